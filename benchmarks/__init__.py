@@ -1,0 +1,1 @@
+"""Benchmarks. A module with a `run(options)` function is what `scripts/bench NAME` runs."""

@@ -1,0 +1,1 @@
+"""Subcommands of `skyslice`. A module's `command` function takes the module's name."""

@@ -1,0 +1,1 @@
+"""Train a learned policy and save its weights."""

@@ -1,0 +1,1 @@
+"""The ground controller: a pure core, and the Ryu glue that puts its plans in switches."""

@@ -1,0 +1,1 @@
+"""Turns plans into OpenFlow 1.3, and counters into observations."""

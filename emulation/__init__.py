@@ -1,0 +1,1 @@
+"""The live constellation: Mininet nodes, the link layer, and traffic."""

@@ -1,0 +1,1 @@
+"""Control policies: each paper's method, a stronger one, and baselines."""

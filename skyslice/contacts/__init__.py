@@ -1,0 +1,1 @@
+"""The contact plan: which links exist when, and on which ports."""

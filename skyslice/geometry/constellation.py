@@ -1,0 +1,49 @@
+"""A constellation: satellites, their orbits, and the links that their lasers are set up for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from skyslice.arrays import Floats, Ints
+from skyslice.geometry.earth import ATMOSPHERE_KM, clearance_km, latitude_deg
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A record of an element file that is not part of the network."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Constellation:
+    names: tuple[str, ...]
+    start: datetime
+    #: Scenario seconds after `start`, shape (times,), to Earth-fixed km, (times, satellites, 3).
+    positions: Callable[[Floats], Floats]
+    #: Pairs of satellites, shape (links, 2), each pair once.
+    links: Ints
+    #: For each link, the latitude beyond which it is off; 90 or more for one that never is.
+    cutoff_deg: Floats
+    #: Each satellite's plane, or -1 where the links were given and no planes inferred.
+    planes: Ints
+    left_out: tuple[LeftOut, ...] = ()
+
+    def link_margin(self, positions: Floats) -> Floats:
+        """Positive while a link works: above the atmosphere, and short of its polar cutoff."""
+        a, b = self.links.T
+        height = clearance_km(positions[..., a, :], positions[..., b, :]) - ATMOSPHERE_KM
+        latitude = np.abs(latitude_deg(positions))
+        room_deg = self.cutoff_deg - np.maximum(latitude[..., a], latitude[..., b])
+        return np.minimum(height / 100, np.where(self.cutoff_deg < 90, room_deg, np.inf))
+
+
+def distinct_links(pairs: Ints) -> tuple[Ints, Ints]:
+    """Each pair of two different satellites once, and the row of `pairs` that it came from."""
+    ordered = np.sort(pairs.reshape(-1, 2), axis=1)
+    links, rows = np.unique(ordered, axis=0, return_index=True)
+    keep = links[:, 0] != links[:, 1]
+    return links[keep], rows[keep]

@@ -1,0 +1,94 @@
+"""A scenario made concrete: its nodes, its contact plan, and its graph at any moment."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from skyslice.arrays import Floats, Ints
+from skyslice.contacts.contact import Contact
+from skyslice.contacts.plan import ContactPlan
+from skyslice.errors import InputError, suggest
+from skyslice.geometry.build import build_constellation, build_stations
+from skyslice.geometry.earth import LIGHT_KM_S
+from skyslice.geometry.sky import Sky
+from skyslice.graph import Graph
+from skyslice.scenario import Scenario
+
+
+class Network:
+    """Times are wall seconds on the run's clock: scenario seconds over `time_scale`."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self.stations = build_stations(scenario.ground)
+        constellation = build_constellation(scenario.constellation, scenario.start)
+        self.sky = Sky(constellation, self.stations, scenario.ground, scenario.time_scale)
+        self.names = self.sky.names
+        self.satellites = self.sky.satellites
+        self.nodes = len(self.names)
+        self.station_nodes = np.arange(self.satellites, self.nodes)
+        self._stations = {station.name: index for index, station in enumerate(self.stations)}
+
+    @cached_property
+    def plan(self) -> ContactPlan:
+        antennas = self.scenario.ground.antennas
+        if antennas == "unlimited":
+            raise InputError(
+                'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 2'
+            )
+        return ContactPlan(self.sky, self.scenario.handover, antennas)
+
+    def station_index(self, name: str, place: str) -> int:
+        """A station's place among the stations. `place` is the key to blame if there is none."""
+        if name not in self._stations:
+            raise InputError(f"{place}: no station {name!r}; {suggest(name, self._stations)}")
+        return self._stations[name]
+
+    def graph(self, start_s: float, end_s: float | None = None) -> Graph:
+        """The links that routes may use at a moment, or for the whole of an interval."""
+        end_s = start_s if end_s is None else end_s
+        middle_s = (start_s + end_s) / 2
+        if self.scenario.ground.antennas != "unlimited":
+            return self.graph_of(self.plan.routable(start_s, end_s), middle_s)
+        orbits = self.sky.orbits(np.unique([start_s, end_s]))
+        constellation = self.sky.constellation
+        lasers = constellation.links[(constellation.link_margin(orbits) > 0).all(axis=0)]
+        station, satellite = np.nonzero((self.sky.ground_margin(orbits) > 0).all(axis=0))
+        ground = np.stack([satellite, station + self.satellites], axis=1)
+        return self._graph(np.concatenate([lasers, ground]), middle_s)
+
+    def graph_of(self, contacts: Sequence[Contact], t_s: float) -> Graph:
+        """A graph whose rows are these contacts, with the delays of one moment."""
+        links = np.array([(each.a, each.b) for each in contacts], dtype=np.int64)
+        return self._graph(links.reshape(-1, 2), t_s)
+
+    def _graph(self, links: Ints, t_s: float) -> Graph:
+        settings = self.scenario.links
+        ground = links[:, 1] >= self.satellites
+        rate_bps = 1e6 * np.where(ground, settings.ground.rate_mbps, settings.isl.rate_mbps)
+        delay_s = light_time_s(self.sky.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
+        relays = self.scenario.ground.relays
+        return Graph(self.nodes, self.satellites, links, delay_s, rate_bps, relays)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two scenarios just when they have the same contact plan, ports and hosts."""
+        scenario = self.scenario
+        constellation = self.sky.constellation
+        parts = (
+            np.round(self.sky.positions(0)).astype(int).tolist(),
+            np.round(self.sky.positions(1000)).astype(int).tolist(),
+            constellation.links.tolist(),
+            constellation.cutoff_deg.tolist(),
+            scenario.ground.model_dump_json(exclude={"stations"}),
+            scenario.handover.model_dump_json(),
+            [each.name for each in scenario.slices],
+        )
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def light_time_s(positions: Floats, a: Ints, b: Ints) -> Floats:
+    """One-way delay between nodes `a` and nodes `b`."""
+    return np.linalg.norm(positions[a] - positions[b], axis=-1) / LIGHT_KM_S

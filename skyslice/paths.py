@@ -1,0 +1,49 @@
+"""Least-delay paths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from skyslice.arrays import Floats, Ints
+from skyslice.graph import Graph, Path
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """For each root and node, the least delay to the root and the next node on the way there.
+
+    Both arrays have shape (roots, nodes). `next_hop` is negative at the root, and where there
+    is no way; the delay there is 0 and infinite.
+    """
+
+    delay_s: Floats
+    next_hop: Ints
+
+    def path(self, tree: int, source: int) -> Path:
+        """The nodes from `source` to that tree's root, or none if there is no way."""
+        if np.isinf(self.delay_s[tree, source]):
+            return ()
+        path = [source]
+        while (node := int(self.next_hop[tree, path[-1]])) >= 0:
+            path.append(node)
+        return tuple(path)
+
+
+def shortest_trees(graph: Graph, roots: Ints) -> Trees:
+    """Paths from every node to each root. They cross stations only if the graph has relays."""
+    tails, heads = np.concatenate([graph.links, graph.links[:, ::-1]]).T
+    weights = np.tile(graph.delay_s, 2)
+    # Arcs leave a station from a copy of it that no arc enters, so only a root is ever left.
+    first = graph.nodes if graph.relays else graph.satellites
+    copies = graph.nodes - first
+    size = graph.nodes + copies
+    matrix = csr_array((weights, (tails + copies * (tails >= first), heads)), shape=(size, size))
+    starts = roots + copies * (roots >= first)
+    delay_s, before = dijkstra(matrix, indices=starts, return_predecessors=True)
+    delay_s, before = delay_s[:, : graph.nodes], before[:, : graph.nodes]
+    next_hop = np.where(before >= graph.nodes, before - copies, before)
+    delay_s[np.arange(len(roots)), roots] = 0
+    next_hop[np.arange(len(roots)), roots] = -1
+    return Trees(delay_s, next_hop)

@@ -1,0 +1,81 @@
+"""The whole scenario, and its slices.
+
+Every time in a scenario is in wall seconds since the run's clock started. `time_scale` speeds
+up the orbits and nothing else.
+"""
+
+from collections import Counter
+from datetime import UTC, datetime
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from skyslice.scenario.cells import CellSettings
+from skyslice.scenario.chains import Chaining, ChainSettings
+from skyslice.scenario.links import Handover, Links, Radio
+from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section
+from skyslice.scenario.sky import ConstellationSettings, GroundSettings
+from skyslice.scenario.traffic import Probes, Traffic
+
+MAX_SLICES = 64
+
+
+class Slicing(Section):
+    allocator: Name = "forecast"
+    shadow: tuple[Name, ...] = ()
+    window_s: float = Field(default=1, ge=0.5, le=3600)
+    resource_blocks: int = Field(default=200, ge=1, le=10_000)
+    warm_start: InputFile | None = None
+
+
+class Slice(Section):
+    name: Name
+    routing: Name = "min-delay"
+    delta: float = Field(default=0.01, gt=0, lt=1)
+    priority: int = 0
+    guaranteed_mbps: NonNegative = 0.05
+    max_mbps: Positive | None = None
+    congestion: Name | None = None
+    chain: ChainSettings | None = None
+    traffic: tuple[Traffic, ...] = ()
+
+    @model_validator(mode="after")
+    def _check_rates(self) -> Self:
+        if self.max_mbps is not None and self.max_mbps < self.guaranteed_mbps:
+            raise ValueError(
+                f"max_mbps ({self.max_mbps:g}) is below guaranteed_mbps "
+                f"({self.guaranteed_mbps:g}); raise the one or lower the other"
+            )
+        return self
+
+
+class Scenario(Section):
+    format: Literal[1] = 1
+    start: datetime | None = None
+    seed: int = Field(default=1, ge=0)
+    time_scale: float = Field(default=1, ge=0.01, le=100)
+    constellation: ConstellationSettings
+    ground: GroundSettings
+    handover: Handover = Handover()
+    links: Links = Links()
+    radio: Radio = Radio()
+    slicing: Slicing = Slicing()
+    slices: tuple[Slice, ...] = Field(
+        default=(Slice(name="default"),), min_length=1, max_length=MAX_SLICES
+    )
+    probes: Probes = Probes()
+    cells: tuple[CellSettings, ...] = ()
+    chaining: Chaining = Chaining()
+
+    @field_validator("start")
+    @classmethod
+    def _in_utc(cls, start: datetime | None) -> datetime | None:
+        return start and start.replace(tzinfo=start.tzinfo or UTC).astimezone(UTC)
+
+    @field_validator("slices")
+    @classmethod
+    def _distinct(cls, slices: tuple[Slice, ...]) -> tuple[Slice, ...]:
+        for name, count in Counter(each.name for each in slices).items():
+            if count > 1:
+                raise ValueError(f"{count} slices are named {name!r}; give each its own name")
+        return slices

@@ -1,0 +1,37 @@
+"""What every table of a scenario has in common."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+
+from skyslice.errors import suggest
+
+
+class Section(BaseModel):
+    """A frozen table that refuses unknown keys, NaN and infinity."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        for key, value in table.items() if isinstance(table, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}; {suggest(key, cls.model_fields)}")
+            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+                raise ValueError(f"{key} is not a switch; it cannot be {str(value).lower()}")
+        return table
+
+
+def _beside_scenario(path: Path, info: ValidationInfo) -> Path:
+    path = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}; paths are relative to the scenario file")
+    return path
+
+
+InputFile = Annotated[Path, AfterValidator(_beside_scenario)]
+Name = Annotated[str, Field(min_length=1, max_length=100)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
