@@ -15,6 +15,7 @@ class LeftOut:
     """A record of an element file that is not part of the network."""
 
     name: str
+    #: The kind of reason, a colon, and the particulars.
     reason: str
 
 
@@ -31,6 +32,8 @@ class Constellation:
     #: Each satellite's plane, or -1 where the links were given and no planes inferred.
     planes: Ints
     left_out: tuple[LeftOut, ...] = ()
+    #: Which shell was taken, where there was a choice.
+    notes: tuple[str, ...] = ()
 
     def link_margin(self, positions: Floats) -> Floats:
         """Positive while a link works: above the atmosphere, and short of its polar cutoff."""

@@ -3,9 +3,15 @@
 import numpy as np
 
 from skyslice.arrays import Floats
+from skyslice.errors import InputError
 from skyslice.geometry.constellation import Constellation
 from skyslice.geometry.earth import surface_position, vertical
 from skyslice.scenario.sky import GroundSettings, Site
+
+
+class Station(Site):
+    #: Which city was taken, if its name fits several or is not the city's own.
+    note: str | None = None
 
 
 class Sky:
@@ -14,7 +20,7 @@ class Sky:
     def __init__(
         self,
         constellation: Constellation,
-        stations: tuple[Site, ...],
+        stations: tuple[Station, ...],
         ground: GroundSettings,
         time_scale: float,
     ) -> None:
@@ -24,6 +30,10 @@ class Sky:
         self.time_scale = time_scale
         self.satellites = len(constellation.names)
         self.names = constellation.names + tuple(station.name for station in stations)
+        for name in sorted(set(constellation.names) & set(self.names[self.satellites :])):
+            raise InputError(f"ground.stations: {name!r} is a satellite's name; choose another")
+        #: Choices that were made for the user, who should be shown them.
+        self.notes = constellation.notes + tuple(each.note for each in stations if each.note)
         lat, lon, height = np.array([(s.lat, s.lon, s.elevation_m) for s in stations]).T
         self.sites = surface_position(lat, lon, height)
         self._up = vertical(lat, lon)

@@ -21,6 +21,11 @@ def default_cutoff_deg(inclination_deg: float) -> float:
     return POLAR_CUTOFF_DEG if polar else 90.0
 
 
+def nearest_lag(apart: float, tilt: float) -> float:
+    """How far the nearest satellite of a plane `apart` to the east trails, all in radians."""
+    return float(2 * np.arctan2(np.sin(apart / 2) * np.cos(tilt), np.cos(apart / 2)))
+
+
 def walker_constellation(
     shell: Walker, start: datetime | None = None, polar_cutoff_deg: float | None = None
 ) -> Constellation:
@@ -60,9 +65,7 @@ def _plane_spacing(shell: Walker) -> float:
 
 def _grid_links(shell: Walker, plane: Ints, slot: Ints) -> Ints:
     per_plane = shell.satellites // shell.planes
-    # The satellite of the next plane that stays nearest trails by this angle along its orbit.
-    half = _plane_spacing(shell) / 2
-    lag = 2 * np.arctan2(np.sin(half) * np.cos(np.radians(shell.inclination_deg)), np.cos(half))
+    lag = nearest_lag(_plane_spacing(shell), np.radians(shell.inclination_deg))
     shift = round(-lag / (2 * np.pi) * per_plane - shell.phasing / shell.planes)
     wraps = plane == shell.planes - 1
     here = plane * per_plane + slot

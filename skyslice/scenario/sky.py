@@ -32,10 +32,36 @@ class Walker(Section):
         return self
 
 
+class ShellNear(Section):
+    """The shell nearest these figures; without an altitude, the largest of that inclination."""
+
+    inclination_deg: float = Field(ge=0, le=180)
+    altitude_km: Positive | None = None
+
+
+def _form(value: Any) -> str:
+    return "<many>" if isinstance(value, list | tuple | dict | Section) else "<one>"
+
+
+def _shell_form(value: Any) -> str:
+    return "<word>" if isinstance(value, str) else _form(value)
+
+
+#: A shell's number, counting from the largest; or its figures; or every shell.
+ShellChoice = Annotated[
+    Annotated[int, Field(ge=1), Tag("<one>")]
+    | Annotated[ShellNear, Tag("<many>")]
+    | Annotated[Literal["all"], Tag("<word>")],
+    Discriminator(_shell_form),
+]
+
+
 class ConstellationSettings(Section):
     walker: Walker | None = None
     elements: InputFile | None = None
     links: InputFile | None = None
+    shell: ShellChoice = 1
+    lasers: bool = True
     polar_cutoff_deg: float | None = Field(default=None, gt=0, le=90)
 
     @model_validator(mode="after")
@@ -44,6 +70,10 @@ class ConstellationSettings(Section):
             raise ValueError("give either walker or elements, and not both")
         if self.links and not self.elements:
             raise ValueError("links names rows of an element file, so it needs elements")
+        if self.shell != 1 and (self.walker or self.links):
+            raise ValueError("shell picks from an element file whose links are inferred; remove it")
+        if self.links and not self.lasers:
+            raise ValueError("links lists lasers, but lasers is false; remove one of the two")
         return self
 
 
@@ -54,10 +84,6 @@ class Site(Section):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=360)
     elevation_m: float = Field(default=0, ge=-500, le=50_000)
-
-
-def _form(value: Any) -> str:
-    return "<many>" if isinstance(value, list | tuple | dict | Site) else "<one>"
 
 
 _Entry = Annotated[

@@ -1,0 +1,45 @@
+"""Reads stations from a CSV or JSON file."""
+
+import unicodedata
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from skyslice.scenario.sky import MAX_STATIONS, Site
+from skyslice.tables import read_table
+
+MAX_BYTES = 10_000_000
+
+
+def _in_degrees(*names: str) -> tuple[str, ...]:
+    return tuple(name + unit for name in names for unit in ("", "deg", "degree", "degrees", "dd"))
+
+
+_COLUMNS = {
+    "name": (
+        *("station", "station name", "ground station", "site", "site name", "gateway"),
+        *("city", "city name", "location", "place", "label", "id"),
+    ),
+    "lat": _in_degrees("lat", "latitude"),
+    "lon": _in_degrees("lon", "longitude", "long", "lng"),
+    "elevation_m": ("altitude_m", "height_m", "alt_m", "elev_m", "elevation", "altitude", "alt"),
+}
+
+
+def read_stations(path: Path) -> list[Site]:
+    table = read_table(path, _COLUMNS, ["elevation_m"], MAX_STATIONS, MAX_BYTES)
+    lat, lon = table.numbers("lat"), table.numbers("lon")
+    elevation_m = table.numbers("elevation_m", 0)
+    sites: dict[str, Site] = {}
+    for row, text in enumerate(table.texts("name")):
+        name = unicodedata.normalize("NFC", " ".join(text.split()))
+        if name in sites:
+            raise table.error(row, f"a second station named {name!r}; give each its own name")
+        try:
+            sites[name] = Site(name=name, lat=lat[row], lon=lon[row], elevation_m=elevation_m[row])
+        except ValidationError as error:
+            problem = error.errors()[0]
+            column = str(problem["loc"][0])
+            cause = f"{column} is {table.cells[column][row][:40]!r}: {problem['msg']}"
+            raise table.error(row, cause) from None
+    return list(sites.values())
