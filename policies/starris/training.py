@@ -1,0 +1,163 @@
+"""Trains on Stable-Baselines3, a whole batch of channels to each step of the environment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.vec_env import VecEnv
+from torch import nn
+
+from policies.starris.env import Batch, Design, spaces
+from policies.starris.scene import Scene
+from policies.starris.weights import WIDTHS, Layers
+from skyslice.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    #: Channels drawn for each update.
+    rollout: int = 2048
+    minibatch: int = 256
+    epochs: int = 4
+    learning_rate: float = 1e-3
+    #: The natural logarithm of the exploration noise at the start, for actions in ±1.
+    log_std: float = -1.5
+
+
+class BatchedEnv(VecEnv):
+    """`count` environments in one set of arrays.
+
+    Where users happen to stand moves the sum rate far more than an action does. So the reward is
+    given less that of the all-zero action on the same channels, which leaves the policy gradient
+    as it was and takes out most of its noise.
+    """
+
+    render_mode = None
+
+    def __init__(self, scene: Scene, design: Design, count: int, seed: int) -> None:
+        self._scene, self._design = scene, design
+        # The second word keeps training off the channels that a plain seed draws.
+        self._rng = np.random.default_rng((seed, 1))
+        super().__init__(count, *spaces(scene, design))
+
+    def reset(self) -> Floats:
+        self._batch = Batch(self._scene, self._design, self._rng, self.num_envs)
+        return self._batch.observations
+
+    def step_async(self, actions: Floats) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> Any:
+        earned, neutral = (
+            self._batch.rewards(self._batch.rates(actions))
+            for actions in (self._actions, np.zeros_like(self._actions))
+        )
+        ended = np.ones(self.num_envs, bool)
+        return self.reset(), earned - neutral, ended, [{} for _ in ended]
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
+class _PerUser(nn.Module):
+    """An actor and a critic, each applied to every user with the same weights."""
+
+    def __init__(self, users: int) -> None:
+        super().__init__()
+        self.actor, self.critic = self._hidden(), self._hidden()
+        self.actor.append(nn.Linear(*WIDTHS[-2:]))
+        self.latent_dim_pi, self.latent_dim_vf = users * WIDTHS[-1], WIDTHS[-2]
+
+    @staticmethod
+    def _hidden() -> nn.Sequential:
+        pairs = zip(WIDTHS[:-2], WIDTHS[1:-1], strict=True)
+        return nn.Sequential(*(part for pair in pairs for part in (nn.Linear(*pair), nn.Tanh())))
+
+    def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.forward_actor(features), self.forward_critic(features)
+
+    def forward_actor(self, features: torch.Tensor) -> torch.Tensor:
+        return self.actor(features.unflatten(1, (-1, WIDTHS[0]))).flatten(1)
+
+    def forward_critic(self, features: torch.Tensor) -> torch.Tensor:
+        return self.critic(features.unflatten(1, (-1, WIDTHS[0]))).mean(dim=1)
+
+
+class PerUserPolicy(ActorCriticPolicy):
+    def _build_mlp_extractor(self) -> None:
+        self.mlp_extractor: Any = _PerUser(self.features_dim // WIDTHS[0])
+
+    def _build(self, lr_schedule: Callable[[float], float]) -> None:
+        super()._build(lr_schedule)
+        # The usual last layer would mix the users. The actor's own takes its place, and its gain.
+        self.action_net = nn.Identity()
+        self.init_weights(self.mlp_extractor.actor[-1], gain=0.01)
+
+
+def make_agent(
+    scene: Scene,
+    design: Design,
+    seed: int,
+    hyper: Hyperparameters,
+    algorithm: Callable[..., BaseAlgorithm] | None = None,
+) -> BaseAlgorithm:
+    """PPO, or another of Stable-Baselines3's on-policy algorithms, with γ = 0."""
+    # Networks this small only lose time to threads.
+    torch.set_num_threads(1)
+    count = min(hyper.rollout, 256)
+    shared: dict[str, Any] = {
+        "policy": PerUserPolicy if design == "aligned" else "MlpPolicy",
+        "env": BatchedEnv(scene, design, count, seed),
+        "n_steps": hyper.rollout // count,
+        "learning_rate": hyper.learning_rate,
+        "gamma": 0.0,
+        "policy_kwargs": {"log_std_init": hyper.log_std},
+        "seed": seed,
+        "device": "cpu",
+    }
+    if algorithm:
+        return algorithm(**shared)
+    return PPO(batch_size=hyper.minibatch, n_epochs=hyper.epochs, **shared)
+
+
+def mean_sum_rate(agent: BaseAlgorithm, batch: Batch) -> float:
+    """What the agent's mean actions achieve on these channels, in bit/s/Hz."""
+    actions = agent.predict(batch.observations, deterministic=True)[0]
+    return float(batch.rates(actions).sum(axis=1).mean())
+
+
+def learn(agent: BaseAlgorithm, steps: int, report: Callable[[int], object]) -> None:
+    """Train for at least `steps`, telling `report` the steps done after each batch."""
+
+    def carry_on(*_: Any) -> bool:
+        report(agent.num_timesteps)
+        return True
+
+    agent.learn(steps, callback=carry_on)
+
+
+def actor_layers(agent: BaseAlgorithm) -> Layers:
+    """The network of an `aligned` agent, as the `ppo` policy runs it."""
+    policy: Any = agent.policy
+    return [
+        (layer.weight.detach().numpy().copy(), layer.bias.detach().numpy().copy())
+        for layer in policy.mlp_extractor.actor
+        if isinstance(layer, nn.Linear)
+    ]
