@@ -1,7 +1,6 @@
 """What surrounds every allocation policy: checked input, floors, ceilings and priorities."""
 
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ REGISTRY = Registry(
         "forecast": "policies.slicing.forecast:Forecast",
         "static": "policies.slicing.baselines:Static",
         "headroom": "policies.slicing.baselines:Headroom",
+        "quantile": "policies.slicing.quantile:Quantile",
     },
     {"allocate": ("requested", "context"), "learn": ("violated", "peak")},
 )
@@ -152,10 +152,8 @@ def make_allocator(
     A higher `priority` is served first. The policy's constructor is given those that it names of
     `slices`, `budget`, `delta` (an array), `seed`, `priority` and the further `settings`.
     """
-    for what, count, most in (("slices", slices, MAX_SLICES), ("budget", budget, MAX_BUDGET)):
-        if not isinstance(count, Integral) or not 1 <= count <= most:
-            raise InputError(f"{what} must be a whole number from 1 to {most:,}, not {count!r}")
-    slices, budget = int(slices), int(budget)
+    slices = checks.count("slices", slices, MAX_SLICES)
+    budget = checks.count("budget", budget, MAX_BUDGET)
     each = [delta] * slices if np.ndim(delta) == 0 else delta
     deltas = checks.per_slice("delta", each, slices, 1e-9, 1 - 1e-9)
     given = np.zeros(slices) if priority is None else priority

@@ -1,6 +1,7 @@
 """Turns what a caller or a policy hands over into private arrays, or refuses it."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,12 @@ def per_slice(
         raise InputError(f"{name} has shape {array.shape}; give one number a slice, ({slices},)")
     _check_range(name, array, least, most)
     return array
+
+
+def count(name: str, value: Any, most: int) -> int:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)
 
 
 def labels(values: Any, slices: int) -> Bools:
