@@ -1,0 +1,177 @@
+"""Places a scenario's chains on its constellation, window after window."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from policies.chaining.chain import Chain, Decision, Delay
+from policies.chaining.placers import REGISTRY
+from skyslice.arrays import Floats
+from skyslice.errors import InputError
+from skyslice.graph import Graph
+from skyslice.paths import shortest_trees
+
+if TYPE_CHECKING:
+    from policies.chaining.problem import Problem
+    from skyslice.network import Network
+
+#: Up to this many satellites are all candidates. Beyond it, each chain brings its nearest.
+ALL_HOSTS = 100
+SPARE_HOSTS = 2
+#: Load beyond the plan is provided for up to this utilisation.
+MAX_UTILISATION = 0.9
+
+
+@dataclass(frozen=True)
+class PlacedChain:
+    #: For each function, its satellite, and the rate that its share of the CPU can carry.
+    satellites: tuple[int, ...]
+    rate_bps: tuple[float, ...]
+    #: The delay at `load_bps`.
+    delay: Delay
+    #: The load provided for: at least the plan, and less than was measured only in an overload.
+    load_bps: float
+    #: Whether the placer gave up, and `search` decided.
+    fallback: bool = False
+
+
+class ScenarioChains:
+    """Imports no compiled code until it first places."""
+
+    def __init__(self, network: "Network") -> None:
+        self._network = network
+        self._settings = network.scenario.chaining
+        #: By slice index, at the planned load.
+        self.chains: dict[int, Chain] = {}
+        for index, each in enumerate(network.scenario.slices):
+            if (chain := each.chain) is None:
+                continue
+            source, destination = (
+                network.satellites + network.station_index(name, f"slices.{index}.chain.{key}")
+                for key, name in (("source", chain.source), ("destination", chain.destination))
+            )
+            bits = 8 * chain.packet_bytes
+            cycles = tuple(function.cycles_per_packet for function in chain.functions)
+            rate_pps = 1e6 * chain.rate_mbps / bits
+            self.chains[index] = Chain(each.name, source, destination, rate_pps, bits, cycles)
+            if (needed_mhz := rate_pps * max(cycles) / 1e6) >= self._settings.cpu_mhz:
+                raise InputError(
+                    f"slices.{index}.chain.functions.{np.argmax(cycles)}: at {chain.rate_mbps:g} "
+                    f"Mbit/s it needs {needed_mhz:.4g} MHz, and a satellite's CPU has "
+                    f"{self._settings.cpu_mhz:g}; lower rate_mbps or cycles_per_packet, "
+                    "or raise chaining.cpu_mhz"
+                )
+        try:
+            REGISTRY.locate(self._settings.placer)
+        except InputError as error:
+            raise InputError(f"chaining.placer: {error}") from None
+
+    @cached_property
+    def _placer(self) -> Any:
+        seed = self._network.scenario.seed
+        return REGISTRY.create(self._settings.placer, seed=seed, settings=self._settings)
+
+    def place(
+        self, graph: Graph, rate_bps: Mapping[int, float], current: Mapping[int, tuple[int, ...]]
+    ) -> dict[int, PlacedChain]:
+        """Place the chains whose stations can reach each other. All keys are slice indices.
+
+        `rate_bps` is the measured load, and `current` where each chain's functions run now.
+        """
+        indices, planned = self.problem(graph, current)
+        if planned is None:
+            return {}
+        excess_pps = self._excess_pps(planned, [rate_bps.get(index, 0.0) for index in indices])
+        for part in (1.0, 0.5, 0.0) if excess_pps.any() else (0.0,):
+            problem = planned.at_rates(planned.tables.rate_pps + part * excess_pps)
+            decision = self._decide(problem)
+            if problem.utilisation(decision).max() < 1:
+                break
+        else:
+            raise InputError(self._refusal(problem, decision, indices))
+        placed = {}
+        for index, chain, satellites, delay in zip(
+            indices,
+            problem.chains,
+            problem.nodes(decision.place),
+            problem.explain(decision),
+            strict=True,
+        ):
+            carried_bps = np.divide(delay.cpu_hz, chain.cycles) * chain.packet_bits
+            load_bps = chain.rate_pps * chain.packet_bits
+            placed[index] = PlacedChain(
+                satellites, tuple(carried_bps.tolist()), delay, load_bps, decision.fallback
+            )
+        return placed
+
+    def problem(
+        self, graph: Graph, current: Mapping[int, tuple[int, ...]]
+    ) -> tuple[list[int], "Problem | None"]:
+        """The slices whose chains have a way, and their problem at the planned load, if any."""
+        from policies.chaining.problem import Problem
+        from policies.chaining.substrate import Substrate
+
+        if not self.chains:
+            return [], None
+        ends = sorted({end for c in self.chains.values() for end in (c.source, c.destination)})
+        from_end = shortest_trees(graph, np.array(ends)).delay_s[:, : graph.satellites]
+        chains: dict[int, Chain] = {}
+        chosen = np.zeros(graph.satellites, dtype=bool)
+        for index, chain in self.chains.items():
+            through_s = from_end[ends.index(chain.source)] + from_end[ends.index(chain.destination)]
+            reachable = np.argsort(through_s, kind="stable")[: np.isfinite(through_s).sum()]
+            if len(reachable):
+                chains[index] = replace(chain, current=tuple(current.get(index, ())))
+                # Hosts that no other chain brought, so that each function could have its own.
+                wanted = len(chain.cycles) + SPARE_HOSTS if len(chosen) > ALL_HOSTS else ALL_HOSTS
+                chosen[reachable[~chosen[reachable]][:wanted]] = True
+        if not chains:
+            return [], None
+        running = [node for chain in chains.values() for node in chain.current]
+        chosen |= np.isin(np.arange(graph.satellites), running)
+        cpu_hz = dict.fromkeys(np.flatnonzero(chosen).tolist(), 1e6 * self._settings.cpu_mhz)
+        substrate = Substrate(graph, self._network.names, cpu_hz, ends)
+        migration_s = self._settings.migration_ms / 1e3
+        return list(chains), Problem(substrate, list(chains.values()), migration_s)
+
+    def _excess_pps(self, planned: "Problem", measured_bps: list[float]) -> Floats:
+        """The measured load beyond the plan, cut to what CPUs and ground links could take."""
+        t, substrate = planned.tables, planned.substrate
+        cycles = t.demand / t.rate_pps[planned.function_chain]
+        bits = t.rate_bps / t.rate_pps
+        most_pps = substrate.cpu_hz.max() / np.maximum.reduceat(cycles, t.first[:-1])
+        for side, ends in ((substrate.tail, t.source), (substrate.head, t.destination)):
+            link_bps = [t.capacity[side == node].max() for node in t.node[ends]]
+            most_pps = np.minimum(most_pps, link_bps / bits)
+        wanted_pps = np.minimum(np.nan_to_num(measured_bps) / bits, MAX_UTILISATION * most_pps)
+        excess_pps = np.maximum(wanted_pps - t.rate_pps, 0)
+        spare_hz = max(0.0, MAX_UTILISATION * substrate.cpu_hz.sum() - t.demand.sum())
+        excess_hz = excess_pps[planned.function_chain] @ cycles
+        return excess_pps if excess_hz <= spare_hz else excess_pps * spare_hz / excess_hz
+
+    def _decide(self, problem: "Problem") -> Decision:
+        placer = self._placer
+        try:
+            return problem.decide(placer.place(problem))
+        except InputError as error:
+            raise InputError(f"placer {self._settings.placer!r}: {error}") from None
+
+    def _refusal(self, problem: "Problem", decision: Decision, indices: list[int]) -> str:
+        utilisation = problem.utilisation(decision)
+        resource = int(utilisation.argmax())
+        shares = problem.shares(decision)
+        users = np.unique(problem.stage_chain[shares.stage[shares.resource == resource]])
+        capacity = problem.tables.capacity[resource] / 1e6
+        is_cpu = resource < len(problem.substrate.hosts)
+        unit, key = ("MHz", "chaining.cpu_mhz") if is_cpu else ("Mbit/s", "the rate under [links]")
+        placer = self._settings.placer
+        other = "" if placer in ("search", "exact", "taca") else ', or try the placer "search"'
+        names = ", ".join(repr(problem.chains[user].name) for user in users)
+        return (
+            f"slices.{indices[users[-1]]}.chain does not fit: as placed by {placer!r}, "
+            f"{problem.substrate.describe(resource)} needs {utilisation[resource] * capacity:.4g} "
+            f"{unit} for {names}, and has {capacity:g}; lower rate_mbps or raise {key}{other}"
+        )
