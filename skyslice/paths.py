@@ -9,6 +9,10 @@ from scipy.sparse.csgraph import dijkstra
 from skyslice.arrays import Floats, Ints
 from skyslice.graph import Graph, Path
 
+#: Below this many roots, or roots × nodes, SciPy takes a few milliseconds and needs no loading.
+COMPILED_ROOTS = 8
+COMPILED_CELLS = 30_000
+
 
 @dataclass(frozen=True, eq=False)
 class Trees:
@@ -31,8 +35,29 @@ class Trees:
         return tuple(path)
 
 
-def shortest_trees(graph: Graph, roots: Ints) -> Trees:
-    """Paths from every node to each root. They cross stations only if the graph has relays."""
+def shortest_trees(graph: Graph, roots: Ints, *, once: bool = False) -> Trees:
+    """Paths from every node to each root. They cross stations only if the graph has relays.
+
+    Large jobs go to a compiled kernel, unless `once` says that there will be too few of them
+    to repay loading it. Delays are the same either way; equally short paths may differ.
+    """
+    large = len(roots) >= COMPILED_ROOTS and len(roots) * graph.nodes >= COMPILED_CELLS
+    if once or not large or not _all_count(graph.delay_s):
+        return _dijkstra(graph, roots)
+    from skyslice.relaxation import relax
+
+    transit = graph.nodes if graph.relays else graph.satellites
+    links, roots = np.array(graph.links, np.int64, order="C"), np.array(roots, np.int64)
+    delay_s, next_hop = relax(graph.nodes, transit, links, np.array(graph.delay_s, float), roots)
+    return Trees(delay_s.T, next_hop.T)
+
+
+def _all_count(weights: Floats) -> bool:
+    """Whether no weight can vanish in a sum, which would let the kernel's next hops loop."""
+    return len(weights) > 0 and bool(weights.min() > 1e-14 * weights.sum())
+
+
+def _dijkstra(graph: Graph, roots: Ints) -> Trees:
     tails, heads = np.concatenate([graph.links, graph.links[:, ::-1]]).T
     weights = np.tile(graph.delay_s, 2)
     # Arcs leave a station from a copy of it that no arc enters, so only a root is ever left.

@@ -36,11 +36,24 @@ class Sky:
         self.notes = constellation.notes + tuple(each.note for each in stations if each.note)
         lat, lon, height = np.array([(s.lat, s.lon, s.elevation_m) for s in stations]).T
         self.sites = surface_position(lat, lon, height)
-        self._up = vertical(lat, lon)
+        up = vertical(lat, lon)
+        # Each acts on a satellite's (x, y, z, 1, x² + y² + z²).
+        self._to_height = np.column_stack([up, -np.sum(up * self.sites, 1)])
+        self._to_square_range = np.column_stack(
+            [-2 * self.sites, np.sum(self.sites**2, 1), np.ones(len(stations))]
+        )
+        self._moment: tuple[float, Floats] = (np.nan, np.empty(0))
 
     def orbits(self, times_s: Floats) -> Floats:
         """Satellites' positions in km, shape (times, satellites, 3)."""
-        return self.constellation.positions(times_s * self.time_scale)
+        if len(times_s) != 1:
+            return self.constellation.positions(times_s * self.time_scale)
+        # A step asks for one moment several times: for visibility, and again for delays.
+        t_s, orbits = self._moment
+        if t_s != times_s[0]:
+            orbits = self.constellation.positions(times_s * self.time_scale)
+            self._moment = (times_s[0], orbits)
+        return orbits.copy()
 
     def positions(self, t_s: float) -> Floats:
         """Every node's position in km, shape (nodes, 3)."""
@@ -48,10 +61,16 @@ class Sky:
 
     def ground_margin(self, orbits: Floats) -> Floats:
         """Positive where a station sees a satellite, shape (..., stations, satellites)."""
-        columns = np.swapaxes(orbits, -1, -2)
-        squares = np.sum(orbits**2, -1)[..., None, :] + np.sum(self.sites**2, -1)[:, None]
-        range_km = np.sqrt(squares - 2 * self.sites @ columns)
-        sine = (self._up @ columns - np.sum(self._up * self.sites, -1)[:, None]) / range_km
+        # Two matrix products and work in place: these arrays are the largest of a step.
+        squares = np.einsum("...i,...i", orbits, orbits)[..., None]
+        columns = np.concatenate([orbits, np.ones_like(squares), squares], -1).swapaxes(-1, -2)
+        range_km = self._to_square_range @ columns
+        np.sqrt(range_km, out=range_km)
+        margin = self._to_height @ columns[..., :4, :]
+        margin /= range_km
         if self.ground.max_range_km is None:
-            return sine - np.sin(np.radians(self.ground.min_elevation_deg))
-        return np.minimum(sine, 1 - range_km / self.ground.max_range_km)
+            margin -= np.sin(np.radians(self.ground.min_elevation_deg))
+            return margin
+        range_km *= -1 / self.ground.max_range_km
+        range_km += 1
+        return np.minimum(margin, range_km, out=margin)
