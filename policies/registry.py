@@ -2,12 +2,19 @@
 
 import importlib
 import inspect
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import Any
 
 from skyslice.errors import InputError, suggest
+
+
+def look_in(folders: Iterable[Path]) -> None:
+    """Let `module:Class` names mean modules in these folders, after the installed ones."""
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
 
 
 @dataclass(frozen=True)

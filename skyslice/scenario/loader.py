@@ -1,5 +1,6 @@
 """Reads a scenario from a file or by its built-in name, and applies `--set` overrides."""
 
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -29,11 +30,13 @@ def load_scenario(source: str | Path = "default", overrides: Iterable[str] = ())
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{source}: a scenario may hold {MAX_BYTES // 10**6} MB at most")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        # A run's folder keeps its scenario as JSON, with every default and override filled in.
+        table = dict(json.loads(text)) if path.suffix == ".json" else tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{source}: byte {error.start} is not UTF-8; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, OSError) as error:
-        raise InputError(f"{source}: cannot be read as TOML: {error}") from None
+    except (ValueError, TypeError, OSError, RecursionError) as error:
+        raise InputError(f"{source}: cannot be read as a scenario: {error}") from None
     for override in overrides:
         _override(table, override)
     # A built-in scenario names no files, so any that it is given come from the command line.
@@ -45,7 +48,7 @@ def parse_scenario(
 ) -> Scenario:
     """Check a scenario given as a dictionary, whose paths are relative to `folder`."""
     try:
-        return Scenario.model_validate(table, context={"folder": folder})
+        return Scenario.model_validate({"python_path": ["."], **table}, context={"folder": folder})
     except ValidationError as error:
         problems = error.errors()
         # A list whose only entry is wrong is also reported as too short, which misleads.

@@ -6,14 +6,15 @@ up the orbits and nothing else.
 
 from collections import Counter
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
 from skyslice.scenario.links import Handover, Links, Radio
-from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section
+from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section, beside_scenario
 from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.traffic import Probes, Traffic
 
@@ -26,6 +27,15 @@ class Slicing(Section):
     window_s: float = Field(default=1, ge=0.5, le=3600)
     resource_blocks: int = Field(default=200, ge=1, le=10_000)
     warm_start: InputFile | None = None
+
+
+class Control(Section):
+    #: Where the controller is. The first station, if not given.
+    station: Name | None = None
+
+
+class Record(Section):
+    interval_s: float = Field(default=1, ge=0.1, le=60)
 
 
 class Slice(Section):
@@ -54,6 +64,8 @@ class Scenario(Section):
     start: datetime | None = None
     seed: int = Field(default=1, ge=0)
     time_scale: float = Field(default=1, ge=0.01, le=100)
+    #: Where `module:Class` policies are looked for. Loading sets it to the scenario's folder.
+    python_path: tuple[Path, ...] = ()
     constellation: ConstellationSettings
     ground: GroundSettings
     handover: Handover = Handover()
@@ -63,6 +75,8 @@ class Scenario(Section):
     slices: tuple[Slice, ...] = Field(
         default=(Slice(name="default"),), min_length=1, max_length=MAX_SLICES
     )
+    control: Control = Control()
+    record: Record = Record()
     probes: Probes = Probes()
     cells: tuple[CellSettings, ...] = ()
     chaining: Chaining = Chaining()
@@ -71,6 +85,11 @@ class Scenario(Section):
     @classmethod
     def _in_utc(cls, start: datetime | None) -> datetime | None:
         return start and start.replace(tzinfo=start.tzinfo or UTC).astimezone(UTC)
+
+    @field_validator("python_path")
+    @classmethod
+    def _absolute(cls, folders: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
+        return tuple(beside_scenario(folder, info) for folder in folders)
 
     @field_validator("slices")
     @classmethod

@@ -24,14 +24,18 @@ class Section(BaseModel):
         return table
 
 
-def _beside_scenario(path: Path, info: ValidationInfo) -> Path:
-    path = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+def beside_scenario(path: Path, info: ValidationInfo) -> Path:
+    return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    path = beside_scenario(path, info)
     if not path.is_file():
         raise ValueError(f"there is no file {path}; paths are relative to the scenario file")
     return path
 
 
-InputFile = Annotated[Path, AfterValidator(_beside_scenario)]
+InputFile = Annotated[Path, AfterValidator(_existing)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]

@@ -1,0 +1,134 @@
+"""Makes the veths that end in the link layer, runs its loop, and steers it."""
+
+import ctypes
+import os
+import socket
+import struct
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from emulation.links.loop import make_batch, run_loop
+from emulation.links.tables import DROP_CAUSES, FIRST_IFINDEX, make_tables
+from emulation.namespaces import ip, silence
+from skyslice.arrays import Floats, Ints
+
+#: Room for three MPLS labels around a full packet.
+MTU = 1600
+_SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
+_SO_RCVBUFFORCE, _ETH_P_ALL, _PR_SET_TIMERSLACK = 33, 3, 29
+_RECEIVE_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class End:
+    """An interface to make in a process's network namespace. Its other end is the link layer's."""
+
+    pid: int
+    interface: str
+    node: int = 0
+    #: True for a satellite's switch, whose time in handling a frame is made up on the next link.
+    forwards: bool = False
+
+
+class LinkLayer:
+    """Port `i` is `ends[i]`. Build it in a private network namespace, and enter it to run it.
+
+    `ports` is the table that the loop reads (see `tables.PORT`): writing a port's `delay_s`,
+    `rate_bps`, `queue_packets`, `loss` or `jitter_s` takes effect with the next frame from it.
+    Interfaces are left down for their owners to configure, and without carrier until connected.
+    """
+
+    def __init__(
+        self, ends: Sequence[End], seed: int = 0, frames: int = 32_768, classes: Ints | None = None
+    ) -> None:
+        classes = np.zeros(256, np.int64) if classes is None else classes
+        self.tables = make_tables(len(ends), frames, classes, np.zeros((0, 2)))
+        self.ports = self.tables.ports
+        self.ports["node"] = [end.node for end in ends]
+        self.ports["forwards"] = [end.forwards for end in ends]
+        self._seed = seed % 2**32
+        self._carrier = np.zeros(len(ends), bool)
+        self._overruns = 0
+        silence()
+        ip(
+            f"link add {self.interface(port)} index {FIRST_IFINDEX + port} mtu {MTU} "
+            f"type veth peer name {end.interface} mtu {MTU} netns {end.pid}"
+            for port, end in enumerate(ends)
+        )
+        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(_ETH_P_ALL))
+        self._socket.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
+        self._socket.setsockopt(_SOL_PACKET, _PACKET_QDISC_BYPASS, 1)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+        with suppress(PermissionError):  # Only real root may pass the machine's limit.
+            self._socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _RECEIVE_BYTES)
+
+    @staticmethod
+    def interface(port: int) -> str:
+        """The name of a port's end in the link layer's namespace."""
+        return f"link{port}"
+
+    def replay(self, port: int, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> None:
+        """Make a port follow a trace, round and round. Call it before entering the layer."""
+        if not rate_bps.any():
+            raise ValueError("a trace must have some capacity")
+        rows = np.stack([rate_bps, np.full_like(rate_bps, np.nan) if delay_s is None else delay_s])
+        self.ports["trace_first"][port] = len(self.tables.traces)
+        self.ports["trace_bins"][port] = len(rate_bps)
+        self.ports["trace_bin_ns"][port] = round(bin_s * 1e9)
+        self.tables = self.tables._replace(
+            traces=np.concatenate([self.tables.traces, rows.T]).copy()
+        )
+
+    def rewind(self, in_s: float = 0) -> None:
+        """Start every trace from its beginning, now or `in_s` from now."""
+        self.ports["trace_origin_ns"] = time.monotonic_ns() + round(in_s * 1e9)
+
+    def connect(self, a: int, b: int) -> None:
+        peers = self.ports["peer"].copy()
+        peers[a], peers[b] = b, a
+        self.set_peers(peers)
+
+    def set_peers(self, peers: Ints) -> None:
+        """Give each port its peer, or −1 to take its link and its carrier away."""
+        self.ports["peer"] = peers
+        changed = np.flatnonzero((peers >= 0) != self._carrier).tolist()
+        self._carrier = peers >= 0
+        if changed:
+            states = ("down", "up")
+            ip(f"link set {self.interface(p)} {states[int(self._carrier[p])]}" for p in changed)
+
+    def drops(self) -> dict[str, int]:
+        """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""
+        statistics = self._socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+        self._overruns += struct.unpack("II", statistics)[1]
+        counts = {cause: int(self.ports[f"dropped_{cause}"].sum()) for cause in DROP_CAUSES}
+        return counts | {"overrun": self._overruns}
+
+    def __enter__(self) -> Self:
+        arguments = self.tables, self._socket.fileno(), make_batch(), make_batch(), self._seed
+        # A loop that stops at once compiles here, so the thread is forwarding when we return.
+        self.tables.loop["stop"] = 1
+        run_loop(*arguments)
+        self.tables.loop["stop"] = 0
+        self.rewind()
+        self._thread = threading.Thread(target=_run_promptly, args=arguments, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.tables.loop["stop"] = 1
+        self._thread.join()
+        self._socket.close()
+
+
+def _run_promptly(*arguments: object) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 1)
+    with suppress(PermissionError):  # Without real root the loop's lateness shows the cost.
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
+    run_loop(*arguments)

@@ -1,0 +1,46 @@
+"""The little that the link loop reads and writes inside a frame."""
+
+from numba import njit
+
+from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
+from skyslice.arrays import Ints
+
+#: A probe is its id, then a count, then the nodes that it left, as little-endian 16-bit numbers.
+PROBE_ID_BYTES = 6
+TRAIL_NODES = 64
+PROBE_BYTES = PROBE_ID_BYTES + 2 + 2 * TRAIL_NODES
+_ETHERNET, _IP_AND_UDP = 14, 28
+
+
+@njit(cache=True, _nrt=False)
+def network_offset(data: Ints, size: int) -> int:
+    """Where the packet starts, after the Ethernet header and any MPLS labels."""
+    offset = _ETHERNET
+    labelled = data[12] == 0x88 and data[13] == 0x47
+    while labelled and offset < min(size, 64):
+        labelled = not data[offset + 2] & 1
+        offset += 4
+    return offset
+
+
+@njit(cache=True, _nrt=False)
+def read_key(data: Ints, offset: int, size: int) -> int:
+    """A hash by which a frame is known again after a switch has simply forwarded it."""
+    key = 0
+    for index in range(_ETHERNET, min(size, offset + _IP_AND_UDP + PROBE_ID_BYTES)):
+        key = (key * 1_000_003 + data[index]) & 0x3FFF_FFFF_FFFF_FFFF
+    return key
+
+
+@njit(cache=True, _nrt=False)
+def sign_probe(data: Ints, offset: int, size: int, node: int) -> None:
+    """Add a node to a probe's trail, so that its delay can be set against its path's geometry."""
+    if size != offset + _IP_AND_UDP + PROBE_BYTES or data[offset] != 0x45 or data[offset + 9] != 17:
+        return
+    port = data[offset + 22] * 256 + data[offset + 23]
+    if port in (PATH_PROBE_PORT, SLICE_PROBE_PORT):
+        count = offset + _IP_AND_UDP + PROBE_ID_BYTES
+        place = count + 2 + 2 * data[count]
+        if place < size:
+            data[place], data[place + 1] = node & 255, node >> 8
+            data[count] += 1
