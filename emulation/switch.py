@@ -1,0 +1,120 @@
+"""A Mininet switch with an Open vSwitch of its own, in its own network namespace.
+
+A shared userspace daemon polls every port of every bridge at each hop, which adds milliseconds
+to a path. A daemon for each switch costs about a tenth of a millisecond a hop.
+"""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from mininet.node import Switch
+
+from emulation.namespaces import call, inside, ip, silence
+from skyslice.errors import RunError
+
+_START_TIMEOUT_S = 60
+
+
+class OwnDaemonSwitch(Switch):
+    """Its interfaces become OpenFlow ports with the numbers that Mininet has for them.
+
+    `folder` holds its database, logs and sockets. A `prompt` switch expires rules within 100 ms
+    instead of 500, which costs idle CPU.
+    """
+
+    def __init__(self, name: str, folder: Path, prompt: bool = False, **params: Any) -> None:
+        super().__init__(name, **params | {"inNamespace": True})
+        self.controlIntf = None
+        self.folder = folder
+        self._prompt = prompt
+        self._daemons: list[subprocess.Popen[bytes]] = []
+        folder.mkdir(parents=True)
+        with inside(self.pid):
+            silence()
+
+    @property
+    def management_socket(self) -> Path:
+        """Where the switch accepts OpenFlow connections."""
+        return self.folder / f"{self.name}.mgmt"
+
+    def start(self, controllers: object = None) -> None:
+        call("ovsdb-tool", "create", str(self.folder / "conf.db"))
+        self._spawn("ovsdb-server", "conf.db", "--remote=punix:db.sock", awaits="db.sock")
+        options = ["n-handler-threads=1", "n-revalidator-threads=1"]
+        options += ["max-revalidator=100"] * self._prompt
+        settings = [
+            ["init"],
+            ["set", "Open_vSwitch", ".", *(f"other_config:{option}" for option in options)],
+            ["add-br", self.name],
+            [
+                *("set", "Bridge", self.name, "datapath_type=netdev", "fail_mode=secure"),
+                *("protocols=OpenFlow10,OpenFlow13", f"other_config:datapath-id={self.dpid}"),
+                "other_config:disable-in-band=true",
+            ],
+        ]
+        for interface, port in self.ports.items():
+            settings.append(["add-port", self.name, interface.name])
+            settings.append(["set", "Interface", interface.name, f"ofport_request={port}"])
+        self.vsctl("--no-wait", *(word for setting in settings for word in ("--", *setting)))
+        with inside(self.pid):
+            ip(f"link set {interface.name} up" for interface in self.ports)
+        self.revive()
+
+    @classmethod
+    def start_all(cls, switches: Sequence["OwnDaemonSwitch"]) -> None:
+        with ThreadPoolExecutor(2 * (os.cpu_count() or 1)) as pool:
+            list(pool.map(cls.start, switches))
+
+    def revive(self) -> None:
+        """Start the switching daemon, with empty tables."""
+        self.management_socket.unlink(missing_ok=True)
+        arguments = "unix:db.sock", "--disable-system", "--disable-system-route"
+        self._spawn("ovs-vswitchd", *arguments, awaits=self.management_socket.name)
+
+    def crash(self) -> None:
+        """Kill the switching daemon."""
+        daemon = self._daemons.pop()
+        daemon.send_signal(signal.SIGKILL)
+        daemon.wait()
+
+    def stop(self, deleteIntfs: bool = False) -> None:
+        while self._daemons:
+            self.crash()
+
+    def describe(self, text: str) -> None:
+        """Set the description that a controller reads, of 255 bytes at most."""
+        self.vsctl("set", "Bridge", self.name, f'other_config:dp-desc="{text}"')
+
+    def vsctl(self, *arguments: str) -> str:
+        database = f"--db=unix:{self.folder / 'db.sock'}"
+        return call("ovs-vsctl", database, f"--timeout={_START_TIMEOUT_S}", "--retry", *arguments)
+
+    def dpctl(self, command: str, *arguments: str) -> str:
+        """Run `ovs-ofctl` on this switch; it is what Mininet's `dpctl` command calls."""
+        target = f"unix:{self.management_socket}"
+        return call("ovs-ofctl", "-O", "OpenFlow13", command, target, *arguments)
+
+    def _spawn(self, program: str, *arguments: str, awaits: str) -> None:
+        log = self.folder / f"{program}.log"
+        environment = os.environ | dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR"), str(self.folder))
+        with log.open("ab") as output:
+            daemon = self.popen(
+                [program, *arguments, "-vsyslog:off", "-vconsole:warn"],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self._daemons.append(daemon)
+        deadline = time.monotonic() + _START_TIMEOUT_S
+        while not (self.folder / awaits).exists():
+            if daemon.poll() is not None or time.monotonic() > deadline:
+                raise RunError(f"{program} did not start: {log.read_text()[-600:]}")
+            time.sleep(0.005)
