@@ -13,7 +13,18 @@ from policies.starris.powers import fill
 from skyslice.arrays import Complexes, Floats, Ints
 
 MAX_STEPS = 200
-MOMENTUM = 0.6
+MOMENTUM = 0.9
+LONGEST_STEP = 2.0
+
+
+@kernel
+def dot(a: Complexes, b: Complexes) -> complex:
+    """Σ a·b. Written in real numbers because numba does not vectorise complex sums."""
+    real = imag = 0.0
+    for n in range(len(a)):
+        real += a[n].real * b[n].real - a[n].imag * b[n].imag
+        imag += a[n].real * b[n].imag + a[n].imag * b[n].real
+    return complex(real, imag)
 
 
 @kernel
@@ -21,17 +32,12 @@ def combine(
     cascade: Complexes, direct: Complexes, side: Ints, surface: Complexes
 ) -> tuple[Complexes, Floats]:
     """Each user's whole channel, (K, M), and its squared norm."""
-    users, antennas, elements = cascade.shape
-    total, gains = np.empty_like(direct), np.empty(users)
+    users, antennas = direct.shape
+    total, gains = np.empty_like(direct), np.zeros(users)
     for k in range(users):
-        facing, gain = surface[side[k]], 0.0
         for m in range(antennas):
-            paths, summed = cascade[k, m], direct[k, m]
-            for n in range(elements):
-                summed += paths[n] * facing[n]
-            total[k, m] = summed
-            gain += power(summed)
-        gains[k] = gain
+            total[k, m] = direct[k, m] + dot(cascade[k, m], surface[side[k]])
+            gains[k] += power(total[k, m])
     return total, gains
 
 
@@ -66,6 +72,26 @@ def gradient(cascade: Complexes, side: Ints, total: Complexes, weights: Floats) 
 
 
 @kernel
+def opening(cascade: Complexes, direct: Complexes, side: Ints, noise: Complexes) -> Complexes:
+    """A first guess: an equal beam to every user, in phase with its direct link.
+
+    A trace of `noise` leaves no side without a signal to climb from.
+    """
+    users, antennas = direct.shape
+    total, weights = np.empty_like(direct), np.empty(users)
+    for k in range(users):
+        matched, gain, turn = np.conjugate(cascade[k, 0]), TINY, 0j
+        for m in range(antennas):
+            total[k, m] = dot(cascade[k, m], matched)
+            gain += power(total[k, m])
+            turn += total[k, m].conjugate() * direct[k, m]
+        for m in range(antennas):
+            total[k, m] *= phase(turn / math.sqrt(gain), 0)
+        weights[k] = gain**-0.75
+    return gradient(cascade, side, total, weights) + 1e-4 * noise
+
+
+@kernel
 def climb(
     cascade: Complexes,
     direct: Complexes,
@@ -88,23 +114,22 @@ def climb(
     merit = fill(gains, times, targets, powers)[0]
     pull = gradient(cascade, side, total, slopes(gains, times, powers))
     wanted, step = np.empty_like(surface), 1.0
+    shared = 0.0 if kind == TIMED else 1.0
     for _ in range(MAX_STEPS):
-        for n in range(surface.shape[1]):
-            r, t = power(pull[0, n]) + TINY, power(pull[1, n]) + TINY
-            scale_r = step / math.sqrt(r if kind == TIMED else r + t)
-            scale_t = step / math.sqrt(t if kind == TIMED else r + t)
-            for row, scale in ((0, scale_r), (1, scale_t)):
+        for row in range(2):
+            for n in range(surface.shape[1]):
                 moved = surface[row, n] - previous[row, n]
-                wanted[row, n] = surface[row, n] + MOMENTUM * moved + scale * pull[row, n]
+                length = math.sqrt(power(pull[row, n]) + shared * power(pull[1 - row, n]) + TINY)
+                wanted[row, n] = surface[row, n] + MOMENTUM * moved + step / length * pull[row, n]
         trial = project(wanted, kind, levels)
         total, gains = combine(cascade, direct, side, trial)
         gained = fill(gains, times, targets, powers)[0] - merit
         if gained > 0:
             previous, surface, merit = surface, trial, merit + gained
-            if gained < tolerance * abs(merit) * step:
+            if gained < tolerance * abs(merit) * min(step, 1.0):
                 break
             pull = gradient(cascade, side, total, slopes(gains, times, powers))
-            step = min(1.0, 1.5 * step)
+            step = min(LONGEST_STEP, 1.5 * step)
         elif step < 1e-3:
             break
         else:
@@ -122,11 +147,11 @@ def sweep(
     surface: Complexes,
     kind: int,
     levels: int,
-) -> float:
+) -> None:
     """Reset one element at a time, in place: the jumps that small steps cannot make.
 
     Each is aimed at what the other elements deliver: on both sides, on either alone, and on both
-    with its present split. Returns the merit.
+    with its present split.
     """
     users, antennas, elements = cascade.shape
     powers, trial = np.empty(users), np.empty(users)
@@ -156,4 +181,3 @@ def sweep(
         for k in range(users):
             for m in range(antennas):
                 total[k, m] += cascade[k, m, n] * surface[side[k], n]
-    return merit

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from policies.starris.ascent import combine, gradient
+from policies.starris.ascent import combine, dot, gradient
 from policies.starris.elements import TINY, kernel, power
 from policies.starris.powers import fill
 from skyslice.arrays import Complexes, Floats, Ints
@@ -81,14 +81,12 @@ def most_weighted_gain(
     for i in range(len(gram)):
         k, m = divmod(i, antennas)
         for n in range(elements):
-            scaled[n] = cascade[k, m, n] * scaling[n]
+            scaled[n] = cascade[k, m, n].conjugate() * scaling[n]
         for j in range(i + 1):
             other, antenna = divmod(j, antennas)
-            entry = direct[k, m] * direct[other, antenna].conjugate() * (1 / straight_scaling)
+            entry = direct[k, m].conjugate() * direct[other, antenna] * (1 / straight_scaling)
             if side[other] == side[k]:
-                paths = cascade[other, antenna]
-                for n in range(elements):
-                    entry += scaled[n] * paths[n].conjugate()
+                entry += dot(scaled, cascade[other, antenna])
             gram[i, j] = entry * math.sqrt(weights[k] * weights[other])
     return np.linalg.eigvalsh(gram)[-1] * (summed + elements * least + straight_scaling)
 

@@ -66,7 +66,7 @@ class Cell:
         channels = self._scene.fade(rng, self._places)
         known = estimate(channels, self._rules.csi_error, rng)
         rates = self._surface.configure(known, self._rules).rates(channels)
-        self.unmet_users = int(np.sum(rates < self._rules.min_rates - 1e-6))
+        self.unmet_users = int(self._rules.short(rates).sum())
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             blocks_per_bit = np.bincount(self._owner, 1 / rates, len(self._headcount))
             return np.where(self._headcount > 0, self._headcount / blocks_per_bit, np.inf)

@@ -3,6 +3,7 @@
 A surface is a (2, N) array: row 0 reflects and row 1 transmits, so `indoor` indexes it.
 """
 
+import cmath
 import math
 from typing import NamedTuple
 
@@ -53,10 +54,9 @@ def phase(z: complex, levels: int) -> complex:
 def nearest(reflect: complex, transmit: complex, kind: int, levels: int) -> tuple[complex, complex]:
     """The pair that the hardware allows with the greatest inner product with this one."""
     if kind == COUPLED:
-        # With phases φ and φ + 90° and signed amplitudes, the product grows with Re((r² − t²)e^−2jφ).
+        # With phases φ and φ + 90° and signed amplitudes, it grows with Re((r² − t²)e^−2jφ).
         square = reflect * reflect - transmit * transmit
-        half = math.atan2(square.imag, square.real) / 2
-        r = phase(complex(math.cos(half), math.sin(half)), levels)
+        r = phase(cmath.sqrt(square), levels)
         t = 1j * r
     else:
         r, t = phase(reflect, levels), phase(transmit, levels)
@@ -75,13 +75,13 @@ def nearest(reflect: complex, transmit: complex, kind: int, levels: int) -> tupl
 def project(wanted: Complexes, kind: int, levels: int) -> Complexes:
     """The nearest surface that the hardware allows."""
     surface = np.empty_like(wanted)
-    plain = kind == SPLIT and levels == 0
-    for n in range(wanted.shape[1]):
-        r, t = wanted[0, n], wanted[1, n]
-        energy = power(r) + power(t)
-        if plain and energy > TINY:
-            scale = 1 / math.sqrt(energy)
+    if kind == SPLIT and levels == 0:
+        # The common case, in a form that vectorises.
+        for n in range(wanted.shape[1]):
+            r, t = wanted[0, n] + TINY, wanted[1, n]
+            scale = 1 / math.sqrt(power(r) + power(t))
             surface[0, n], surface[1, n] = r * scale, t * scale
-        else:
-            surface[0, n], surface[1, n] = nearest(r, t, kind, levels)
+    else:
+        for n in range(wanted.shape[1]):
+            surface[0, n], surface[1, n] = nearest(wanted[0, n], wanted[1, n], kind, levels)
     return surface

@@ -65,7 +65,7 @@ class Batch:
 
     def rewards(self, rates: Floats) -> Floats:
         """The sum rate, or −1 if any user is short of its minimum rate."""
-        return np.where((rates < self._rules.min_rates - 1e-9).any(axis=1), -1, rates.sum(axis=1))
+        return np.where(self._rules.short(rates).any(axis=1), -1, rates.sum(axis=1))
 
     def _settable(self, wanted: Complexes) -> tuple[Complexes, Complexes]:
         """The nearest transmit and reflect coefficients to a batch of wanted surfaces."""

@@ -5,40 +5,45 @@ from functools import lru_cache
 
 import numpy as np
 
-from policies.starris.ascent import climb, sweep
+from policies.starris.ascent import climb, opening, sweep
 from policies.starris.bound import ceilings, upper_bound
-from policies.starris.elements import MIRROR, SPLIT, SWITCHED, Hardware
-from policies.starris.powers import airtime, serve, target_snrs, trusted_share
-from policies.starris.problem import Answer, Channels, Rules
+from policies.starris.elements import COUPLED, MIRROR, SPLIT, SWITCHED, Hardware
+from policies.starris.powers import serve, target_snrs, trusted_share
+from policies.starris.problem import Answer, Channels, Rules, airtime
 from policies.starris.scene import scatter
 from skyslice.arrays import Complexes, Floats, Ints
 
 #: The cascade, direct links, sides, time shares and target SNRs, as the kernels take them.
 Task = tuple[Complexes, Complexes, Ints, Floats, Floats]
 #: The search ends when a step adds less than this share of the sum rate.
-TOLERANCE = 1e-4
+TOLERANCE = 5e-5
+RELAXED_STARTS = 4
+MAX_SWEEPS = 10
 #: Rounds of search when the time share or the margins for channel error move with the surface.
 ROUNDS = 3
 
 
 @lru_cache(maxsize=16)
-def _starts(elements: int, discrete: bool) -> list[Complexes]:
-    """Fixed random surfaces. Local optima matter only on small surfaces, where starts are cheap."""
-    count = max(1, min(64, (256 if discrete else 64) // elements))
+def _starts(elements: int, rugged: bool) -> list[Complexes]:
+    """Fixed random surfaces. Local optima matter most on small surfaces, where starts are cheap."""
+    count = max(1, min(64, (256 if rugged else 64) // elements))
     return list(scatter(np.random.default_rng(0), (count, 2, elements)))
 
 
 def _search(task: Task, hardware: Hardware, warm: list[Complexes]) -> Complexes:
+    """The best of several climbs."""
     kind, levels = hardware
     discrete = kind == SWITCHED or levels > 0
     elements = task[0].shape[2]
-    tolerance = TOLERANCE * min(1, elements / 64) ** 2
+    tolerance = TOLERANCE * min(1, elements / 64) ** 2 / (10 if kind == COUPLED else 1)
+    first, *others = _starts(elements, discrete or kind == COUPLED)
     found = []
-    for index, start in enumerate(warm + _starts(elements, discrete)):
-        if discrete and index % 4 == len(warm):
+    for index, start in enumerate([opening(*task[:3], first), *others, *warm]):
+        # Rounding a continuous optimum is best on large surfaces; small ones need variety too.
+        if discrete and index < RELAXED_STARTS:
             start = climb(*task, start, SPLIT if kind == SWITCHED else kind, 0, tolerance)[0]
         surface, merit = climb(*task, start, kind, levels, tolerance)
-        for _ in range(10 if discrete else 0):
+        for _ in range(MAX_SWEEPS if discrete else 0):
             before = merit
             sweep(*task, surface, kind, levels)
             surface, merit = climb(*task, surface, kind, levels, tolerance)
@@ -54,12 +59,14 @@ def solve(channels: Channels, rules: Rules, hardware: Hardware) -> Answer:
     direct = np.ascontiguousarray(channels.direct, complex)
     links = (cascade, direct, channels.indoor.astype(np.intp))
     timed = rules.mode == "time-switching"
-    # A user that could not be satisfied even alone must not draw the surface from the others.
-    min_rates = rules.min_rates * (np.log2(1 + ceilings(cascade, direct)) > rules.min_rates)
+    min_rates = rules.min_rates
+    if owed := np.count_nonzero(min_rates):
+        # A user that could not be satisfied even alone must not draw the surface from the others.
+        min_rates = min_rates * (np.log2(1 + ceilings(cascade, direct)) > min_rates)
     times = airtime(channels.indoor, 0.5 if timed else None)
     trust: Floats | float = 1.0
     warm: list[Complexes] = []
-    for _ in range(ROUNDS if timed or (rules.csi_error and min_rates.any()) else 1):
+    for _ in range(ROUNDS if timed or (rules.csi_error and owed) else 1):
         if warm:
             trust = trusted_share(channels, rules, warm[0])
         surface = _search((*links, times, target_snrs(min_rates, times, trust)), hardware, warm)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from policies.starris.elements import TINY, Hardware, kernel, project
-from policies.starris.problem import Answer, Channels, Rules
+from policies.starris.problem import Answer, Channels, Rules, airtime
 from skyslice.arrays import Bools, Complexes, Floats
 
 #: The normal quantile with which a minimum rate holds 95% of the time under channel error.
@@ -45,13 +45,6 @@ def fill(gains: Floats, times: Floats, targets: Floats, powers: Floats) -> tuple
     return merit, level
 
 
-def airtime(indoor: Bools, transmit_time: float | None) -> Floats:
-    """The share of the time in which each user is served."""
-    if transmit_time is None:
-        return np.ones(len(indoor))
-    return np.where(indoor, transmit_time, 1 - transmit_time)
-
-
 def target_snrs(min_rates: Floats | float, times: Floats, trust: Floats | float) -> Floats:
     """The SNR on the known channels that gives each user its minimum rate."""
     return (np.exp2(np.minimum(min_rates / times, 200)) - 1) / trust
@@ -62,7 +55,7 @@ def trusted_share(channels: Channels, rules: Rules, surface: Complexes) -> Float
     if not rules.csi_error:
         return 1.0
     facing = channels.facing(surface[1], surface[0])
-    total = channels.direct + (facing * channels.onward) @ channels.incident
+    total = channels.total(surface[1], surface[0])
     size = np.linalg.norm(total, axis=1) + TINY
     along_beam = (total.conj() / size[:, None]) @ channels.incident.T
     onward, direct = (np.mean(abs(x) ** 2, axis=1) for x in (channels.onward, channels.direct))

@@ -32,9 +32,13 @@ class Channels:
         """The coefficients on each user's side, (K, N)."""
         return np.where(self.indoor[:, None], transmit[..., None, :], reflect[..., None, :])
 
+    def total(self, transmit: Complexes, reflect: Complexes) -> Complexes:
+        """Each user's whole channel from the base station, (K, M)."""
+        return self.direct + (self.facing(transmit, reflect) * self.onward) @ self.incident
+
     def gains(self, transmit: Complexes, reflect: Complexes) -> Floats:
         """Each user's SNR with all of the power, under maximum-ratio transmission."""
-        total = self.direct + (self.facing(transmit, reflect) * self.onward) @ self.incident
+        total = self.total(transmit, reflect)
         return np.vecdot(total, total).real
 
 
@@ -59,6 +63,17 @@ class Rules:
             settings.mode, settings.coupled_phases, settings.phase_bits, rates, settings.csi_error
         )
 
+    def short(self, rates: Floats) -> Bools:
+        """Which users get less than their minimum, rounding aside."""
+        return rates < self.min_rates - 1e-6
+
+
+def airtime(indoor: Bools, transmit_time: float | None) -> Floats:
+    """The share of the time in which each user is served."""
+    if transmit_time is None:
+        return np.ones(len(indoor))
+    return np.where(indoor, transmit_time, 1 - transmit_time)
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -81,7 +96,5 @@ class Answer:
     def rates(self, channels: Channels) -> Floats:
         """Each user's spectral efficiency, in bit/s/Hz."""
         snr = self.powers * channels.gains(self.transmit, self.reflect)
-        if self.transmit_time is None:
-            return np.log1p(snr) / np.log(2)
-        time = np.where(channels.indoor, self.transmit_time, 1 - self.transmit_time)
+        time = airtime(channels.indoor, self.transmit_time)
         return time * np.log1p(snr / np.maximum(time, 1e-100)) / np.log(2)

@@ -70,7 +70,7 @@ class Scene:
         self._incident_amplitude = budget_amplitude(settings) * self._surface_amplitude(BASE_M)
 
     def place(self, rng: np.random.Generator, count: int) -> Floats:
-        """Positions, (count, K, 3): 2 to 10 m from the wall, and within 5 m of the surface's axis."""
+        """Positions, (count, K, 3): 2 to 10 m from the wall, and up to 5 m to either side."""
         low, high = (2, -5, USER_HEIGHT_M), (10, 5, USER_HEIGHT_M)
         places = rng.uniform(low, high, (count, len(self.indoor), 3))
         places[..., 0] = SURFACE_M[0] + np.where(self.indoor, 1, -1) * places[..., 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,7 @@ class _PerUser(nn.Module):
 
     @staticmethod
     def _hidden() -> nn.Sequential:
-        pairs = zip(WIDTHS[:-2], WIDTHS[1:-1], strict=True)
+        pairs = pairwise(WIDTHS[:-1])
         return nn.Sequential(*(part for pair in pairs for part in (nn.Linear(*pair), nn.Tanh())))
 
     def forward(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -143,14 +144,26 @@ def mean_sum_rate(agent: BaseAlgorithm, batch: Batch) -> float:
     return float(batch.rates(actions).sum(axis=1).mean())
 
 
-def learn(agent: BaseAlgorithm, steps: int, report: Callable[[int], object]) -> None:
-    """Train for at least `steps`, telling `report` the steps done after each batch."""
+def learn(agent: BaseAlgorithm, steps: int, report: Callable[[int], object]) -> bool:
+    """Train for at least `steps`, telling `report` the steps done after each batch.
+
+    Returns false if the network diverged first.
+    """
 
     def carry_on(*_: Any) -> bool:
         report(agent.num_timesteps)
         return True
 
-    agent.learn(steps, callback=carry_on)
+    def finite() -> bool:
+        return all(each.isfinite().all() for each in agent.policy.parameters())
+
+    try:
+        agent.learn(steps, callback=carry_on)
+    except ValueError:
+        # This is how torch refuses a distribution whose mean is NaN.
+        if finite():
+            raise
+    return finite()
 
 
 def actor_layers(agent: BaseAlgorithm) -> Layers:

@@ -38,6 +38,10 @@ class SurfaceSettings(Section):
     csi_error: float = Field(default=0, ge=0, le=0.9)
     min_rate: Rate = 0
 
+    @property
+    def power_w(self) -> float:
+        return 10 ** (self.power_dbm / 10) / 1000
+
     @model_validator(mode="after")
     def _check_together(self) -> Self:
         if self.coupled_phases and self.phase_bits == 1:

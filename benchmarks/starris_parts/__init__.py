@@ -1,0 +1,1 @@
+"""What the two STAR-RIS benchmarks share."""
