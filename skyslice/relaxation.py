@@ -2,7 +2,8 @@
 
 Dijkstra's algorithm spends its time on a heap, once for each root. Here each node holds a row of
 delays, one for each root, and lowers the whole row from its neighbours' rows until none changes.
-Sweeping to and fro in breadth-first order, that takes about six visits a node on a grid.
+It sweeps to and fro by node number. Satellites are numbered plane by plane, so that takes about
+six visits a node; any other numbering gives the same delays, in more sweeps.
 """
 
 import numpy as np
@@ -35,8 +36,8 @@ def relax(
     last_hops = _last_hops(nodes, transit, links, roots)
     for lane, node, row in last_hops:
         delay[node, lane] = min(delay[node, lane], weights[row])
-    _settle(delay, first, near, cost, _breadth_first(transit, first, near))
-    _settle(delay, first, near, cost, np.arange(transit, nodes))
+    _settle(delay, first, near, cost, 0, transit)
+    _settle(delay, first, near, cost, transit, nodes)
     next_hop = _next_hops(delay, first, near, cost)
     for lane, node, row in last_hops:
         if delay[node, lane] == weights[row]:
@@ -86,35 +87,16 @@ def _neighbours(
     return first, near, cost
 
 
-@njit(cache=True)
-def _breadth_first(transit: int, first: Ints, near: Ints) -> Ints:
-    order = np.empty(transit, dtype=np.int64)
-    seen = np.zeros(transit, dtype=np.bool_)
-    head = tail = 0
-    for origin in range(transit):
-        if not seen[origin]:
-            seen[origin], order[tail] = True, origin
-            tail += 1
-        while head < tail:
-            for group in range(first[order[head]], first[order[head] + 1]):
-                for other in near[group]:
-                    if not seen[other]:
-                        seen[other], order[tail] = True, other
-                        tail += 1
-            head += 1
-    return order
-
-
 @njit(cache=True, fastmath=_MATH)
-def _settle(delay: Floats, first: Ints, near: Ints, cost: Floats, order: Ints) -> None:
-    """Lower the rows of the nodes in `order` until none changes."""
+def _settle(delay: Floats, first: Ints, near: Ints, cost: Floats, low: int, high: int) -> None:
+    """Lower the rows of the nodes from `low` up to `high` until none changes."""
     lanes = delay.shape[1]
     due = np.ones(len(delay), dtype=np.bool_)
     changed, forwards = True, True
     while changed:
         changed = False
-        for step in range(len(order)):
-            node = np.uint32(order[step if forwards else len(order) - 1 - step])
+        for step in range(high - low):
+            node = np.uint32(low + step if forwards else high - 1 - step)
             if not due[node]:
                 continue
             due[node] = lowered = False

@@ -33,6 +33,7 @@ _LINK_COLUMNS = {"a": ("source", "from", "sat1"), "b": ("destination", "target",
 def catalogue_constellation(
     path: Path, settings: ConstellationSettings, start: datetime | None
 ) -> Constellation:
+    """Satellites are numbered plane by plane, or in the file's order if links are given."""
     records = read_elements(path)
     start, reasons = _screen(path, records, start, keep_all=settings.links is not None)
     orbits = MeanOrbits.of(records)
@@ -57,16 +58,22 @@ def catalogue_constellation(
         cutoffs = [settings.polar_cutoff_deg or default_cutoff_deg(tilt) for tilt in tilts]
         cutoff_deg = np.where(plane_of[links[:, 0]] == plane_of[links[:, 1]], 90.0, cutoffs)
 
-    used = np.array([row not in reasons for row in range(len(records))])
-    kept = [records[row] for row in np.flatnonzero(used)]
-    whole = used[links].all(axis=1)
+    used = np.array([row for row in range(len(records)) if row not in reasons])
+    if not settings.links:
+        used = used[np.lexsort((orbits.phase_deg[used], plane_of[used]))]
+        plane_of[used] = np.unique_inverse(plane_of[used]).inverse_indices
+    node_of = np.full(len(records), -1)
+    node_of[used] = np.arange(len(used))
+    whole = (node_of[links] >= 0).all(axis=1)
+    links, rows = distinct_links(node_of[links[whole]])
+    kept = [records[row] for row in used]
     return Constellation(
         names=_distinct_names(kept),
         start=start,
         positions=_propagator(kept, start),
-        links=(np.cumsum(used) - 1)[links[whole]],
-        cutoff_deg=cutoff_deg[whole],
-        planes=plane_of[used] if settings.links else np.unique_inverse(plane_of[used])[1],
+        links=links,
+        cutoff_deg=cutoff_deg[whole][rows],
+        planes=plane_of[used],
         left_out=tuple(LeftOut(records[row].name, reasons[row]) for row in sorted(reasons)),
         notes=tuple(notes),
     )
