@@ -1,30 +1,27 @@
 """Multipath traffic engineering."""
 
-from collections import Counter
-from dataclasses import replace
-from itertools import pairwise
-
-import numpy as np
-
-from policies.routing.shortest import MAX_PATHS, least_delay_paths
+from policies.routing.flows.solver import Flows
+from policies.routing.steady import COMFORTABLE, Steady
 from skyslice.arrays import Floats
-from skyslice.graph import Graph, Path
-from skyslice.routes import Demands, Routing, WeightedPath
+from skyslice.graph import Graph
+from skyslice.routes import Demands, Routing
+
+#: Traffic leaves the shortest path at this utilisation. It is well short of 1 because TCP's
+#: measured rate is only what its paths carry: a full link must look like too much.
+KNEE = 0.7
 
 
 class Balanced:
-    """Places each demand an eighth at a time, on links that cost more as they fill."""
+    """Least delay while links have room; the least peak utilisation when they have none."""
+
+    def __init__(self) -> None:
+        self._steady = Steady()
+        #: Of the last solve: the busiest link's utilisation, and the least that it could be.
+        self.peak = self.bound = 0.0
 
     def route(self, graph: Graph, demands: Demands, load_bps: Floats) -> Routing:
-        load = load_bps.astype(float)
-        placed: list[Counter[Path]] = [Counter() for _ in demands.sources]
-        for _ in range(MAX_PATHS):
-            full = np.clip(load.max(axis=1) / graph.rate_bps - 0.3, 0, 2)
-            priced = replace(graph, delay_s=graph.delay_s * np.exp(20 * full))
-            for index, path in enumerate(least_delay_paths(priced, demands)):
-                placed[index][path] += 1
-                for hop in pairwise(path):
-                    load[graph.link_index[hop]] += demands.rate_bps[index] / MAX_PATHS
-        return Routing(
-            [[WeightedPath(p, n / MAX_PATHS) for p, n in each.items() if p] for each in placed]
-        )
+        flows = Flows(graph, demands, load_bps)
+        flows.relieve(KNEE)
+        flows.level(enough=COMFORTABLE, rounds=40)
+        self.peak, self.bound = flows.peak, flows.bound
+        return Routing(self._steady.settle(graph, demands, load_bps, flows.paths()))

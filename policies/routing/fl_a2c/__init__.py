@@ -1,0 +1,1 @@
+"""Federated advantage actor-critic. Only training imports torch."""

@@ -1,0 +1,1 @@
+"""Multi-commodity flow on paths, for `balanced`."""

@@ -1,0 +1,1 @@
+"""The packet simulator, and routers that decide hop by hop."""
