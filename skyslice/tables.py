@@ -203,7 +203,15 @@ def _json_records(path: Path, text: str) -> list[dict[str, Any]]:
         found = next(iter(lists.values()), [found])
     if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
         raise InputError(f'{path}: write a list of objects, such as [{{"name": ...}}, ...]')
-    return found
+    return [_flattened(each) for each in found]
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """A GeoJSON point as its properties, `lon` and `lat`; any other object as it is."""
+    match record:
+        case {"properties": dict(properties), "geometry": {"coordinates": [lon, lat, *_]}}:
+            return properties | {"lon": lon, "lat": lat}
+    return record
 
 
 def _plain(name: str) -> str:
@@ -262,7 +270,7 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     """The rows below the header, without blanks, comments and repeats of the header."""
     lines = islice(io.StringIO(text), header_line, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     width = len(header)
     try:
         for raw in reader:

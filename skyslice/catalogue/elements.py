@@ -80,10 +80,10 @@ def _tle(path: Path, text: str) -> Iterator[Record]:
         raise InputError(f"{path}: more than the limit of {MAX_SATELLITES:,} records; trim it")
     stripped = enumerate(map(str.strip, text.replace("\xa0", " ").split("\n")), 1)
     lines = ((place, line) for place, line in stripped if line and not line.startswith("#"))
-    name = ""
+    name, name_place = "", 0
     for place, line in lines:
-        if not _TLE_START.match(line):
-            name = line.removeprefix("0 ").strip()
+        if not (_TLE_START.match(line) or re.match(r"[12] [ \dA-Z]\d\d", line)):
+            name, name_place = line.removeprefix("0 ").strip(), place
             continue
         next_place, second = next(lines, (place + 1, ""))
         number = _check_line(path, place, line, "1")
@@ -95,9 +95,14 @@ def _tle(path: Path, text: str) -> Iterator[Record]:
         orbit = Satrec.twoline2rv(line, second, WGS72)
         yield Record(name or f"sat-{orbit.satnum}", orbit.satnum, orbit)
         name = ""
+    if name:
+        raise InputError(
+            f"{path}: line {name_place}: {name[:40]!r} has no elements after it; "
+            "download the file again, or remove the line"
+        )
 
 
-def _check_line(path: Path, place: int, line: str, kind: str) -> int | str:
+def _check_line(path: Path, place: int, line: str, kind: str) -> str:
     """The line's catalogue number. SGP4 itself reads a damaged line without complaint."""
     if not (found := _TLE_LINES[kind].match(line)):
         raise InputError(

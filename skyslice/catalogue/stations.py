@@ -1,5 +1,6 @@
 """Reads stations from a CSV or JSON file."""
 
+import re
 import unicodedata
 from pathlib import Path
 
@@ -26,8 +27,17 @@ _COLUMNS = {
 }
 
 
+def _signed(cell: str, letters: str) -> str:
+    """Degrees such as `23.55° S` as a signed number; anything else as it is."""
+    if found := re.fullmatch(rf"([\d.,]+)\s*°?\s*([{letters}])", cell.upper()):
+        return ("-" if found[2] == letters[1] else "") + found[1]
+    return cell.removesuffix("°")
+
+
 def read_stations(path: Path) -> list[Site]:
     table = read_table(path, _COLUMNS, ["elevation_m"], MAX_STATIONS, MAX_BYTES)
+    for column, letters in (("lat", "NS"), ("lon", "EW")):
+        table.cells[column] = [_signed(cell, letters) for cell in table.cells[column]]
     lat, lon = table.numbers("lat"), table.numbers("lon")
     elevation_m = table.numbers("elevation_m", 0)
     sites: dict[str, Site] = {}
