@@ -28,9 +28,11 @@ class Tables(NamedTuple):
     directions of every link.
     """
 
-    #: By resource: cycles or bits a second, and the node that a link leads to.
+    #: By resource: cycles or bits a second; for a link, the node it leads to and the resource
+    #: that carries it, which is itself unless both directions share one.
     capacity: Floats
     head: Ints
+    carrier: Ints
     #: By terminal: its node, its delay to each terminal, and each node's next link towards it.
     node: Ints
     delay_s: Floats
@@ -80,7 +82,7 @@ def cross(t: Tables, use: Floats, chain: int, start: int, end: int, sign: float)
     change = 0.0
     link = t.toward[end, t.node[start]]
     while link >= 0:
-        change += occupy(t.capacity, use, link, t.rate_bps[chain], sign)
+        change += occupy(t.capacity, use, t.carrier[link], t.rate_bps[chain], sign)
         link = t.toward[end, t.head[link]]
     return change
 

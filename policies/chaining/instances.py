@@ -24,11 +24,13 @@ def from_networkx(
     chains: Sequence[Chain],
     fronthaul_bps: float = LINK_BPS,
     migration_s: float = 0.0,
+    duplex: bool = True,
 ) -> Problem:
     """A problem on an undirected graph whose edges have `delay_s` and `rate_bps`.
 
     `cpu_hz` and the chains name nodes as the graph does; the problem numbers them in the graph's
     order. Chains with one source share its fronthaul, a link of no length from an added station.
+    An edge has its rate in each direction if `duplex`, and otherwise in both together.
     """
     if network.is_directed() or network.is_multigraph():
         raise InputError("chains need a simple undirected graph; convert it with networkx.Graph")
@@ -63,16 +65,22 @@ def from_networkx(
     ]
     ends = [end for chain in numbered for end in (chain.source, chain.destination)]
     hosts = {index[node]: capacity for node, capacity in cpu_hz.items()}
-    return Problem(Substrate(graph, names, hosts, ends), numbered, migration_s)
+    return Problem(Substrate(graph, names, hosts, ends, duplex), numbered, migration_s)
 
 
 def random_problem(
-    topology: Any, chains: int, hosts: int, rng: np.random.Generator, load: float = 0.6
+    topology: Any,
+    chains: int,
+    hosts: int,
+    rng: np.random.Generator,
+    load: float = 0.6,
+    duplex: bool = False,
 ) -> Problem:
     """Three functions a chain, λ ~ U(0.5, 1.5) a ms and w ~ U(0.5, 2) thousand cycles.
 
     Hosts and ends are drawn from the nodes. The hosts are alike, and `load` is their mean
-    utilisation. Delays follow the edges' `dist`, or 1, scaled to a diameter of 2 ms.
+    utilisation. Delays follow the edges' `dist`, or 1, scaled to a diameter of 2 ms. Each edge is
+    one resource of 1 Gbit/s, or with `duplex` one for each direction.
     """
     network = nx.convert_node_labels_to_integers(topology)
     diameter = nx.diameter(network, weight="dist")
@@ -85,4 +93,4 @@ def random_problem(
         drawn.append(Chain(f"chain {number}", source, destination, rate_pps, PACKET_BITS, cycles))
     each_hz = sum(chain.rate_pps * sum(chain.cycles) for chain in drawn) / (load * hosts)
     nodes = rng.choice(len(network), hosts, replace=False).tolist()
-    return from_networkx(network, dict.fromkeys(nodes, each_hz), drawn)
+    return from_networkx(network, dict.fromkeys(nodes, each_hz), drawn, duplex=duplex)

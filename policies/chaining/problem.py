@@ -51,6 +51,7 @@ class Problem:
         self.tables = Tables(
             capacity=substrate.capacity,
             head=substrate.head,
+            carrier=substrate.carrier,
             node=substrate.nodes,
             delay_s=substrate.delay_s,
             toward=substrate.toward,

@@ -9,6 +9,7 @@ import numpy as np
 
 from policies.chaining.chain import Chain, Decision, Delay
 from policies.chaining.placers import REGISTRY
+from policies.chaining.weights import load_weights
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
 from skyslice.graph import Graph
@@ -68,6 +69,8 @@ class ScenarioChains:
             REGISTRY.locate(self._settings.placer)
         except InputError as error:
             raise InputError(f"chaining.placer: {error}") from None
+        if self._settings.weights and self._settings.placer == "taca":
+            load_weights(self._settings.weights, self.chains.values())
 
     @cached_property
     def _placer(self) -> Any:

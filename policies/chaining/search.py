@@ -4,6 +4,8 @@ A step moves a run of a chain's functions to one host, or exchanges the hosts of
 runs matters: functions that share a host save a leg, so moving one alone usually looks bad.
 """
 
+from itertools import cycle, islice
+
 import numpy as np
 
 from policies.chaining.chain import Decision
@@ -12,12 +14,14 @@ from policies.chaining.least_loaded import LeastLoaded
 from policies.chaining.problem import Problem
 from skyslice.arrays import Floats, Ints
 
-#: Steps for each function, and the least and most for a whole problem.
-STEPS_PER_FUNCTION, MIN_STEPS, MAX_STEPS = 1500, 12_000, 300_000
-#: Each round starts from the best placement so far, at this temperature, as a share of the
-#: cost of one function. Small problems have time for all the rounds.
-HEATS = (0.1, 0.3, 1.0, 0.3, 1.0, 0.3, 1.0, 0.1)
-COLD = 0.002
+#: A round has this many steps for each pair of functions, within these bounds.
+STEPS_PER_PAIR, MIN_STEPS, MAX_STEPS = 25, 500, 150_000
+#: Small problems get more rounds: as many as fit in this many steps, up to this many.
+ALL_STEPS, MAX_ROUNDS = 40_000, 20
+#: Rounds start from the best placement so far, at these temperatures in turn, and end at COLD.
+#: The unit is the cost of one function.
+HEATS = (0.15, 1.0, 0.4)
+COLD = 0.008
 
 
 class Search:
@@ -36,15 +40,15 @@ class Search:
         def cool(hot: float, cold: float, steps: int) -> None:
             _anneal(t, use, best, best.copy(), best.copy(), relief, state, hot, cold, steps)
 
-        steps = int(np.clip(STEPS_PER_FUNCTION * functions, MIN_STEPS, MAX_STEPS))
-        heats = HEATS[: max(1, 6 * MIN_STEPS // steps)]
-        cool(0.0, 0.0, steps // 10)
+        steps = min(max(STEPS_PER_PAIR * functions**2, MIN_STEPS), MAX_STEPS)
+        descent = max(MIN_STEPS, steps // 8)
+        cool(0.0, 0.0, descent)
         # An overload's penalty says nothing about the size of ordinary differences.
         typical = min(total_cost(t, use, best) / functions, 100 + t.rate_pps.mean())
         lightest = t.rate_pps.min() / t.rate_pps.mean()
-        for heat in heats:
-            cool(heat * typical, COLD * typical * lightest, steps // len(heats))
-        cool(0.0, 0.0, steps // 10)
+        for heat in islice(cycle(HEATS), min(max(ALL_STEPS // steps, 1), MAX_ROUNDS)):
+            cool(heat * typical, COLD * typical * lightest, steps)
+        cool(0.0, 0.0, descent)
         return Decision(best)
 
 

@@ -29,15 +29,15 @@ def split(t: Tables, place: Ints, claims: Floats, most: int) -> Shares:
     stages, resources, demands = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
     rows = stage = 0
     for chain in range(len(t.source)):
-        at, last = t.source[chain], t.first[chain + 1]
+        at, last, rate_bps = t.source[chain], t.first[chain + 1], t.rate_bps[chain]
         for function in range(t.first[chain], last + 1):
             end = place[function] if function < last else t.destination[chain]
             link = t.toward[end, t.node[at]]
             if function == t.first[chain]:
-                stages[rows], resources[rows], demands[rows] = stage, link, t.rate_bps[chain]
+                stages[rows], resources[rows], demands[rows] = stage, t.carrier[link], rate_bps
                 rows, stage, link = rows + 1, stage + 1, t.toward[end, t.head[link]]
             while link >= 0:
-                stages[rows], resources[rows], demands[rows] = stage, link, t.rate_bps[chain]
+                stages[rows], resources[rows], demands[rows] = stage, t.carrier[link], rate_bps
                 rows, link = rows + 1, t.toward[end, t.head[link]]
             stage += 1
             if function < last:

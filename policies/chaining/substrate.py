@@ -14,9 +14,17 @@ class Substrate:
     """Traffic takes the least-delay path between stops. A link out of a source is fronthaul."""
 
     def __init__(
-        self, graph: Graph, names: Sequence[str], cpu_hz: Mapping[int, float], ends: Iterable[int]
+        self,
+        graph: Graph,
+        names: Sequence[str],
+        cpu_hz: Mapping[int, float],
+        ends: Iterable[int],
+        duplex: bool = True,
     ) -> None:
-        """`cpu_hz` has the nodes that may run functions; `ends` those where chains start or end."""
+        """`cpu_hz` has the nodes that may run functions; `ends` those where chains start or end.
+
+        A `duplex` link has its rate in each direction; otherwise the two directions share it.
+        """
         self.graph, self.names = graph, names
         self.hosts = np.array(list(cpu_hz), dtype=np.int64)
         self.cpu_hz: Floats = np.array(list(cpu_hz.values()), dtype=float)
@@ -30,6 +38,9 @@ class Substrate:
         no_link = np.full(len(self.hosts), -1)
         self.tail = np.concatenate([no_link, graph.links.ravel()])
         self.head = np.concatenate([no_link, graph.links[:, ::-1].ravel()])
+        self.carrier = np.arange(len(self.capacity))
+        if not duplex:
+            self.carrier[len(self.hosts) + 1 :: 2] -= 1
         order = np.argsort(self.tail, kind="stable")
         starts = np.searchsorted(self.tail[order], np.arange(graph.nodes))
         next_hop = np.ascontiguousarray(self.trees.next_hop, dtype=np.int32)
@@ -40,7 +51,7 @@ class Substrate:
         if resource < len(self.hosts):
             return f"the CPU of {self.names[self.hosts[resource]]}"
         tail, head = self.tail[resource], self.head[resource]
-        kind = "fronthaul" if tail >= self.graph.satellites else "link"
+        kind = "ground link" if max(tail, head) >= self.graph.satellites else "link"
         return f"the {kind} from {self.names[tail]} to {self.names[head]}"
 
 
