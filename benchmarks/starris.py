@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.options import Figures, Options
-from benchmarks.starris_parts.trials import IDEAL, Trial
+from benchmarks.starris_parts.trials import IDEAL, PLAIN_GRADIENT, Trial
 from policies.starris import REGISTRY, Answer, Cell, Channels, Rules
 from policies.starris.powers import serve_nearest
 from policies.starris.ppo import WEIGHT_RANGE, Alignment
@@ -51,7 +51,7 @@ def run(options: Options) -> Figures:
     for elements, each in trials.items():
         rates, bounds = each.solve(optimiser)
         figures[f"optimiser_rate_n{elements}"] = rates.mean()
-        figures[f"optimiser_vs_bound_n{elements}"] = np.mean(rates / bounds)
+        figures[f"optimiser_vs_bound_n{elements}"] = (rates / bounds).mean()
     figures["optimiser_vs_bound"] = min(figures[f"optimiser_vs_bound_n{n}"] for n in trials)
 
     ideal = figures["optimiser_rate_n64"]
@@ -65,19 +65,19 @@ def run(options: Options) -> Figures:
     untrained = trials[64].solve(REGISTRY.create("ppo", weights=path))[0]
     figures["ppo_vs_optimiser"] = trained.mean() / ideal
     figures["untrained_ppo_vs_optimiser"] = untrained.mean() / ideal
-    figures["ppo_beats_untrained_share"] = np.mean(trained > untrained)
+    figures["ppo_beats_untrained_share"] = (trained > untrained).mean()
     figures["equal_beams_vs_optimiser"] = trials[64].mean(EqualBeams()) / ideal
     for name, settings in ELSEWHERE.items():
         other = trial(**settings)
         figures[f"ppo_vs_optimiser_{name}"] = other.mean(ppo) / other.mean(optimiser)
 
-    steps, large = 20_000 if options.quick else 200_000, trials[256]
-    curve = large.learning_curve("Paper's PPO", options.seed, steps, large.raw_hyperparameters())
-    figures["paper_ppo_steps"] = steps
-    figures["paper_ppo_rate_untrained"] = curve[0]
-    # Its best checkpoint, so that a bad last update cannot flatter the optimiser.
-    figures["paper_ppo_rate"] = curve.max()
-    figures["optimiser_vs_paper_ppo"] = figures["optimiser_rate_n256"] / curve.max()
+    steps = figures["raw_training_steps"] = 20_000 if options.quick else 200_000
+    for name, algorithm in (("paper_ppo", None), ("plain_gradient", PLAIN_GRADIENT)):
+        curve = trials[256].learning_curve(name, options.seed, steps, algorithm=algorithm)
+        figures[f"{name}_rate_untrained"] = curve[0]
+        # Its best checkpoint, so that a bad last update cannot flatter the optimiser.
+        figures[f"{name}_rate"] = curve.max()
+        figures[f"optimiser_vs_{name}"] = figures["optimiser_rate_n256"] / curve.max()
     return figures
 
 

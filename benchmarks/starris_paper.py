@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 from sb3_contrib import TRPO
-from stable_baselines3 import A2C
 
 from benchmarks.options import Figures, Options
-from benchmarks.starris_parts.trials import CHECKPOINTS, Trial
+from benchmarks.starris_parts.trials import CHECKPOINTS, PLAIN_GRADIENT, RAW, Trial
 from policies.starris import REGISTRY
 from skyslice.arrays import Floats
 
+LEARNING_RATES = ("0.1", "0.001", "0.00001")
 POLICIES = {
     "optimiser": "STAR-RIS, optimiser",
     "ppo": "STAR-RIS, aligned PPO",
@@ -23,8 +23,6 @@ POLICIES = {
     "random": "STAR-RIS, random",
     "off": "no surface",
 }
-#: REINFORCE: one step on each fresh batch, with the batch's mean as baseline and no critic.
-PLAIN_GRADIENT = partial(A2C, vf_coef=0.0, normalize_advantage=True, use_rms_prop=False)
 
 
 def run(options: Options) -> Figures:
@@ -32,14 +30,13 @@ def run(options: Options) -> Figures:
 
 
 def _against_elements(options: Options) -> Figures:
-    sizes, steps = ((16, 64), 10_000) if options.quick else ((16, 36, 64, 100, 144), 100_000)
+    sizes, steps = ((16, 64), 10_000) if options.quick else ((16, 36, 64, 100, 144), 200_000)
     figures: Figures = {}
     lines: dict[str, list[float]] = {}
     for elements in sizes:
         trial = Trial(options.seed, 300, elements=elements)
         rates = {name: trial.mean(REGISTRY.create(name, seed=options.seed)) for name in POLICIES}
-        hyper = trial.raw_hyperparameters()
-        rates["paper-ppo"] = trial.learning_curve(f"N = {elements}", options.seed, steps, hyper)[-1]
+        rates["paper-ppo"] = trial.learning_curve(f"N = {elements}", options.seed, steps)[-1]
         for name, rate in rates.items():
             figures[f"{name.replace('-', '_')}_n{elements}"] = rate
             lines.setdefault(POLICIES.get(name, "STAR-RIS, the paper's PPO"), []).append(rate)
@@ -49,16 +46,15 @@ def _against_elements(options: Options) -> Figures:
 
 
 def _learning(options: Options) -> Figures:
-    """The paper's design at 16 elements, where it learns most."""
-    steps, runs = (40_000, 1) if options.quick else (400_000, 3)
+    """The paper's design at 16 elements."""
+    steps, runs = (40_000, 1) if options.quick else (300_000, 3)
     trial = Trial(options.seed, 300, elements=16)
-    hyper = trial.raw_hyperparameters()
     agents: dict[str, tuple[Any, ...]] = {
-        "ppo": (hyper,),
-        "trpo": (hyper, partial(TRPO, batch_size=hyper.minibatch)),
-        "pg": (replace(hyper, rollout=hyper.minibatch), PLAIN_GRADIENT),
-        "lr_0.1": (replace(hyper, learning_rate=0.1),),
-        "lr_0.00001": (replace(hyper, learning_rate=1e-5),),
+        "ppo": (RAW,),
+        # TRPO takes one large step a rollout, and needs a long one to aim it.
+        "trpo": (replace(RAW, rollout=2048), partial(TRPO, batch_size=256, n_critic_updates=4)),
+        "pg": (RAW, PLAIN_GRADIENT),
+        **{f"lr_{rate}": (replace(RAW, learning_rate=float(rate)),) for rate in LEARNING_RATES},
     }
     seeds = range(options.seed * runs, (options.seed + 1) * runs)
     curves = {
@@ -68,7 +64,7 @@ def _learning(options: Options) -> Figures:
     thousands = np.linspace(0, steps / 1000, CHECKPOINTS + 1)
     plots = {
         "algorithms.png": {"ppo": "PPO", "trpo": "TRPO", "pg": "plain policy gradient"},
-        "learning-rates.png": {"lr_0.1": "0.1", "ppo": "0.001", "lr_0.00001": "0.00001"},
+        "learning-rates.png": {f"lr_{rate}": f"learning rate {rate}" for rate in LEARNING_RATES},
     }
     for file, labels in plots.items():
         shown = {label: curves[name] for name, label in labels.items()}

@@ -1,11 +1,13 @@
 """Unseen channels, and what policies and learning agents achieve on them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from rich.console import Console
 from rich.progress import Progress
+from stable_baselines3 import A2C
 
 from policies.starris import Rules
 from policies.starris.env import Batch
@@ -17,6 +19,11 @@ from skyslice.scenario.cells import SurfaceSettings
 
 IDEAL = Rules()
 CHECKPOINTS = 20
+#: The best PPO found for the paper's design. With so many action dimensions the probability ratio
+#: leaves the clip range at once, so longer rollouts and more epochs learn less.
+RAW = Hyperparameters(rollout=256, epochs=2, learning_rate=3e-4)
+#: REINFORCE: one step on each fresh batch, with the batch's mean as baseline and no critic.
+PLAIN_GRADIENT = partial(A2C, vf_coef=0.0, normalize_advantage=True, use_rms_prop=False)
 
 
 class Trial:
@@ -36,16 +43,12 @@ class Trial:
     def mean(self, policy: Any, rules: Rules = IDEAL) -> float:
         return float(self.solve(policy, rules)[0].mean())
 
-    def raw_hyperparameters(self) -> Hyperparameters:
-        """The best found for the paper's design: the wider the input, the smaller the steps."""
-        return Hyperparameters(learning_rate=1e-3 * min(1, 16 / self.scene.settings.elements))
-
     def learning_curve(
         self,
         label: str,
         seed: int,
         steps: int,
-        hyper: Hyperparameters,
+        hyper: Hyperparameters = RAW,
         algorithm: Callable[..., Any] | None = None,
     ) -> Floats:
         """The paper's design: its sum rate from no training to `steps`. Zero once it diverges."""

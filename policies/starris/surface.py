@@ -42,7 +42,7 @@ class Surface:
 def check_numbers(name: str, value: Any, shape: tuple[int, ...], meaning: str, kind: type) -> Any:
     """`value` as a finite array of this shape, and of `kind`: float or complex."""
     try:
-        array = np.asarray(value).astype(kind, order="C", casting="same_kind")
+        array: Any = np.asarray(value).astype(kind, order="C", casting="same_kind")
     except (TypeError, ValueError):
         wanted = "real numbers" if kind is float else "numbers"
         raise InputError(f"{name} must be an array of {wanted}") from None

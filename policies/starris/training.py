@@ -155,12 +155,15 @@ def learn(agent: BaseAlgorithm, steps: int, report: Callable[[int], object]) -> 
         return True
 
     def finite() -> bool:
-        return all(each.isfinite().all() for each in agent.policy.parameters())
+        policy: Any = agent.policy
+        # The noise is lost when its logarithm is merely large.
+        values = [*policy.parameters(), policy.log_std.abs().exp()]
+        return all(each.isfinite().all() for each in values)
 
     try:
         agent.learn(steps, callback=carry_on)
     except ValueError:
-        # This is how torch refuses a distribution whose mean is NaN.
+        # This is how torch refuses a distribution that holds NaN or has no width.
         if finite():
             raise
     return finite()

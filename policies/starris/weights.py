@@ -22,7 +22,7 @@ Layers = list[tuple[Floats, Floats]]
 
 
 def save_weights(path: Path, layers: Layers, training: Mapping[str, Any]) -> None:
-    arrays = {}
+    arrays: dict[str, Floats] = {}
     for index, (matrix, bias) in enumerate(layers):
         arrays |= {f"matrix{index}": matrix, f"bias{index}": bias}
     about = {"format": FORMAT, "training": json.dumps(training)}
