@@ -1,13 +1,11 @@
 """Arguments that several commands share."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from skyslice.errors import InputError
+from skyslice.errors import InputError, blaming
 
 if TYPE_CHECKING:
     from skyslice.network import Network
@@ -19,19 +17,13 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override one key of the scenario."),
 ]
+Out = Annotated[
+    Path | None, typer.Option(help="The run's folder. By default a new one under runs/.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RunFolder = Annotated[
     Path | None, typer.Option("--run", help="The run's folder, when several runs are up.")
 ]
-
-
-@contextmanager
-def blaming(scenario: str) -> Iterator[None]:
-    """Put the scenario's name before any complaint about its keys."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{scenario}: {error}") from None
 
 
 def open_network(scenario: str, overrides: list[str] | None) -> "Network":
@@ -41,3 +33,18 @@ def open_network(scenario: str, overrides: list[str] | None) -> "Network":
     settings = load_scenario(scenario, overrides or ())
     with blaming(scenario):
         return Network(settings)
+
+
+def open_runnable(scenario: str, overrides: list[str] | None) -> "Network":
+    """As `open_network`, and refuses policies, guarantees or stations that cannot work."""
+    from controller.core.checks import check_network
+
+    network = open_network(scenario, overrides)
+    with blaming(scenario):
+        check_network(network)
+    return network
+
+
+def check_duration(duration: float | None) -> None:
+    if duration is not None and not 0 < duration < float("inf"):
+        raise InputError(f"--duration {duration:g}: give a number of seconds above 0")

@@ -6,6 +6,7 @@ to a path. A daemon for each switch costs about a tenth of a millisecond a hop.
 
 import os
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Sequence
@@ -16,9 +17,11 @@ from typing import Any
 from mininet.node import Switch
 
 from emulation.namespaces import call, inside, ip, silence
+from emulation.sockets import borrow_packet_sockets, dropped_packets, enlarge_buffer
 from skyslice.errors import RunError
 
 _START_TIMEOUT_S = 60
+_RECEIVE_BYTES = 4 << 20
 
 
 class OwnDaemonSwitch(Switch):
@@ -34,6 +37,8 @@ class OwnDaemonSwitch(Switch):
         self.folder = folder
         self._prompt = prompt
         self._daemons: list[subprocess.Popen[bytes]] = []
+        self._sockets: list[socket.socket] = []
+        self._overruns = 0
         folder.mkdir(parents=True)
         with inside(self.pid):
             silence()
@@ -76,9 +81,20 @@ class OwnDaemonSwitch(Switch):
         self.management_socket.unlink(missing_ok=True)
         arguments = "unix:db.sock", "--disable-system", "--disable-system-route"
         self._spawn("ovs-vswitchd", *arguments, awaits=self.management_socket.name)
+        # Its ports' sockets hold about 90 frames by default, and it does not count what they drop.
+        self._sockets = borrow_packet_sockets(self._daemons[-1].pid)
+        for each in self._sockets:
+            enlarge_buffer(each, _RECEIVE_BYTES)
+
+    def overruns(self) -> int:
+        """Frames lost so far because the daemon did not read them in time."""
+        return self._overruns + sum(map(dropped_packets, self._sockets))
 
     def crash(self) -> None:
         """Kill the switching daemon."""
+        self._overruns, sockets, self._sockets = self.overruns(), self._sockets, []
+        for each in sockets:
+            each.close()
         daemon = self._daemons.pop()
         daemon.send_signal(signal.SIGKILL)
         daemon.wait()

@@ -1,6 +1,7 @@
 """The errors that reach a user as one message, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -10,6 +11,15 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """A run that started from good input and could not go on."""
+
+
+@contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Put a file's name, or a key, before any complaint about what is in it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def suggest(wrong: str, known: Iterable[str]) -> str:

@@ -14,6 +14,7 @@ from skyslice.geometry.build import build_constellation, build_stations
 from skyslice.geometry.earth import LIGHT_KM_S
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
+from skyslice.linkrules import LinkRules
 from skyslice.scenario import Scenario
 
 
@@ -30,6 +31,8 @@ class Network:
         self.nodes = len(self.names)
         self.station_nodes = np.arange(self.satellites, self.nodes)
         self._stations = {station.name: index for index, station in enumerate(self.stations)}
+        self._nodes = {name: node for node, name in enumerate(self.names)}
+        self.link_rules = LinkRules(scenario.links, self.satellites, self.node)
 
     @cached_property
     def plan(self) -> ContactPlan:
@@ -45,6 +48,13 @@ class Network:
         if name not in self._stations:
             raise InputError(f"{place}: no station {name!r}; {suggest(name, self._stations)}")
         return self._stations[name]
+
+    def node(self, name: str, place: str) -> int:
+        """The node of a satellite or a station."""
+        if name not in self._nodes:
+            hint = suggest(name, self._nodes)
+            raise InputError(f"{place}: no satellite or station {name!r}; {hint}")
+        return self._nodes[name]
 
     def graph(self, start_s: float, end_s: float | None = None) -> Graph:
         """The links that routes may use at a moment, or for the whole of an interval."""
@@ -65,9 +75,7 @@ class Network:
         return self._graph(links.reshape(-1, 2), t_s)
 
     def _graph(self, links: Ints, t_s: float) -> Graph:
-        settings = self.scenario.links
-        ground = links[:, 1] >= self.satellites
-        rate_bps = 1e6 * np.where(ground, settings.ground.rate_mbps, settings.isl.rate_mbps)
+        rate_bps = 1e6 * self.link_rules.setting("rate_mbps", links, t_s)
         delay_s = light_time_s(self.sky.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
         relays = self.scenario.ground.relays
         return Graph(self.nodes, self.satellites, links, delay_s, rate_bps, relays)
@@ -83,7 +91,7 @@ class Network:
             constellation.links.tolist(),
             constellation.cutoff_deg.tolist(),
             scenario.ground.model_dump_json(exclude={"stations"}),
-            scenario.handover.model_dump_json(),
+            scenario.handover.model_dump_json(exclude={"hints"}),
             [each.name for each in scenario.slices],
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

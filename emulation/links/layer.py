@@ -16,13 +16,16 @@ import numpy as np
 from emulation.links.loop import make_batch, run_loop
 from emulation.links.tables import DROP_CAUSES, FIRST_IFINDEX, make_tables
 from emulation.namespaces import ip, silence
+from emulation.sockets import ETH_P_ALL, enlarge_buffer
 from skyslice.arrays import Floats, Ints
 
 #: Room for three MPLS labels around a full packet.
 MTU = 1600
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
-_SO_RCVBUFFORCE, _ETH_P_ALL, _PR_SET_TIMERSLACK = 33, 3, 29
+_PR_SET_TIMERSLACK = 29
 _RECEIVE_BYTES = 32 << 20
+#: A stored trace: its first row, the length of a bin in nanoseconds, and its number of bins.
+TracePlace = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -61,29 +64,35 @@ class LinkLayer:
             f"type veth peer name {end.interface} mtu {MTU} netns {end.pid}"
             for port, end in enumerate(ends)
         )
-        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(_ETH_P_ALL))
+        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
         self._socket.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
         self._socket.setsockopt(_SOL_PACKET, _PACKET_QDISC_BYPASS, 1)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
-        with suppress(PermissionError):  # Only real root may pass the machine's limit.
-            self._socket.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _RECEIVE_BYTES)
+        enlarge_buffer(self._socket, _RECEIVE_BYTES)
 
     @staticmethod
     def interface(port: int) -> str:
         """The name of a port's end in the link layer's namespace."""
         return f"link{port}"
 
-    def replay(self, port: int, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> None:
-        """Make a port follow a trace, round and round. Call it before entering the layer."""
+    def add_trace(self, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> TracePlace:
+        """Store a trace for ports to follow. Call it before entering the layer."""
         if not rate_bps.any():
             raise ValueError("a trace must have some capacity")
         rows = np.stack([rate_bps, np.full_like(rate_bps, np.nan) if delay_s is None else delay_s])
-        self.ports["trace_first"][port] = len(self.tables.traces)
-        self.ports["trace_bins"][port] = len(rate_bps)
-        self.ports["trace_bin_ns"][port] = round(bin_s * 1e9)
-        self.tables = self.tables._replace(
-            traces=np.concatenate([self.tables.traces, rows.T]).copy()
-        )
+        place = len(self.tables.traces), round(bin_s * 1e9), len(rate_bps)
+        traces = np.ascontiguousarray(np.concatenate([self.tables.traces, rows.T]))
+        self.tables = self.tables._replace(traces=traces)
+        return place
+
+    def follow(self, port: int, trace: TracePlace | None) -> None:
+        """Make a port follow a stored trace, round and round, or its own rate and delay again."""
+        self.ports["trace_bins"][port] = 0
+        for key, value in zip(("first", "bin_ns", "bins"), trace or (), strict=False):
+            self.ports[f"trace_{key}"][port] = value
+
+    def replay(self, port: int, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> None:
+        """Store a trace, and make one port follow it."""
+        self.follow(port, self.add_trace(bin_s, rate_bps, delay_s))
 
     def rewind(self, in_s: float = 0) -> None:
         """Start every trace from its beginning, now or `in_s` from now."""

@@ -2,13 +2,10 @@
 
 from numba import njit
 
+from emulation.links.trail import PROBE_BYTES, PROBE_ID_BYTES
 from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Ints
 
-#: A probe is its id, then a count, then the nodes that it left, as little-endian 16-bit numbers.
-PROBE_ID_BYTES = 6
-TRAIL_NODES = 64
-PROBE_BYTES = PROBE_ID_BYTES + 2 + 2 * TRAIL_NODES
 _ETHERNET, _IP_AND_UDP = 14, 28
 
 
@@ -25,9 +22,14 @@ def network_offset(data: Ints, size: int) -> int:
 
 @njit(cache=True, _nrt=False)
 def read_key(data: Ints, offset: int, size: int) -> int:
-    """A hash by which a frame is known again after a switch has simply forwarded it."""
+    """A hash by which a frame is known again after a switch, whatever became of its labels.
+
+    It covers the source address, which a chain's function changes: time spent there is real.
+    """
     key = 0
-    for index in range(_ETHERNET, min(size, offset + _IP_AND_UDP + PROBE_ID_BYTES)):
+    for index in range(6, 12):
+        key = key * 256 + data[index]
+    for index in range(offset, min(size, offset + _IP_AND_UDP + PROBE_ID_BYTES)):
         key = (key * 1_000_003 + data[index]) & 0x3FFF_FFFF_FFFF_FFFF
     return key
 

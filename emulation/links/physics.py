@@ -14,7 +14,7 @@ from emulation.links.tables import BIN_NS, BINS, Tables
 
 #: A frame that stayed longer than this in a switch was not simply forwarded, and keeps its delay.
 MOST_MADE_UP_NS = 8_000_000
-#: Frames that follow each other this closely reach a forwarding switch in batches, one wake-up each.
+#: Frames that follow each other this closely reach a forwarding switch in batches, to save CPU.
 BATCH_NS = 1_000_000
 
 
@@ -123,9 +123,10 @@ def _send(t: Tables, slot: int) -> None:
     frame = t.frames[slot]
     port = t.ports[frame.port]
     start_ns, bits, delay_s = max(frame.due_ns, port.free_ns), 8.0 * frame.size, port.delay_s
-    while port.trace_bins:
+    bins = port.trace_bins  # Read once: Python may change it at any moment.
+    while bins:
         step, within_ns = divmod(start_ns - port.trace_origin_ns, port.trace_bin_ns)
-        row = port.trace_first + step % port.trace_bins
+        row = port.trace_first + min(step % bins, len(t.traces) - 1 - port.trace_first)
         rate_bps, left_ns = t.traces[row, 0], port.trace_bin_ns - within_ns
         if rate_bps * left_ns / 1e9 >= bits:
             port.free_ns = start_ns + int(bits / rate_bps * 1e9)

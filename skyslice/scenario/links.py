@@ -1,22 +1,42 @@
 """The `[links]`, `[handover]` and `[radio]` tables."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from skyslice.scenario.section import NonNegative, Positive, Section
+from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section
+
+Rate = Annotated[float, Field(ge=0.001, le=100_000)]
+Queue = Annotated[int, Field(ge=1, le=20_000)]
+Loss = Annotated[float, Field(ge=0, le=1)]
+Jitter = Annotated[float, Field(ge=0, le=1000)]
 
 
 class LinkSettings(Section):
-    rate_mbps: float = Field(default=1000, ge=0.001, le=100_000)
-    queue_packets: int = Field(default=1000, ge=1, le=50_000)
-    loss: float = Field(default=0, ge=0, le=1)
-    jitter_ms: float = Field(default=0, ge=0, le=1000)
+    rate_mbps: Rate = 1000
+    queue_packets: Queue = 1000
+    loss: Loss = 0
+    jitter_ms: Jitter = 0
+
+
+class LinkChange(Section):
+    """New settings from a time on: for one link, for all of one node's, or for a kind of link."""
+
+    at_s: NonNegative = 0
+    between: tuple[Name, ...] = Field(default=(), max_length=2)
+    kind: Literal["isl", "ground"] | None = None
+    rate_mbps: Rate | None = None
+    queue_packets: Queue | None = None
+    loss: Loss | None = None
+    jitter_ms: Jitter | None = None
+    #: Measured capacity, and perhaps delay, in place of the rate and the geometry.
+    trace: InputFile | None = None
 
 
 class Links(Section):
     isl: LinkSettings = LinkSettings()
     ground: LinkSettings = LinkSettings()
+    changes: tuple[LinkChange, ...] = Field(default=(), max_length=1000)
 
 
 class Handover(Section):
@@ -24,6 +44,8 @@ class Handover(Section):
     overlap_s: NonNegative = Field(default=2, le=30)
     interval_s: int | None = Field(default=None, ge=3)
     outage_ms: NonNegative = Field(default=0, le=2000)
+    #: Whether `qlcc` is told of handovers.
+    hints: bool = True
 
 
 class Carrier(Section):

@@ -4,15 +4,17 @@ import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from skyslice.errors import InputError, suggest
 from skyslice.scenario.schema import Scenario
+from skyslice.scenario.section import Section
 
 BUILTIN = Path(__file__).parent / "builtin"
 MAX_BYTES = 5_000_000
+S = TypeVar("S", bound=Section)
 
 
 def builtin_names() -> list[str]:
@@ -47,8 +49,13 @@ def parse_scenario(
     table: Mapping[str, Any], folder: Path = Path(), name: str = "scenario"
 ) -> Scenario:
     """Check a scenario given as a dictionary, whose paths are relative to `folder`."""
+    return parse_section(Scenario, {"python_path": ["."], **table}, name, folder)
+
+
+def parse_section(kind: type[S], table: Mapping[str, Any], name: str, folder: Path = Path()) -> S:
+    """Check one table. `name` is what a complaint calls it."""
     try:
-        return Scenario.model_validate({"python_path": ["."], **table}, context={"folder": folder})
+        return kind.model_validate(table, context={"folder": folder})
     except ValidationError as error:
         problems = error.errors()
         # A list whose only entry is wrong is also reported as too short, which misleads.

@@ -13,8 +13,16 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
+from skyslice.scenario.faults import Fault, RandomFaults
 from skyslice.scenario.links import Handover, Links, Radio
-from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section, beside_scenario
+from skyslice.scenario.section import (
+    InputFile,
+    Name,
+    NonNegative,
+    Positive,
+    Section,
+    beside_scenario,
+)
 from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.traffic import Probes, Traffic
 
@@ -78,6 +86,8 @@ class Scenario(Section):
     control: Control = Control()
     record: Record = Record()
     probes: Probes = Probes()
+    faults: tuple[Fault, ...] = Field(default=(), max_length=10_000)
+    random_faults: RandomFaults | None = None
     cells: tuple[CellSettings, ...] = ()
     chaining: Chaining = Chaining()
 

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+import typer
+
+from console.options import Out, Overrides, ScenarioName, check_duration, open_runnable
+
+
+def command(
+    scenario: ScenarioName = "default",
+    duration: Annotated[float, typer.Option(help="Wall seconds to run for, once ready.")] = 90,
+    out: Out = None,
+    overrides: Overrides = None,
+    app: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="A Ryu app to run beside Skyslice's.")
+    ] = None,
+    only_app: Annotated[
+        bool, typer.Option("--only-app", help="Run the --app in place of Skyslice's.")
+    ] = False,
+) -> None:
+    """Run the controller and the emulated constellation together."""
+    from console.live import live_run
+    from console.progress import follow, print_summary
+    from skyslice.errors import InputError
+
+    check_duration(duration)
+    if only_app and not app:
+        raise InputError("--only-app needs --app FILE")
+    apps = [*([] if only_app else ["controller.app"]), *(app or [])]
+    with live_run(open_runnable(scenario, overrides), out, duration, apps=apps) as run:
+        follow(run)
+    print_summary(run.emulation.folder)

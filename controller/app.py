@@ -1,0 +1,79 @@
+"""The Ryu app: `ryu-manager controller/app.py`, with the scenario in $SKYSLICE_SCENARIO.
+
+Ryu loads this file as the top-level module `app`, so its imports are absolute, and it finds only
+an app class that is defined here.
+"""
+
+import logging
+import os
+from typing import Any
+
+from controller.core.checks import check_network
+from controller.core.core import job_specs
+from controller.openflow import framework
+from controller.openflow.driver import Driver
+from controller.openflow.framework import events, handler
+from controller.workers import start_workers
+from skyslice.errors import blaming
+from skyslice.network import Network
+from skyslice.scenario import load_scenario
+
+_MESSAGES = [
+    events.EventOFPBarrierReply,
+    events.EventOFPDescStatsReply,
+    events.EventOFPEchoReply,
+    events.EventOFPErrorMsg,
+    events.EventOFPFlowStatsReply,
+    events.EventOFPGroupDescStatsReply,
+    events.EventOFPMeterConfigStatsReply,
+    events.EventOFPMeterStatsReply,
+    events.EventOFPPortDescStatsReply,
+    events.EventOFPPortStatsReply,
+    events.EventOFPPortStatus,
+]
+
+
+class Skyslice(framework.App):
+    OFP_VERSIONS = (framework.ofp.OFP_VERSION,)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        framework.listen_safely()
+        framework.mend()
+        source = os.environ.get("SKYSLICE_SCENARIO") or "default"
+        scenario = load_scenario(source)
+        with blaming(source):
+            network = Network(scenario)
+            check_network(network)
+            self._workers = start_workers(scenario, job_specs(scenario))
+        self.driver = Driver(network, self._workers)
+        self.logger.info("scenario %s: waiting for %d switches", source, network.nodes)
+
+    def start(self) -> None:
+        super().start()
+        framework.hub.spawn(self._drive)
+
+    def close(self) -> None:
+        self.driver.stop()
+        for worker in self._workers.values():
+            worker.close()
+
+    def _drive(self) -> None:
+        try:
+            self.driver.run()
+        except Exception:
+            # The framework would carry on without us. The switches hold a minute of routes.
+            logging.getLogger("skyslice").exception("the controller has failed")
+            os._exit(1)
+
+    @handler.set_ev_cls(events.EventOFPStateChange, handler.MAIN_DISPATCHER)
+    def _ready(self, event: Any) -> None:
+        self.driver.switch_ready(event.datapath)
+
+    @handler.set_ev_cls(events.EventOFPStateChange, handler.DEAD_DISPATCHER)
+    def _gone(self, event: Any) -> None:
+        self.driver.switch_gone(event.datapath)
+
+    @handler.set_ev_cls(_MESSAGES, handler.MAIN_DISPATCHER)
+    def _message(self, event: Any) -> None:
+        self.driver.message(event.msg)

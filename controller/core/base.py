@@ -1,0 +1,176 @@
+"""The base routes: least-delay trees from the contact plan, a minute ahead of time.
+
+A destination keeps one tree until its own links change, or for a few seconds' worth of orbit.
+A source's handover only changes where it enters that tree.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from controller.core.health import Health
+from controller.core.hops import Detours, Wiring
+from controller.core.labels import TREE_LABELS, Labels
+from skyslice.contacts.contact import Contact
+from skyslice.control import Entry, Route
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+
+AHEAD_S = 60
+#: Scenario seconds after which a tree is drawn again, so that it stays close to least delay.
+REFRESH_S = 60
+#: More than the span of start times among a destination's live trees.
+_LABELS_PER_DESTINATION = 128
+
+
+@dataclass(frozen=True, eq=False)
+class _Tree:
+    start_s: int
+    end_s: int
+    route: Route
+    used: frozenset[Contact]
+    #: What it was drawn around, and is drawn again for once that is mended.
+    avoided: frozenset[Contact]
+
+
+class BaseRoutes:
+    def __init__(self, network: Network, health: Health, labels: Labels, detours: Detours) -> None:
+        self._network = network
+        self._health = health
+        self._path_labels = labels
+        self._tree_labels = Labels(TREE_LABELS)
+        self._detours = detours
+        self._refresh_s = min(max(round(REFRESH_S / network.scenario.time_scale), 5), 30)
+        self._trees: list[list[_Tree]] = [[] for _ in network.stations]
+        self._lasting: dict[int, tuple[Route, Route]] = {}
+        self._second: int | None = None
+        self.routes: tuple[Route, ...] = ()
+
+    def advance(self, now: float) -> None:
+        """Forget the trees that are over, and draw those that have come within the horizon."""
+        if (second := max(0, math.floor(now))) == self._second:
+            return
+        self._second = second
+        self._tree_labels.release(now)
+        for destination, trees in enumerate(self._trees):
+            trees[:] = [tree for tree in trees if tree.end_s >= second]
+            # Cells are fixed on the clock, and staggered so that the work is spread out.
+            start_s = second - (second + destination) % self._refresh_s
+            start_s = trees[-1].end_s if trees else start_s
+            while start_s <= second + AHEAD_S:
+                end_s = start_s + self._refresh_s
+                trees += self._draw(destination, max(0, start_s), end_s)
+                start_s = end_s
+        self._publish()
+
+    def repair(self, until_s: float = math.inf) -> None:
+        """Redraw the trees, starting before then, that use a failed link or avoid a mended one."""
+        health = self._health
+        for destination, trees in enumerate(self._trees):
+            redrawn = []
+            for tree in trees:
+                stale = not tree.used.isdisjoint(health.failed) or health.usable([*tree.avoided])
+                due = stale and tree.start_s < until_s
+                redrawn += self._draw(destination, tree.start_s, tree.end_s) if due else [tree]
+            trees[:] = redrawn
+        self._publish()
+
+    def _publish(self) -> None:
+        for destination, trees in enumerate(self._trees):
+            last = trees[-1]
+            if destination not in self._lasting or self._lasting[destination][0] is not last.route:
+                # If the controller stays away, the last tree serves for as long as its links do.
+                ending = (each for each in last.route.entries if each.until_s == last.end_s)
+                entries = tuple(each._replace(until_s=math.inf) for each in ending)
+                self._lasting[destination] = (
+                    last.route,
+                    Route(destination, last.route.hops, entries),
+                )
+        planned = (tree.route for trees in self._trees for tree in trees)
+        self.routes = (*planned, *(lasting for _, lasting in self._lasting.values()))
+
+    def _draw(self, destination: int, start_s: int, end_s: int) -> list[_Tree]:
+        network = self._network
+        root = network.satellites + destination
+        planned = [
+            each
+            for each in network.plan.contacts(start_s, end_s)
+            if max(each.start_s, start_s) < min(each.end_s, end_s)
+        ]
+        contacts = self._health.usable(planned)
+        if cuts := _changes([each for each in planned if each.b == root], start_s, end_s):
+            spans = pairwise([start_s, *cuts, end_s])
+            return [tree for span in spans for tree in self._draw(destination, *span)]
+
+        graph = network.graph_of(contacts, (start_s + end_s) / 2)
+        carries = (
+            (graph.links[:, 1] < graph.satellites) | (graph.links[:, 1] == root) | graph.relays
+        )
+        lasts = np.array(
+            [each.start_s <= start_s and each.end_s >= end_s for each in contacts], bool
+        )
+        trees = shortest_trees(graph.keep(carries & lasts), np.array([root]))
+        delay_s = graph.delay_s + trees.delay_s[0, graph.links[:, 0]]
+        uplinks = np.flatnonzero(
+            (graph.links[:, 1] >= graph.satellites) & (graph.links[:, 1] != root)
+        )
+        if np.isinf(delay_s[uplinks]).any():
+            # Links that do not last may be the only way, so try for a shorter time.
+            passing = [contacts[row] for row in np.flatnonzero(carries & ~lasts)]
+            if cuts := _changes(passing, start_s, end_s):
+                cut = cuts[len(cuts) // 2]
+                return self._draw(destination, start_s, cut) + self._draw(destination, cut, end_s)
+
+        ranked = uplinks[np.argsort(delay_s[uplinks], kind="stable")]
+        choices = _choose(
+            [contacts[row] for row in ranked if delay_s[row] < np.inf], start_s, end_s
+        )
+        next_hop, branches = trees.next_hop[0].tolist(), {}
+        for contact, _ in choices:
+            node = contact.a
+            while node != root and node not in branches:
+                branches[node] = next_hop[node]
+                node = next_hop[node]
+
+        avoided = (
+            frozenset(planned).difference(contacts) if contacts is not planned else frozenset()
+        )
+        if avoided:
+            key = destination, start_s, tuple(branches.items())
+            label = self._path_labels.take(key, end_s + AHEAD_S)
+        else:
+            place = destination * _LABELS_PER_DESTINATION + start_s % _LABELS_PER_DESTINATION
+            label = self._tree_labels.take((destination, start_s, end_s), end_s, place)
+        lasting = [contacts[row] for row in np.flatnonzero(carries & lasts).tolist()]
+        wiring = Wiring(lasting, network.satellites, self._detours, end_s)
+        hops = tuple(
+            wiring.hop((node, then) if then == root else (node, then, branches[then]), label)
+            for node, then in branches.items()
+        )
+        entries = tuple(Entry(each.b, label, each.b_port, until_s) for each, until_s in choices)
+        used = [wiring.links[node][then] for node, then in branches.items()]
+        used += [contact for contact, _ in choices]
+        return [_Tree(start_s, end_s, Route(destination, hops, entries), frozenset(used), avoided)]
+
+
+def _changes(contacts: list[Contact], start_s: int, end_s: int) -> list[int]:
+    """The moments inside an interval at which any of the contacts starts or ends."""
+    moments = {t_s for each in contacts for t_s in (each.start_s, each.end_s)}
+    return sorted(int(t_s) for t_s in moments if start_s < t_s < end_s)
+
+
+def _choose(ranked: list[Contact], start_s: int, end_s: int) -> list[tuple[Contact, int]]:
+    """Each station's best uplink at each moment, with the time until which it is the best."""
+    by_station: dict[int, list[Contact]] = {}
+    for contact in ranked:
+        by_station.setdefault(contact.b, []).append(contact)
+    choices: list[tuple[Contact, int]] = []
+    for contacts in by_station.values():
+        for t_s, until_s in pairwise([start_s, *_changes(contacts, start_s, end_s), end_s]):
+            if best := next((c for c in contacts if c.start_s <= t_s < c.end_s), None):
+                if choices and choices[-1] == (best, t_s):
+                    choices.pop()
+                choices.append((best, until_s))
+    return choices

@@ -1,0 +1,190 @@
+"""The core: from the time and what was observed, to a plan."""
+
+import math
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from controller.core.base import BaseRoutes
+from controller.core.chains import Chains
+from controller.core.health import Health
+from controller.core.hops import Detours, Wiring
+from controller.core.jobs import JobSpec, Runner
+from controller.core.labels import PATH_LABELS, Labels
+from controller.core.overlay import Overlay
+from controller.core.placers import SAFE_PLACER, PlacementRequest, Placers
+from controller.core.pools import SAFE_ALLOCATOR
+from controller.core.routers import BASE_ROUTING, Routers, RoutingRequest
+from controller.core.slicer import Slicer, SlicingRequest
+from skyslice.control import Instance, Observation, Plan
+from skyslice.linkbudget import longest_range_km, rate_per_block_bps, station_ranges_km
+from skyslice.network import Network
+from skyslice.record.rows import EventRow, Row
+from skyslice.scenario import Scenario
+
+SLICING, CHAINING = "[slicing]", "[chaining]"
+#: Overlays and chains move to a second's links this long before it starts: within the overlap.
+LEAD_S = 0.6
+
+
+def job_specs(scenario: Scenario) -> dict[str, JobSpec]:
+    """The jobs that a scenario needs: slicing, each routing policy by its name, and chaining."""
+    specs = {SLICING: JobSpec(Slicer, scenario.slicing.allocator, SAFE_ALLOCATOR)}
+    for each in scenario.slices:
+        if each.routing != BASE_ROUTING:
+            specs[each.routing] = JobSpec(Routers, each.routing, BASE_ROUTING)
+        if each.chain:
+            specs[CHAINING] = JobSpec(Placers, scenario.chaining.placer, SAFE_PLACER)
+    return specs
+
+
+class Core:
+    """Call `observe` as each window ends, and `step` often. Rows for the record gather in `rows`.
+
+    `runners` has one for each of `job_specs`. The base routes never wait for any of them.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        runners: Mapping[str, Runner],
+        run: str = "",
+        checkpoint: Path | None = None,
+    ) -> None:
+        self.network = network
+        self.health = Health(network)
+        self.rows: list[Row] = []
+        #: What each station's radio reports that rain takes from its link.
+        self.fade_db = np.zeros(len(network.stations))
+        self._runners = runners
+        self._run = run, checkpoint
+        self._labels = Labels(PATH_LABELS)
+        self._detours = Detours(network.satellites)
+        self._base = BaseRoutes(network, self.health, self._labels, self._detours)
+        self._chains = Chains(network)
+        self._overlays = {
+            name: Overlay(network.satellites, self._labels)
+            for name in runners
+            if name not in (SLICING, CHAINING)
+        }
+        self._edge_km = longest_range_km(network)
+        self._observation: Observation | None = None
+        self._requests: dict[str, Any] = {}
+        self._second: int | None = None
+        self._trouble: tuple[frozenset[Any], frozenset[int]] = frozenset(), frozenset()
+        self._repair_later = False
+        self._steer = False
+        self._meters_bps = np.zeros(0)
+
+    def observe(self, observation: Observation) -> None:
+        """A window has ended. Its demand decides the next one's meters, and the next routes."""
+        self._observation = observation
+        self._slice(round(observation.start_s / self.network.scenario.slicing.window_s) + 1)
+
+    def resume_functions(self, running: Collection[Instance]) -> None:
+        self._chains.resume(running)
+
+    def functions_running(self, running: Collection[Instance]) -> None:
+        """The network has started what the plan's `instances` asked for."""
+        self._chains.set_running(running)
+        self._steer = True
+
+    def step(self, now: float) -> Plan:
+        if not self._meters_bps.size:
+            self._start(now)
+        self.health.update(now)
+        trouble = self.health.failed, frozenset(self.health.silent)
+        changed = trouble != self._trouble
+        self._base.advance(now)
+        if changed:
+            self._note_failures(now)
+            # The trees in use go out first; those of the coming minute follow at the next step.
+            self._base.repair(until_s=now + 2)
+        elif self._repair_later:
+            self._base.repair()
+        self._trouble, self._repair_later = trouble, changed
+        second = max(0, math.floor(now + LEAD_S))
+        if changed or second != self._second:
+            self._second = second
+            self._look(now, second)
+        self._run_jobs(now)
+        if self._steer and self._chains.ends:
+            self._chains.steer(self._wiring, self._graph, now, self.rows)
+        self._steer = False
+        overlays = (route for overlay in self._overlays.values() for route in overlay.routes)
+        routes = (*self._base.routes, *overlays, *self._chains.routes)
+        return Plan(self._meters_bps, routes, self._chains.instances)
+
+    def _start(self, now: float) -> None:
+        """Share each pool evenly until the allocators answer."""
+        scenario = self.network.scenario
+        request = self._slice(max(0, math.floor(now / scenario.slicing.window_s)))
+        blocks = scenario.slicing.resource_blocks / len(scenario.slices)
+        most_bps = [1e6 * (each.max_mbps or np.inf) for each in scenario.slices]
+        self._meters_bps = np.minimum(blocks * request.rate_per_block_bps[..., None], most_bps)
+
+    def _slice(self, window: int) -> SlicingRequest:
+        scenario = self.network.scenario
+        middle_s = (window + 0.5) * scenario.slicing.window_s
+        ranges_km = station_ranges_km(self.network, middle_s, self._edge_km)
+        rates_bps = rate_per_block_bps(scenario.radio, ranges_km, self.fade_db)
+        self._requests[SLICING] = SlicingRequest(window, rates_bps, self._observation, *self._run)
+        return self._requests[SLICING]
+
+    def _look(self, now: float, second: int) -> None:
+        """Take the links of the coming second, and ask the routers and the placer about them."""
+        network, seen = self.network, self._observation
+        if self._overlays or self._chains.ends:
+            contacts = self.health.usable(network.plan.routable(second, second + 1))
+            self._wiring = Wiring(contacts, network.satellites, self._detours, second + 1)
+            self._graph = network.graph_of(contacts, second + 0.5)
+            pair_bps, port_bps = (seen.pair_bps, seen.port_bps) if seen else ({}, {})
+            sent = [
+                port_bps.get(end, 0.0)
+                for c in contacts
+                for end in ((c.a, c.a_port), (c.b, c.b_port))
+            ]
+            request = RoutingRequest(second, self._graph, pair_bps, np.reshape(sent, (-1, 2)))
+            for name, overlay in self._overlays.items():
+                overlay.keep(self._wiring, now)
+                self._requests[name] = request
+            if ends := self._chains.ends:
+                pairs = {i: np.subtract(ends[i], network.satellites) for i in ends if i in pair_bps}
+                rates = {i: float(pair_bps[i][p, p[::-1]].sum()) for i, p in pairs.items()}
+                current = dict(self._chains.current)
+                self._requests[CHAINING] = PlacementRequest(second, self._graph, rates, current)
+            self._steer = True
+        if second % 8 == 0:
+            self._labels.release(now)
+            self._detours.release(now)
+
+    def _run_jobs(self, now: float) -> None:
+        """Hand each idle runner its newest request, and take whatever answers have come."""
+        for name, runner in self._runners.items():
+            if runner.idle and name in self._requests:
+                runner.submit(now, self._requests.pop(name))
+            if (answer := runner.poll(now)) is None:
+                continue
+            self.rows += answer.rows
+            if name == SLICING and answer.value is not None:
+                self._meters_bps = answer.value
+            elif name == CHAINING:
+                self._chains.place(answer.value or {}, now)
+            elif name != SLICING:
+                chained = {(i, *way) for i, e in self._chains.ends.items() for way in (e, e[::-1])}
+                lanes = {k: v for k, v in (answer.value or {}).items() if k not in chained}
+                self._overlays[name].replace(lanes, self._wiring, now)
+
+    def _note_failures(self, now: float) -> None:
+        names, (failed, silent) = self.network.names, self._trouble
+        for contact in self.health.failed ^ failed:
+            if contact in self.health.failed or now < contact.end_s:
+                state = "down" if contact in self.health.failed else "up"
+                self.rows.append(
+                    EventRow(now, "link", f"{names[contact.a]} – {names[contact.b]}", state)
+                )
+        for node in self.health.silent ^ silent:
+            state = "silent" if node in self.health.silent else "back"
+            self.rows.append(EventRow(now, "switch", names[node], state))

@@ -1,0 +1,49 @@
+"""What the controller knows to be broken: it compares port status with the contact plan."""
+
+from skyslice.contacts.contact import Contact
+from skyslice.network import Network
+
+#: A link that has only just come up, or is about to go, may rightly be reported without carrier.
+_AFTER_UP_S, _BEFORE_DOWN_S = 0.9, 0.3
+
+
+class Health:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._dark: set[tuple[int, int]] = set()
+        #: Contacts that should have carrier and do not.
+        self.failed: frozenset[Contact] = frozenset()
+        #: Switches that cannot be told anything. They may still forward by the rules they have.
+        self.silent: set[int] = set()
+        self._checked_s: float | None = None
+
+    def set_carrier(self, node: int, port: int, carrier: bool) -> None:
+        (self._dark.discard if carrier else self._dark.add)((node, port))
+        self._checked_s = None
+
+    def set_silent(self, node: int, silent: bool) -> None:
+        (self.silent.add if silent else self.silent.discard)(node)
+        if silent:  # What it said last may no longer hold, and its neighbours speak for its links.
+            self._dark = {each for each in self._dark if each[0] != node}
+            self._checked_s = None
+
+    def update(self, now: float) -> None:
+        if self._checked_s is not None and now < self._checked_s + 0.5:
+            return
+        self._checked_s = now
+        dark = self._dark
+        self.failed = frozenset(
+            each
+            for each in (self._network.plan.routable(now, now) if dark else ())
+            if ((each.a, each.a_port) in dark or (each.b, each.b_port) in dark)
+            and (
+                each in self.failed or each.up_s + _AFTER_UP_S < now < each.down_s - _BEFORE_DOWN_S
+            )
+        )
+
+    def usable(self, contacts: list[Contact]) -> list[Contact]:
+        """Those that a new route may take."""
+        if not self.failed and not self.silent:
+            return contacts
+        silent = self.silent
+        return [c for c in contacts if not (c in self.failed or c.a in silent or c.b in silent)]

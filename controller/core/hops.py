@@ -1,0 +1,111 @@
+"""Turns paths into label hops, each with a detour for the moment that its link fails."""
+
+from collections import deque
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from controller.core.labels import DETOUR_LABELS, Labels
+from skyslice.contacts.contact import Contact
+from skyslice.control import POP, Detour, Hop
+from skyslice.graph import Path
+
+MAX_DETOUR_HOPS = 8
+_Neighbours = dict[int, dict[int, Contact]]
+
+
+class Detours:
+    """Finds detours, and keeps each as one object for all the routes that share it.
+
+    A detour skips the next satellite and rejoins the route at the one after, so it serves for a
+    dead satellite as well as a dead link. It always rejoins further along, and has no detours of
+    its own, so packets cannot loop however many links fail.
+    """
+
+    def __init__(self, satellites: int) -> None:
+        self._satellites = satellites
+        self._labels = Labels(DETOUR_LABELS)
+        self._known: dict[int, tuple[Path, Detour]] = {}
+        self._lasers: frozenset[Contact] = frozenset()
+        self._ways: dict[Path, Path] = {}
+
+    def among(self, lasers: frozenset[Contact]) -> dict[Path, Path]:
+        """The ways found so far among these lasers. Most shells' lasers seldom change."""
+        if lasers != self._lasers:
+            self._lasers, self._ways = lasers, {}
+        return self._ways
+
+    def find(self, ahead: Path, links: _Neighbours) -> Path:
+        """A way around the first hop of `ahead`, which is a node and the next two. May be empty."""
+        here, skipped, after = ahead
+        around = self._search(here, after, skipped, links) if after < self._satellites else ()
+        return around or self._search(here, skipped, skipped, links)
+
+    def build(self, ahead: Path, way: Path, links: _Neighbours, until_s: float) -> Detour:
+        here, skipped, after = ahead
+        port = links[here][skipped].port(here)
+        onward = min(links[skipped][after].port(skipped), 7) if way[-1] == after else 0
+        key = (skipped, *way)
+        label = self._labels.take(key, until_s, place=((here * 8 + port % 8) * 8 + onward) * 4)
+        if label not in self._known or self._known[label][0] != key:
+            hops = tuple(
+                Hop(node, label, links[node][then].port(node), POP if then == way[-1] else label)
+                for node, then in pairwise(way[1:])
+            )
+            backup_port = links[here][way[1]].port(here)
+            self._known[label] = key, Detour(here, port, backup_port, label, hops)
+        return self._known[label][1]
+
+    def release(self, now: float) -> None:
+        self._labels.release(now)
+
+    def _search(self, start: int, goal: int, skipped: int, links: _Neighbours) -> Path:
+        ways, seen = deque([(start,)]), {start}
+        while ways and len(way := ways.popleft()) <= MAX_DETOUR_HOPS:
+            for node in sorted(links[way[-1]]):
+                if node == goal and (len(way) > 1 or goal != skipped):
+                    return (*way, node)
+                if node not in seen and node != skipped and node < self._satellites:
+                    seen.add(node)
+                    ways.append((*way, node))
+        return ()
+
+
+class Wiring:
+    """The links that hold until some time, by the nodes that they join."""
+
+    def __init__(
+        self, contacts: Sequence[Contact], satellites: int, detours: Detours, until_s: float
+    ) -> None:
+        self.contacts = contacts
+        self._ways = detours.among(frozenset(each for each in contacts if each.b < satellites))
+        self._satellites = satellites
+        self._detours = detours
+        self._until_s = until_s
+        self._made: dict[Path, Detour | None] = {}
+
+    @cached_property
+    def links(self) -> _Neighbours:
+        links: _Neighbours = {}
+        for each in self.contacts:
+            links.setdefault(each.a, {})[each.b] = links.setdefault(each.b, {})[each.a] = each
+        return links
+
+    def hop(self, ahead: Path, label: int) -> Hop:
+        """The hop at `ahead[0]`, given the next two nodes; or just one, if that is the station."""
+        here, then = ahead[0], ahead[1]
+        port = self.links[here][then].port(here)
+        if len(ahead) == 2:
+            return Hop(here, label, port, POP)
+        if ahead not in self._made:
+            self._made[ahead] = self._detour(ahead)
+        return Hop(here, label, port, label, self._made[ahead])
+
+    def _detour(self, ahead: Path) -> Detour | None:
+        if max(ahead[:2]) >= self._satellites:
+            return None
+        ways = self._ways
+        if ahead not in ways:
+            ways[ahead] = self._detours.find(ahead, self.links)
+        way = ways[ahead]
+        return self._detours.build(ahead, way, self.links, self._until_s) if way else None

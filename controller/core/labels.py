@@ -1,0 +1,40 @@
+"""Hands out MPLS labels, the same ones for the same routes, so that a restart changes nothing."""
+
+import zlib
+from collections.abc import Hashable
+
+from skyslice.errors import RunError
+
+#: Labels up to 15 are reserved by MPLS.
+TREE_LABELS = range(16, 1 << 17)
+PATH_LABELS = range(1 << 17, 1 << 19)
+#: A chain's route takes 16 labels in a row: one for each stretch between functions.
+CHAIN_LABELS = range(1 << 19, 1 << 20, 16)
+#: A detour's label is never at the bottom of the stack, so detours have all labels to themselves.
+DETOUR_LABELS = range(16, 1 << 20)
+#: A label is not reused until its rules, and packets that carry it, are long gone.
+REST_S = 15.0
+
+
+class Labels:
+    def __init__(self, labels: range) -> None:
+        self._labels = labels
+        self._by_key: dict[Hashable, int] = {}
+        self._held: dict[int, tuple[Hashable, float]] = {}
+
+    def take(self, key: Hashable, until_s: float, place: int | None = None) -> int:
+        """The label of `key`, held until then. A new one is at `place`, or a hash, if free."""
+        label = self._by_key.get(key)
+        if label is None:
+            if len(self._held) >= len(self._labels):
+                raise RunError(f"all {len(self._labels)} labels of one kind are in use")
+            place = zlib.crc32(repr(key).encode()) if place is None else place
+            while (label := self._labels[place % len(self._labels)]) in self._held:
+                place += 1
+            self._by_key[key] = label
+        self._held[label] = key, max(until_s, self._held.get(label, (key, until_s))[1])
+        return label
+
+    def release(self, now: float) -> None:
+        for label in [each for each, (_, until_s) in self._held.items() if until_s + REST_S < now]:
+            del self._by_key[self._held.pop(label)[0]]

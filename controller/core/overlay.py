@@ -1,0 +1,59 @@
+"""The overlay: the routes that slices' own policies chose, above the base."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+from controller.core.hops import Wiring
+from controller.core.labels import Labels
+from controller.core.routers import Lanes
+from skyslice.control import Entry, Hop, Route
+
+
+@dataclass(frozen=True)
+class _Pair:
+    lanes: Lanes
+    route: Route
+
+
+class Overlay:
+    """One routing policy's routes. Each expires with the first of its links."""
+
+    def __init__(self, satellites: int, labels: Labels) -> None:
+        self._satellites = satellites
+        self._labels = labels
+        self._pairs: dict[tuple[int, int, int], _Pair] = {}
+
+    @property
+    def routes(self) -> list[Route]:
+        return [pair.route for pair in self._pairs.values()]
+
+    def replace(
+        self, chosen: Mapping[tuple[int, int, int], Lanes], wiring: Wiring, now: float
+    ) -> None:
+        """Take a policy's answer. Pairs whose routes would be the same keep the same objects."""
+        pairs = {}
+        for key, lanes in chosen.items():
+            index, source, destination = key
+            steps = [step for path, _ in lanes for step in pairwise(path)]
+            if not all(b in wiring.links.get(a, ()) for a, b in steps):
+                continue  # A link failed or ended while the policy was thinking.
+            used = frozenset(wiring.links[a][b] for a, b in steps)
+            until_s = min(contact.end_s for contact in used)
+            hops: list[Hop] = []
+            entries, first = [], 0
+            for path, count in lanes:
+                ports = tuple(wiring.links[a][b].port(a) for a, b in pairwise(path))
+                label = self._labels.take((path, ports), now)
+                hops += [wiring.hop(path[at : at + 3], label) for at in range(1, len(path) - 1)]
+                entries.append(Entry(source, label, ports[0], until_s, range(first, first + count)))
+                first += count
+            route = Route(destination - self._satellites, tuple(hops), tuple(entries), index)
+            old = self._pairs.get(key)
+            same = old and (old.route.hops, old.route.entries) == (route.hops, route.entries)
+            pairs[key] = old if old and same else _Pair(lanes, route)
+        self._pairs = pairs
+
+    def keep(self, wiring: Wiring, now: float) -> None:
+        """Drop the routes whose links are gone, and keep the others' labels and detours."""
+        self.replace({key: pair.lanes for key, pair in self._pairs.items()}, wiring, now)

@@ -1,0 +1,105 @@
+"""The routing job: one policy, with a router for each slice that names it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from controller.core.jobs import Answer, gave_way
+from policies.routing import check_routing, make_router
+from skyslice.arrays import Floats
+from skyslice.control import BUCKETS
+from skyslice.graph import Graph, Path
+from skyslice.network import Network
+from skyslice.record.rows import EventRow, Row
+from skyslice.routes import Demands, Routing, WeightedPath
+
+BASE_ROUTING = "min-delay"
+MAX_PATHS = 8
+#: A pair's paths, each with the number of hash buckets that it takes.
+Lanes = tuple[tuple[Path, int], ...]
+
+
+@dataclass(frozen=True)
+class RoutingRequest:
+    t_s: float
+    graph: Graph
+    pair_bps: Mapping[int, Floats]
+    #: All traffic on each link, shape (links, 2).
+    load_bps: Floats
+
+
+class Routers:
+    """Answers with lanes by (slice, source node, destination node). Other pairs take the base."""
+
+    def __init__(self, network: Network, policy: str) -> None:
+        self._network = network
+        self._policy = policy
+        scenario = network.scenario
+        named = [index for index, each in enumerate(scenario.slices) if each.routing == policy]
+        named = named if policy != BASE_ROUTING else []
+        self._routers = {index: make_router(policy, scenario.seed) for index in named}
+        self._last: dict[int, Routing] = {}
+        self._pairs = np.nonzero(~np.eye(len(network.stations), dtype=bool))
+        if named and ":" not in policy:
+            # Compile now, so that the first window meets its deadline.
+            graph = network.graph(0)
+            busy = self._demands(
+                np.full((len(network.stations),) * 2, graph.rate_bps.max(initial=1))
+            )
+            make_router(policy).route(graph, busy, np.zeros((len(graph.links), 2)))
+
+    def __call__(self, request: RoutingRequest) -> Answer:
+        rows: list[Row] = []
+        lanes: dict[tuple[int, int, int], Lanes] = {}
+        graph, idle = request.graph, np.zeros((len(self._network.stations),) * 2)
+        for index, router in self._routers.items():
+            demands = self._demands(request.pair_bps.get(index, idle))
+            own_bps = _load_bps(graph, demands, self._last.pop(index, None))
+            try:
+                routing = router.route(graph, demands, np.maximum(request.load_bps - own_bps, 0))
+                check_routing(graph, demands, routing)
+            except Exception as error:  # A user's policy may raise anything.
+                rows.append(gave_way(request.t_s, self._policy, BASE_ROUTING, error))
+                continue
+            self._last[index] = routing
+            if routing.fallbacks:
+                count = str(routing.fallbacks)
+                rows.append(EventRow(request.t_s, "shortest_path_fallbacks", self._policy, count))
+            for paths in filter(None, routing.paths):
+                nodes = paths[0].nodes
+                lanes[index, int(nodes[0]), int(nodes[-1])] = share_buckets(paths)
+        return Answer(lanes, rows)
+
+    def close(self) -> None:
+        """Routers keep nothing between runs."""
+
+    def _demands(self, pair_bps: Floats) -> Demands:
+        sources, destinations = (self._network.satellites + each for each in self._pairs)
+        return Demands(sources, destinations, pair_bps[self._pairs])
+
+
+def share_buckets(paths: list[WeightedPath]) -> Lanes:
+    """The heaviest paths, with the buckets shared among them by largest remainder."""
+    if len(paths) == 1:
+        return ((tuple(map(int, paths[0].nodes)), BUCKETS),)
+    # In order of their nodes, so that a small change of weights moves few buckets.
+    kept = sorted(sorted(paths, key=lambda path: -path.weight)[:MAX_PATHS])
+    weights = np.array([path.weight for path in kept])
+    exact = BUCKETS * weights / weights.sum()
+    buckets = exact.astype(int)
+    buckets[np.argsort(buckets - exact, kind="stable")[: BUCKETS - buckets.sum()]] += 1
+    lanes = zip(kept, buckets.tolist(), strict=True)
+    return tuple((tuple(map(int, path.nodes)), count) for path, count in lanes if count)
+
+
+def _load_bps(graph: Graph, demands: Demands, routing: Routing | None) -> Floats:
+    """The part of the measured load that is a slice's own, by the paths that it last had."""
+    load_bps = np.zeros((len(graph.links), 2))
+    for pair in np.flatnonzero(demands.rate_bps) if routing else ():
+        for nodes, weight in routing.paths[pair] if routing else ():
+            for hop in pairwise(nodes):
+                if hop in graph.link_index:
+                    load_bps[graph.link_index[hop]] += weight * demands.rate_bps[pair]
+    return load_bps

@@ -1,0 +1,163 @@
+"""The slicing job: every pool's allocators, the cells' surfaces, and their checkpoint."""
+
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from controller.core.jobs import Answer, gave_way
+from controller.core.pools import Pool, new_allocator
+from policies.slicing import Allocator, load_states, save_states
+from policies.starris import Cell
+from skyslice.arrays import Floats
+from skyslice.control import Observation
+from skyslice.errors import InputError
+from skyslice.linkbudget import DIRECTIONS
+from skyslice.network import Network
+from skyslice.record.rows import EventRow, Row
+
+CHECKPOINT_WINDOWS = 10
+SAFE_SURFACE = "off"
+#: A block carries at least this, so that a slice that is cut off still has a demand in blocks.
+_LEAST_BPS = 1.0
+
+
+@dataclass(frozen=True)
+class SlicingRequest:
+    window: int
+    #: The satellite link's rate per block in that window, shape (stations, 2).
+    rate_per_block_bps: Floats
+    #: The window before, if it was observed.
+    observation: Observation | None
+    #: Names the run. Learning starts afresh for a new run, and resumes if its file is there.
+    run: str
+    checkpoint: Path | None
+
+
+class Slicer:
+    """Answers with the meters, shape (stations, 2, slices)."""
+
+    def __init__(self, network: Network, allocator: str) -> None:
+        self._network = network
+        self._allocator = allocator
+        self._run: str | None = None
+        self._checkpoint: Path | None = None
+        scenario = network.scenario
+        self._limits = (
+            1e6
+            * np.array(
+                [(each.guaranteed_mbps, each.max_mbps or np.inf) for each in scenario.slices]
+            ).T
+        )
+        names = [each.name for each in scenario.slices]
+        self._cells = {
+            network.station_index(cell.station, "cells"): (
+                cell.policy,
+                Cell(cell, names, scenario.seed),
+                Cell(cell.model_copy(update={"policy": SAFE_SURFACE}), names, scenario.seed),
+            )
+            for cell in scenario.cells
+        }
+        self._pools = self._new_pools()
+        self._rehearse()
+
+    def __call__(self, request: SlicingRequest) -> Answer:
+        rows: list[Row] = []
+        start_s = request.window * self._network.scenario.slicing.window_s
+        if request.run != self._run:
+            self._begin(request, start_s, rows)
+        rates_bps = self._rates_bps(request, start_s, rows)
+        seen = request.observation
+        demand_bps = np.nan_to_num(seen.last_bps) if seen else np.zeros_like(rates_bps)
+        meters_bps = np.empty_like(rates_bps)
+        for at, pool in self._pools.items():
+            if seen:
+                counters = seen.peak_bps[at], seen.mean_bps[at], seen.dropped_bps[at]
+                pool.learn(seen.start_s, *counters, rows)
+            meters_bps[at] = pool.allocate(
+                start_s, rates_bps[at], demand_bps[at], self._limits, rows
+            )
+        if request.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
+            try:
+                self.close()
+            except InputError as error:
+                rows.append(EventRow(start_s, "checkpoint", "not saved", str(error)))
+        return Answer(meters_bps, rows)
+
+    def close(self) -> None:
+        """Save what has been learned, unless a stand-in is running in its place."""
+        if self._checkpoint and self._is_own:
+            save_states(self._checkpoint, self._allocators(self._pools))
+
+    @property
+    def _is_own(self) -> bool:
+        return self._allocator == self._network.scenario.slicing.allocator
+
+    def _new_pools(self) -> dict[tuple[int, int], Pool]:
+        scenario, stations = self._network.scenario, self._network.stations
+        places = product(range(len(stations)), range(len(DIRECTIONS)))
+        pools = {
+            (station, way): Pool(
+                scenario,
+                stations[station].name,
+                DIRECTIONS[way],
+                self._allocator,
+                seed=scenario.seed * 10_000 + number,
+            )
+            for number, (station, way) in enumerate(places)
+        }
+        if scenario.slicing.warm_start and self._is_own:
+            load_states(scenario.slicing.warm_start, self._allocators(pools))
+        return pools
+
+    def _allocators(self, pools: dict[tuple[int, int], Pool]) -> dict[str, Allocator]:
+        return {
+            f"{self._network.stations[station].name}/{DIRECTIONS[way]}/{name}": allocator
+            for (station, way), pool in pools.items()
+            for name, allocator in pool.allocators.items()
+        }
+
+    def _rehearse(self) -> None:
+        """Compile the built-in policies now, so that the first window meets its deadline."""
+        scenario = self._network.scenario
+        for name in (self._allocator, *scenario.slicing.shadow):
+            if ":" not in name:
+                allocator = new_allocator(scenario, name, 0)
+                demand = np.full(allocator.slices, float(allocator.budget))
+                for _ in range(3):
+                    blocks = allocator.allocate(demand, floor=0 * demand, ceiling=demand)
+                    allocator.learn(demand > blocks, demand)
+        for policy, cell, _ in self._cells.values():
+            if ":" not in policy:
+                cell.step(0)
+
+    def _begin(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> None:
+        if self._run is not None:
+            self._pools = self._new_pools()
+        self._run, self._checkpoint = request.run, request.checkpoint
+        if (path := self._checkpoint) and self._is_own and path.exists():
+            try:
+                load_states(path, self._allocators(self._pools))
+                rows.append(EventRow(start_s, "checkpoint", "resumed", str(path)))
+            except InputError as error:
+                names = (path.with_suffix(f".damaged-{number}") for number in range(1, 10**6))
+                aside = path.rename(next(name for name in names if not name.exists()))
+                rows.append(
+                    EventRow(start_s, "checkpoint", "set aside", f"as {aside.name}: {error}")
+                )
+
+    def _rates_bps(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> Floats:
+        """Each slice's rate per block: the satellite link's, or its users' in a cell if less."""
+        scenario = self._network.scenario
+        rates_bps = np.repeat(request.rate_per_block_bps[..., None], len(scenario.slices), axis=-1)
+        for station, (policy, cell, safe) in self._cells.items():
+            try:
+                efficiency = cell.step(request.window)
+            except Exception as error:  # A user's policy may raise anything.
+                rows.append(gave_way(start_s, policy, SAFE_SURFACE, error))
+                efficiency = safe.step(request.window)
+            rates_bps[station] = np.minimum(
+                rates_bps[station], 1e3 * scenario.radio.block_khz * efficiency
+            )
+        return np.maximum(rates_bps, _LEAST_BPS)

@@ -1,0 +1,154 @@
+"""The controller's one loop: it joins the framework's connections to a session, and keeps time."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from controller.core.core import Core
+from controller.openflow.encoding import serialise
+from controller.openflow.framework import PROTOCOL, hub, ofp, parser
+from controller.openflow.session import Session
+from controller.runlink import RunLink
+from controller.workers import Worker
+from skyslice.addresses import node_of
+from skyslice.clock import RunIdentity
+from skyslice.network import Network
+
+LOG = logging.getLogger("skyslice")
+_DESCRIBE = serialise(parser.OFPDescStatsRequest(PROTOCOL, 0))
+_TICK_S, _BUSY_TICK_S = 0.05, 0.005
+#: A switch that has this much waiting for it has stalled, and is hung up on.
+_MOST_UNSENT_BYTES = 32 << 20
+
+
+class Driver:
+    """The framework's handlers only queue events here, so they never block or lose an exception."""
+
+    def __init__(self, network: Network, workers: Mapping[str, Worker]) -> None:
+        self._network = network
+        self._workers = workers
+        self._inbox = hub.Queue()
+        self._datapaths: dict[int, Any] = {}
+        self._unsent: dict[int, bytes] = {}
+        self._stopping, self._stopped = False, hub.Event()
+        self._refused: set[str] = set()
+        self.identity: RunIdentity | None = None
+        self.session: Session | None = None
+        self._link: RunLink | None = None
+
+    def switch_ready(self, datapath: Any) -> None:
+        datapath.send(_DESCRIBE)
+
+    def switch_gone(self, datapath: Any) -> None:
+        self._inbox.put((datapath, None))
+
+    def message(self, message: Any) -> None:
+        self._inbox.put((message.datapath, message))
+
+    def stop(self) -> None:
+        """Returns once the loop has let go of the workers."""
+        self._stopping = True
+        self._stopped.wait(5)
+
+    def run(self) -> None:
+        while not self._stopping:
+            self._take_events()
+            if self.session and self.identity and self._link and self._datapaths:
+                for node in self.session.step(self.identity.now()):
+                    self._hang_up(node)
+                self._send(self.session)
+                self._link.exchange(self.session.core, self.session.plan)
+        self._stopped.set()
+
+    def _take_events(self) -> None:
+        wait_s = _TICK_S if all(each.idle for each in self._workers.values()) else _BUSY_TICK_S
+        if self.session and self.identity and self._datapaths:
+            wait_s = min(wait_s, self.session.next_sample_s - self.identity.now())
+        try:
+            self._take(*self._inbox.get(timeout=max(wait_s, 0.001)))
+            for _ in range(self._inbox.qsize()):
+                self._take(*self._inbox.get(block=False))
+        except hub.QueueEmpty:
+            pass
+
+    def _take(self, datapath: Any, message: Any) -> None:
+        node = node_of(datapath.id or 0)
+        if self._datapaths.get(node) is not datapath:
+            if (
+                message
+                and message.msg_type == ofp.OFPT_MULTIPART_REPLY
+                and message.type == ofp.OFPMP_DESC
+            ):
+                self._admit(datapath, node, message.body.dp_desc.decode(errors="replace"))
+        elif message is None:
+            self._hang_up(node)
+        elif self.session and self.identity:
+            self.session.receive(node, message, self.identity.now())
+
+    def _admit(self, datapath: Any, node: int, description: str) -> None:
+        try:
+            identity = RunIdentity.parse(description)
+        except ValueError:
+            self._refuse(description, f"switch {datapath.id} is not part of a Skyslice network")
+            return
+        if identity.fingerprint != self._network.fingerprint or not 0 <= node < self._network.nodes:
+            reason = (
+                "the controller has another scenario than the network: their constellations, "
+                "stations, handovers or slices differ; set SKYSLICE_SCENARIO to the network's"
+            )
+            self._refuse(description, reason, identity)
+        elif identity != self.identity and self._datapaths:
+            reason = "the controller is busy with another run; start a second on another port"
+            self._refuse(description, reason, identity)
+        else:
+            if identity != self.identity:
+                self._begin(identity)
+            if node in self._datapaths:
+                self._hang_up(node)
+            self._datapaths[node] = datapath
+            assert self.session
+            self.session.connected(node, identity.now())
+
+    def _refuse(self, description: str, reason: str, identity: RunIdentity | None = None) -> None:
+        if description not in self._refused:
+            self._refused.add(description)
+            LOG.error("refused: %s", reason)
+            if identity:
+                hub.spawn(RunLink.refuse, identity.socket, reason)
+
+    def _begin(self, identity: RunIdentity) -> None:
+        LOG.info("controlling a run whose clock reads %.1f s", identity.now())
+        if self._link:
+            self._link.close()
+        for worker in self._workers.values():
+            worker.disown()
+        folder = Path(identity.socket).with_name("out").resolve()
+        checkpoint = folder / "allocators.npz" if os.access(folder, os.W_OK) else None
+        if chosen := os.environ.get("SKYSLICE_CHECKPOINT"):
+            checkpoint = Path(chosen)
+        self.identity = identity
+        self.session = Session(
+            Core(self._network, self._workers, str(identity), checkpoint), identity.now()
+        )
+        self._link = RunLink(identity.socket, hub)
+
+    def _hang_up(self, node: int) -> None:
+        # Closing tells the framework's handlers, which may be waiting on a full queue.
+        hub.spawn(self._datapaths.pop(node).close)
+        self._unsent.pop(node, None)
+        if self.session:
+            self.session.disconnected(node)
+
+    def _send(self, session: Session) -> None:
+        """Sending blocks once a connection's queue is full, so a slow switch's bytes wait here."""
+        for node, data in session.outgoing():
+            if node in self._datapaths:
+                self._unsent[node] = self._unsent.get(node, b"") + data
+        for node in list(self._unsent):
+            queue = self._datapaths[node].send_q
+            if queue is not None and queue.qsize() < 8:
+                self._datapaths[node].send(self._unsent.pop(node))
+            elif queue is None or len(self._unsent[node]) > _MOST_UNSENT_BYTES:
+                self._hang_up(node)

@@ -1,0 +1,74 @@
+"""The OpenFlow framework that is running this process: Ryu 4.34, or os-ken, its maintained fork."""
+
+import importlib
+import sys
+from typing import Any
+
+from skyslice.errors import InputError
+
+NAME = "ryu" if "ryu.base.app_manager" in sys.modules else "os_ken"
+LOOPBACK = "127.0.0.1"
+
+
+def _load(module: str) -> Any:
+    return importlib.import_module(f"{NAME}.{module}")
+
+
+app_manager = _load("base.app_manager")
+connections = _load("controller.controller")
+events = _load("controller.ofp_event")
+handler = _load("controller.handler")
+hub = _load("lib.hub")
+ofp = _load("ofproto.ofproto_v1_3")
+parser = _load("ofproto.ofproto_v1_3_parser")
+nicira = _load("ofproto.nicira_ext")
+CONF = _load("cfg").CONF
+App: Any = getattr(app_manager, "RyuApp", None) or app_manager.OSKenApp
+#: Stands in for a switch when a message is serialised.
+PROTOCOL = _load("ofproto.ofproto_protocol").ProtocolDesc(ofp.OFP_VERSION)
+
+
+def listen_safely() -> None:
+    """Listen on loopback unless told otherwise, and refuse half a TLS configuration.
+
+    Left alone, the framework listens on every interface, and takes a key without a certificate
+    to mean plain TCP.
+    """
+    CONF.set_default("ofp_listen_host", LOOPBACK)
+    given = {
+        "--ctl-privkey": CONF.ctl_privkey,
+        "--ctl-cert": CONF.ctl_cert,
+        "--ca-certs": CONF.ca_certs,
+    }
+    missing = [flag for flag, path in given.items() if not path]
+    if missing and (len(missing) < len(given) or CONF.ofp_ssl_listen_port):
+        raise InputError(f"TLS also needs {' and '.join(missing)}")
+
+
+def mend() -> None:
+    """Mend two faults by which one peer can harm the other switches."""
+    if hasattr(connections.Datapath, "mended"):
+        return
+    connections.Datapath.mended = True
+    receive = connections.Datapath._recv_loop
+    parse = connections.ofproto_parser.msg
+
+    def checked(datapath: Any, version: int, kind: int, size: int, xid: int, data: bytes) -> Any:
+        # A hello element of length zero would loop the parser for ever.
+        offset = ofp.OFP_HEADER_SIZE
+        while kind == ofp.OFPT_HELLO and offset < size:
+            if not (length := int.from_bytes(data[offset + 2 : offset + 4], "big")):
+                raise ConnectionAbortedError("a hello element has no length")
+            offset += length
+        return parse(datapath, version, kind, size, xid, data)
+
+    def receive_then_close(datapath: Any) -> None:
+        # os-ken cannot kill its sending thread, which would wait for ever and hide the hang-up.
+        try:
+            receive(datapath)
+        finally:
+            datapath.close()
+            datapath.send(b"", close_socket=True)
+
+    connections.ofproto_parser.msg = checked
+    connections.Datapath._recv_loop = receive_then_close

@@ -1,0 +1,204 @@
+"""Deals with one run's switches: it takes their messages and the time, and gives bytes."""
+
+import logging
+from collections import Counter, deque
+from collections.abc import Iterator
+from typing import Any
+
+from controller.core.core import Core
+from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, SAMPLES, Counters
+from controller.openflow.encoding import serialise
+from controller.openflow.framework import PROTOCOL, ofp, parser
+from controller.openflow.installer import DRAIN_S, Installer
+from controller.openflow.meters import StationMeters
+from controller.openflow.reading import READ_CONTENTS, gather
+from controller.openflow.switch import Contents
+from skyslice.control import Plan
+from skyslice.record.rows import EventRow
+
+LOG = logging.getLogger("skyslice")
+#: How long the first plan waits for every switch, so that it can go in egress first.
+GATHER_S = 5.0
+#: Each switch is audited this often, or less if that would mean reading more rules a second.
+AUDIT_S, AUDIT_RULES_PER_S = 10.0, 300
+#: A switch is asked for an echo this often, or less in a large network, and may miss three.
+ECHO_S, ECHOES_PER_S = 1.0, 100
+_ECHO = serialise(parser.OFPEchoRequest(PROTOCOL))
+
+
+class Session:
+    def __init__(self, core: Core, now: float) -> None:
+        network = self._network = core.network
+        scenario = network.scenario
+        self.core = core
+        self.installer = Installer(network)
+        self.plan: Plan | None = None
+        self.counts: Counter[str] = Counter()
+        self._counters = Counters(network, now)
+        self._meters = {
+            node: StationMeters(len(scenario.slices), scenario.slicing.window_s)
+            for node in range(network.satellites, network.nodes)
+        }
+        self._heard_s: dict[int, float] = {}
+        self._reading: dict[int, Contents] = {}
+        self._sweeps: deque[tuple[float, int, bool]] = deque()
+        self._gather_until_s = now + GATHER_S
+        self._echo_s = max(ECHO_S, network.nodes / ECHOES_PER_S)
+        self._next_echo_s = self._next_audit_s = now + self._echo_s
+        self._audited = 0
+
+    @property
+    def next_sample_s(self) -> float:
+        return self._counters.next_sample_s
+
+    def connected(self, node: int, now: float) -> None:
+        self._heard_s[node] = now
+        self._gather_until_s = now + GATHER_S
+        self._read(node)
+
+    def disconnected(self, node: int) -> None:
+        self._heard_s.pop(node, None)
+        self._reading.pop(node, None)
+        self.installer.switches[node].forget()
+        self.installer.confirm(node)
+        self.core.health.set_silent(node, True)
+        if node in self._meters:
+            self._meters[node].forget()
+
+    def receive(self, node: int, message: Any, now: float) -> None:
+        self._heard_s[node] = now
+        kind = message.msg_type
+        if kind == ofp.OFPT_BARRIER_REPLY:
+            self.installer.confirm(node, message.xid)
+        elif kind == ofp.OFPT_PORT_STATUS:
+            self._note_port(node, message.desc, message.reason != ofp.OFPPR_DELETE)
+        elif kind == ofp.OFPT_MULTIPART_REPLY:
+            self._take_reply(node, message, now)
+        elif kind == ofp.OFPT_ERROR:
+            self.counts["openflow_errors"] += 1
+            cause = ofp.ofp_error_to_jsondict(message.type, message.code or 0)
+            LOG.error(
+                "OpenFlow error from %s: %s, about %s",
+                self._network.names[node],
+                cause,
+                message.data.hex(),
+            )
+
+    def step(self, now: float) -> list[int]:
+        """Do what is due. Returns the switches that have stopped answering, to hang up on."""
+        self._sample(now)
+        if observation := self._counters.observation(now):
+            self.core.observe(observation)
+        switches = self.installer.switches
+        if self.plan is None:
+            unknown = [node for node, switch in enumerate(switches) if not switch.known]
+            if unknown and now < self._gather_until_s:
+                return []
+            for node in unknown:
+                self.core.health.set_silent(node, True)
+        before, self.plan = self.plan, self.core.step(now)
+        if before is None or self.plan.meters_bps is not before.meters_bps:
+            for (node, meters), rates_bps in zip(
+                self._meters.items(), self.plan.meters_bps, strict=True
+            ):
+                meters.set_rates(rates_bps, self._out(node))
+        self.installer.update(self.plan.routes, now)
+        while self._sweeps and self._sweeps[0][0] <= now:
+            _, node, only_entries = self._sweeps.popleft()
+            if switches[node].known:
+                switches[node].sweep(only_entries)
+                self.installer.touched.add(node)
+            if only_entries:
+                self._sweeps.append((now + DRAIN_S, node, False))
+        self._audit(now)
+        return self._check_alive(now)
+
+    def outgoing(self) -> Iterator[tuple[int, bytes]]:
+        """All that is waiting for each switch, as one write."""
+        touched = self.installer.touched
+        while touched:
+            out = self.installer.switches[node := touched.pop()].out
+            if out:
+                self.counts["messages"] += len(out)
+                yield node, b"".join(out)
+                out.clear()
+
+    def _out(self, node: int) -> list[bytes]:
+        self.installer.touched.add(node)
+        return self.installer.switches[node].out
+
+    def _read(self, node: int) -> None:
+        self._reading[node] = Contents()
+        self.installer.switches[node].begin_reading()
+        if node in self._meters:
+            self._meters[node].begin_reading()
+        self._out(node).append(READ_CONTENTS)
+
+    def _note_port(self, node: int, port: Any, exists: bool = True) -> None:
+        lit = exists and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
+        self.core.health.set_carrier(node, port.port_no, lit)
+
+    def _take_reply(self, node: int, reply: Any, now: float) -> None:
+        station = node - self._network.satellites
+        if reply.type == ofp.OFPMP_PORT_DESC:
+            for port in reply.body:
+                self._note_port(node, port)
+        elif reply.xid == PAIRS_XID:
+            self._counters.add_pairs(station, reply.body)
+        elif reply.xid:
+            return  # Another app asked.
+        elif reply.type == ofp.OFPMP_METER:
+            if node in self._meters and (sample := self._meters[node].take(reply.body)):
+                self._counters.add_sample(station, *sample)
+        elif reply.type == ofp.OFPMP_PORT_STATS:
+            self._counters.add_ports(node, reply.body)
+        elif node in self._reading and gather(self._reading[node], reply):
+            self._reconcile(node, self._reading.pop(node), now)
+
+    def _reconcile(self, node: int, contents: Contents, now: float) -> None:
+        switch, out = self.installer.switches[node], self._out(node)
+        audited = switch.known
+        if node in self._meters:
+            self._meters[node].reconcile(contents.meters, out)
+        if (mended := switch.reconcile(contents, now)) and audited:
+            self.counts["repaired"] += mended
+            detail = f"{mended} rules or groups were missing or changed"
+            self.core.rows.append(EventRow(now, "repair", self._network.names[node], detail))
+        self.core.health.set_silent(node, False)
+        self._sweeps.append((now + DRAIN_S, node, True))
+
+    def _sample(self, now: float) -> None:
+        counters = self._counters
+        if (sample := counters.sample_due(now)) is None:
+            return
+        if sample % SAMPLES == 0:
+            for node in self._heard_s:
+                if counters.reads_ports:
+                    self._out(node).append(READ_PORTS)
+                if counters.reads_pairs and node in self._meters:
+                    self._out(node).append(READ_PAIRS)
+        for node, meters in self._meters.items():
+            meters.read(sample, self._out(node))
+
+    def _audit(self, now: float) -> None:
+        if now < self._next_audit_s:
+            return
+        node = self._audited = (self._audited + 1) % self._network.nodes
+        switch = self.installer.switches[node]
+        pause_s = max(AUDIT_S / self._network.nodes, len(switch.rules) / AUDIT_RULES_PER_S)
+        self._next_audit_s = now + pause_s
+        if switch.known and node not in self._reading:
+            self._read(node)
+
+    def _check_alive(self, now: float) -> list[int]:
+        if now < self._next_echo_s:
+            return []
+        # After a pause of our own, silence says nothing about the switches.
+        paused = now > self._next_echo_s + self._echo_s
+        self._next_echo_s = now + self._echo_s
+        if paused:
+            self._heard_s = dict.fromkeys(self._heard_s, now)
+        for node, heard_s in self._heard_s.items():
+            if now > heard_s + self._echo_s:
+                self._out(node).append(_ECHO)
+        return [node for node, heard_s in self._heard_s.items() if now > heard_s + 4 * self._echo_s]

@@ -1,0 +1,126 @@
+"""The Mininet network: a switch for each node, and a host for each station and slice."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from mininet.link import Intf
+from mininet.net import Mininet
+
+from emulation.links.layer import MTU, End, LinkLayer
+from emulation.namespaces import call, inside, ip, silence, sysctl
+from emulation.switch import OwnDaemonSwitch
+from skyslice import addresses
+from skyslice.arrays import Ints
+from skyslice.hosts import Host, list_hosts
+from skyslice.network import Network
+
+#: Enough for a fast flow on a path of a quarter of a second.
+_TCP_BUFFERS = "4096 131072 33554432"
+
+
+def function_interface(satellite: int) -> str:
+    """The far end of a satellite's function port."""
+    return f"function{satellite}"
+
+
+class Fabric:
+    """Build it in a private network namespace, which becomes the link layer's.
+
+    `congestion` maps the names in the scenario to the kernel's.
+    """
+
+    def __init__(self, network: Network, folder: Path, congestion: Mapping[str, str]) -> None:
+        self.network = network
+        self.hosts = list_hosts(network)
+        _publish_names(self.hosts, folder / "hosts")
+        Mininet.inited = True  # Else it would raise the whole machine's limits.
+        self.net = Mininet(controller=None, build=False)
+        self.switches: list[OwnDaemonSwitch] = [
+            self.net.addSwitch(
+                addresses.switch_name(node),
+                cls=OwnDaemonSwitch,
+                dpid=f"{addresses.datapath_id(node):x}",
+                folder=folder / addresses.switch_name(node),
+                prompt=node >= network.satellites,
+            )
+            for node in range(network.nodes)
+        ]
+        #: The link layer's port for each (node, switch port).
+        self.ports: dict[tuple[int, int], int] = {}
+        ends = []
+        for node, ports in enumerate(network.plan.ports):
+            for port in ports:
+                self.ports[node, port] = len(ends)
+                forwards = node < network.satellites
+                ends.append(
+                    End(self.switches[node].pid, self._add_port(node, port), node, forwards)
+                )
+        self.layer = LinkLayer(ends, network.scenario.seed, classes=_queue_classes(network))
+        if any(each.chain for each in network.scenario.slices):
+            self._add_function_ports()
+        for host in self.hosts:
+            self._add_host(host, congestion)
+        self.net.built = True
+
+    def pid(self, host: Host) -> int:
+        return self.net[host.name].pid
+
+    def _add_port(self, node: int, port: int) -> str:
+        switch = self.switches[node]
+        name = f"{switch.name}-eth{port}"
+        Intf(name, node=switch, port=port, up=None, moveIntfFn=lambda *_: None)
+        return name
+
+    def _add_function_ports(self) -> None:
+        ip(
+            f"link add {function_interface(node)} mtu {MTU} up type veth peer name "
+            f"{self._add_port(node, addresses.FUNCTION_PORT)} mtu {MTU} netns {switch.pid}"
+            for node, switch in enumerate(self.switches[: self.network.satellites])
+        )
+
+    def _add_host(self, host: Host, congestion: Mapping[str, str]) -> None:
+        bits = addresses.SLICE_PREFIX_BITS
+        node = self.net.addHost(host.name, ip=f"{host.address}/{bits}")
+        with inside(node.pid):
+            silence()
+        link = self.net.addLink(
+            node,
+            self.switches[self.network.satellites + host.station],
+            port2=addresses.host_port(host.slice),
+            intfName1="eth0",
+            addr1=addresses.host_mac(host.station, host.slice),
+        )
+        link.intf1.ip, link.intf1.prefixLen = host.address, bits
+        commands = ["link set lo up", f"address add {host.address}/{bits} dev eth0 noprefixroute"]
+        route = f"route add 10.{host.slice + 1}.0.0/{bits} dev eth0"
+        if name := self.network.scenario.slices[host.slice].congestion:
+            route += f" congctl {congestion[name]}"
+        # Nothing is flooded, so hosts are told their neighbours.
+        neighbours = [
+            f"neighbour add {other.address} dev eth0 nud permanent "
+            f"lladdr {addresses.host_mac(other.station, other.slice)}"
+            for other in self.hosts[host.slice :: len(self.network.scenario.slices)]
+            if other is not host
+        ]
+        with inside(node.pid):
+            ip([*commands, route, *neighbours])
+            # The switch copies frames as they are, so they need their checksums and their size.
+            call("ethtool", "-K", "eth0", "tx", "off")
+            buffers = dict.fromkeys(("ipv4.tcp_rmem", "ipv4.tcp_wmem"), _TCP_BUFFERS)
+            sysctl(buffers | {"ipv4.tcp_no_metrics_save": 1})
+
+
+def _publish_names(hosts: list[Host], path: Path) -> None:
+    """Let hosts find each other by name. The mount is private to the run."""
+    path.write_text("127.0.0.1 localhost\n" + "".join(f"{h.address} {h.name}\n" for h in hosts))
+    call("mount", "--bind", str(path), "/etc/hosts")
+
+
+def _queue_classes(network: Network) -> Ints:
+    """Each priority has a queue of its own on every link, and the highest goes first."""
+    priorities = [-each.priority for each in network.scenario.slices]
+    ranks = np.unique(priorities, return_inverse=True)[1]
+    classes = np.full(256, ranks.max())
+    classes[1 : 1 + len(ranks)] = ranks
+    return classes

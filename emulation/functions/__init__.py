@@ -1,0 +1,1 @@
+"""A chain's functions, as real processes beside the satellites' switches."""

@@ -1,0 +1,75 @@
+"""Checks that this machine can run the emulation, and says how to isolate it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.traces import read_trace
+
+_PACKAGES = {
+    "ovs-vswitchd": "openvswitch-switch",
+    "ovsdb-server": "openvswitch-switch",
+    "mnexec": "mininet",
+    "ifconfig": "net-tools",
+    "ethtool": "ethtool",
+    "ip": "iproute2",
+    "unshare": "util-linux",
+    "nsenter": "util-linux",
+    "setpriv": "util-linux",
+}
+#: A switch's two daemons and its shell, measured.
+SWITCH_MB = 14
+MAX_SWITCHES = 600
+
+
+def add_system_folders() -> None:
+    """An ordinary account's PATH lacks the folders of the network programs."""
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    if os.geteuid():
+        folders += [each for each in ("/usr/sbin", "/sbin") if each not in folders]
+    os.environ["PATH"] = os.pathsep.join(folders)
+
+
+def isolation() -> list[str]:
+    """The command under which a program has private namespaces that die with their parent."""
+    user = ["--user", "--map-root-user"] if os.geteuid() else []
+    private = "--net", "--pid", "--fork", "--kill-child", "--mount-proc"
+    return ["setpriv", "--pdeathsig", "KILL", "unshare", *user, *private]
+
+
+def congestion_controls(network: Network) -> set[str]:
+    """Those that the scenario's slices and traffic name."""
+    slices = network.scenario.slices
+    places = [*slices, *(traffic for each in slices for traffic in each.traffic)]
+    return {name for place in places if (name := getattr(place, "congestion", None))}
+
+
+def check_machine(network: Network) -> None:
+    if sys.platform != "linux":
+        raise InputError("the emulation needs Linux")
+    add_system_folders()
+    if missing := [program for program in _PACKAGES if not shutil.which(program)]:
+        packages = " ".join(sorted({_PACKAGES[program] for program in missing}))
+        raise InputError(f"missing {', '.join(missing)}; install with: sudo apt install {packages}")
+    if (trial := subprocess.run([*isolation(), "true"], capture_output=True, text=True)).returncode:
+        fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
+        raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
+    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
+        raise InputError(
+            "Open vSwitch needs /dev/net/tun; load the tun module, or run it with sudo"
+        )
+    if network.nodes > MAX_SWITCHES:
+        raise InputError(
+            f"the scenario needs {network.nodes} switches, and a live run may have {MAX_SWITCHES}; "
+            "use a smaller shell"
+        )
+    for change in network.scenario.links.changes:
+        if change.trace:
+            read_trace(change.trace)
+    for name in congestion_controls(network):
+        from emulation.congestion import check_available
+
+        check_available(name)

@@ -1,0 +1,212 @@
+"""A run from the inside: build the network, wait for its controller, keep it moving, and end."""
+
+import json
+import os
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emulation.fabric import Fabric
+from emulation.functions.host import FunctionHost
+from emulation.launch import DELAYS_FILE, ERROR_FILE
+from emulation.machine import congestion_controls
+from emulation.prompt import show_prompt
+from emulation.runs import SOCKET_NAME
+from emulation.server import serve
+from emulation.switch import OwnDaemonSwitch
+from emulation.traffic.client import Traffic
+from emulation.world import World
+from skyslice import messages
+from skyslice.clock import RunIdentity
+from skyslice.errors import InputError, RunError
+from skyslice.network import Network
+from skyslice.record.store import SCENARIO_FILE, Recorder
+from skyslice.scenario import load_scenario
+from skyslice.scenario.faults import Fault
+from skyslice.scenario.loader import parse_section
+
+#: The clock starts this long after the controller is found, so that routes are in place by then.
+LEAD_S, LEAD_PER_SWITCH_S = 2.0, 0.015
+#: A controller that has every switch for this long without a hello is not Skyslice's.
+FOREIGN_S = 2.0
+READY_TIMEOUT_S = 60.0
+
+
+class Sandbox:
+    def __init__(self, runtime: Path) -> None:
+        self._runtime = runtime
+        self._folder = (runtime / "out").resolve()
+        self._network = Network(load_scenario(self._folder / SCENARIO_FILE))
+        self._recorder = Recorder(self._folder, self._network.scenario, "live")
+        self.status = messages.Status(str(self._folder))
+        self.ready, self.stopping = threading.Event(), threading.Event()
+        self._identity: RunIdentity | None = None
+        self._channel = messages.ChannelState(listening=False, switches=0)
+        self._hello: messages.Hello | None = None
+
+    def run(self, duration_s: float | None) -> None:
+        with ExitStack() as stack:
+            stack.callback(self._recorder.close)
+            self._build(stack)
+            self.status.phase = "waiting"
+            if self._advance_until(lambda: self._channel.listening):
+                self._start_clock()
+            if not self._advance_until(self._readiness()):
+                return
+            ready_s = self._now()
+            self._world.start_recording(ready_s)
+            self._recorder.note(ready_s=ready_s)
+            self._traffic.start()
+            self.status.phase, self.status.ready_s = "ready", ready_s
+            self.ready.set()
+            self._advance_until(lambda: self._now() >= ready_s + (duration_s or np.inf))
+            self.status.phase = "ending"
+            self._recorder.note(end_s=self._now())
+            self._world.stop_recording(self._now())
+            # The links keep moving while the last packets land.
+            self._traffic.stop()
+            while not self._traffic.finished.wait(0.05):
+                self._world.advance(self._now())
+
+    def _build(self, stack: ExitStack) -> None:
+        network = self._network
+        self._traffic = Traffic(network, self._recorder)
+        self._congestion = {name: name for name in congestion_controls(network)}
+        hint = None
+        if "qlcc" in self._congestion:
+            from emulation.congestion import KernelQlcc
+
+            kernel = stack.enter_context(KernelQlcc())
+            self._congestion["qlcc"], hint = kernel.name, kernel.hint
+        self.fabric = fabric = Fabric(network, self._runtime, self._congestion)
+        delays_s = np.memmap(self._runtime / DELAYS_FILE, float, "r+")
+        self._world = World(fabric, self._recorder, delays_s, hint)
+        self._functions = FunctionHost(fabric, self._folder, self._recorder, self._now)
+        stack.callback(self._functions.run, [])
+        self._world.advance(-1)
+        with ThreadPoolExecutor(1) as pool:
+            starting = pool.submit(OwnDaemonSwitch.start_all, fabric.switches)
+            stack.enter_context(fabric.layer)
+            starting.result()
+        self.status.hosts = [
+            {
+                "name": host.name,
+                "station": network.stations[host.station].name,
+                "slice": network.scenario.slices[host.slice].name,
+                "address": host.address,
+                "pid": fabric.pid(host),
+            }
+            for host in fabric.hosts
+        ]
+        serve(self._runtime / SOCKET_NAME, self._answer)
+
+    def _start_clock(self) -> None:
+        lead_s = LEAD_S + LEAD_PER_SWITCH_S * self._network.nodes
+        socket = str(self._runtime / SOCKET_NAME)
+        identity = RunIdentity(time.time() + lead_s, self._network.fingerprint, socket)
+        self.fabric.layer.rewind(lead_s)
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda switch: switch.describe(str(identity)), self.fabric.switches))
+        pids = [self.fabric.pid(host) for host in self.fabric.hosts]
+        self._traffic.connect(identity, pids, self._congestion, self._world.losses)
+        self._recorder.note(origin_unix_s=identity.origin_unix_s)
+        self._identity = identity
+        self.status.phase, self.status.origin_unix_s = "connecting", identity.origin_unix_s
+
+    def _readiness(self) -> Callable[[], bool]:
+        """Every pair that has a way answers, or else a foreign controller has every switch."""
+        began_s = incomplete_s = self._now()
+
+        def is_ready() -> bool:
+            nonlocal incomplete_s
+            now, missing = self._now(), self._network.nodes - self._channel.switches
+            if self._hello and self._hello.refusal:
+                raise InputError(self._hello.refusal)
+            incomplete_s = now if missing else incomplete_s
+            silent = self._traffic.unanswered(now)
+            if now > began_s + READY_TIMEOUT_S:
+                why = f"no answer between {', '.join(silent[:5])}"
+                why = f"the controller has not taken {missing} switches" if missing else why
+                raise RunError(
+                    f"not ready after {READY_TIMEOUT_S:g} s: {why}; see the controller's log"
+                )
+            foreign = not self._hello and now > incomplete_s + FOREIGN_S
+            return now >= 0 and not missing and (foreign or not silent)
+
+        return is_ready
+
+    def _advance_until(self, condition: Callable[[], bool]) -> bool:
+        """Keep the world moving. Returns False if the run was stopped first."""
+        while not self.stopping.is_set():
+            if condition():
+                return True
+            if self._traffic.finished.is_set():
+                raise RunError(f"the traffic process failed; see {self._folder / 'emulator.log'}")
+            next_s = self._world.advance(self._now())
+            self.stopping.wait(max(0.0, next_s - self._now()))
+        return False
+
+    def _now(self) -> float:
+        return self._identity.now() if self._identity else -LEAD_S
+
+    def _answer(self, message: messages.Message) -> Any:
+        match message:
+            case messages.GetStatus():
+                return asdict(self.status)
+            case messages.Stop():
+                self.stopping.set()
+            case messages.ChannelState():
+                self._channel = message
+            case messages.Hello(refusal):
+                # Once the run is up, a wrong controller costs it nothing but new routes.
+                self._hello = self._hello if self.ready.is_set() and refusal else message
+                return self._functions.running()
+            case messages.Rows(tables):
+                if self.status.phase != "ending":
+                    self._recorder.write(tables)
+                return self._world.fade_db.tolist()
+            case messages.RunFunctions(instances):
+                return self._functions.run(instances)
+            case messages.SetFault(fault, heal):
+                return self._world.set_fault(
+                    parse_section(Fault, fault, "fault"), heal, self._now()
+                )
+        return None
+
+
+def main(runtime: Path, duration_s: float | None, prompt: bool) -> None:
+    """Never returns: every process of the run dies with this one."""
+    signal.signal(signal.SIGINT, lambda *_: None)
+    sandbox = Sandbox(runtime)
+
+    def run() -> None:
+        try:
+            sandbox.run(duration_s)
+        except (InputError, RunError) as error:
+            (runtime / ERROR_FILE).write_text(
+                json.dumps([isinstance(error, InputError), str(error)])
+            )
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    if prompt:
+        sandbox.ready.wait()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            show_prompt(sandbox.fabric)
+        finally:
+            sandbox.stopping.set()
+    thread.join()

@@ -1,0 +1,115 @@
+"""Which faults a scenario has, and which of them hold at a moment."""
+
+import heapq
+import math
+import random
+from collections.abc import Iterator
+
+import numpy as np
+
+from skyslice.arrays import Floats
+from skyslice.contacts.contact import Contact
+from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.record.rows import EventRow, Row
+from skyslice.scenario.faults import Fault, RandomFaults
+
+_Key = tuple[str, frozenset[int]]
+
+
+class Faults:
+    """The faults of the scenario, and those made by hand. `advance` brings it up to a time."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        scenario = network.scenario
+        for index, fault in enumerate(scenario.faults):
+            self._key(fault, f"faults.{index}.nodes")
+        timed = sorted(scenario.faults, key=lambda fault: fault.at_s)
+        drawn = _draw(network, scenario.random_faults) if scenario.random_faults else ()
+        self._coming = heapq.merge(timed, drawn, key=lambda fault: fault.at_s)
+        self._next = next(self._coming, None)
+        #: For each fault that holds: when it ends, and its fade.
+        self._active: dict[_Key, tuple[float, float]] = {}
+
+    def advance(self, now: float) -> list[Row]:
+        """Returns an event for each fault that has started or healed."""
+        rows: list[Row] = []
+        while self._next and self._next.at_s <= now:
+            rows += self.start(self._next, now)
+            self._next = next(self._coming, None)
+        for key in [key for key, (end_s, _) in self._active.items() if end_s <= now]:
+            del self._active[key]
+            rows.append(self._event(now, "healed", key))
+        return rows
+
+    def start(self, fault: Fault, now: float) -> list[Row]:
+        key, end_s = self._key(fault, fault.kind), now + (fault.duration_s or math.inf)
+        already = self._active.get(key)
+        self._active[key] = max(end_s, already[0] if already else 0), fault.fade_db
+        return [] if already else [self._event(now, "fault", key)]
+
+    def heal(self, fault: Fault, now: float) -> list[Row]:
+        if self._active.pop(key := self._key(fault, fault.kind), None) is None:
+            raise InputError(f"there is no {fault.kind} fault on {' – '.join(fault.nodes)} to heal")
+        return [self._event(now, "healed", key)]
+
+    def nodes(self, kind: str) -> set[int]:
+        return {node for each, nodes in self._active if each == kind for node in nodes}
+
+    def working(self, contacts: list[Contact]) -> list[Contact]:
+        """The contacts that no fault has taken down."""
+        if not self._active:
+            return contacts
+        dead, cut = self.nodes("satellite"), self._active
+        alive = (each for each in contacts if each.a not in dead and each.b not in dead)
+        return [each for each in alive if ("link", frozenset((each.a, each.b))) not in cut]
+
+    def fade_db(self) -> Floats:
+        """Rain's fade at each station."""
+        fade_db = np.zeros(len(self._network.stations))
+        for (kind, nodes), (_, fade) in self._active.items():
+            if kind == "rain":
+                fade_db[min(nodes) - self._network.satellites] = fade
+        return fade_db
+
+    def __bool__(self) -> bool:
+        return bool(self._active)
+
+    def _event(self, now: float, what: str, key: _Key) -> EventRow:
+        names = " – ".join(self._network.names[node] for node in sorted(key[1]))
+        return EventRow(now, what, names, key[0])
+
+    def _key(self, fault: Fault, place: str) -> _Key:
+        network = self._network
+        nodes = sorted(network.node(name, place) for name in fault.nodes)
+        if fault.kind == "rain":
+            network.station_index(fault.nodes[0], place)
+        elif fault.kind != "control" and nodes[0] >= network.satellites:
+            raise InputError(f"{place}: a {fault.kind} fault needs a satellite, not only stations")
+        elif fault.kind == "link" and nodes[1] < network.satellites:
+            links = network.sky.constellation.links
+            if not (links == nodes).all(axis=1).any():
+                beside = [network.names[n] for n in links[(links == nodes[0]).any(axis=1)].flat]
+                beside = [name for name in beside if name != network.names[nodes[0]]]
+                raise InputError(
+                    f"{place}: no laser joins {' and '.join(fault.nodes)}; "
+                    f"{network.names[nodes[0]]} links to {', '.join(beside) or 'none'}"
+                )
+        return fault.kind, frozenset(nodes)
+
+
+def _draw(network: Network, settings: RandomFaults) -> Iterator[Fault]:
+    draw, t_s = random.Random(f"{network.scenario.seed} faults"), 0.0
+    targets = {
+        "link": network.sky.constellation.links.tolist(),
+        "satellite": [[node] for node in range(network.satellites)],
+        "rain": [[node] for node in range(network.satellites, network.nodes)],
+        "control": [[node] for node in range(network.nodes)],
+    }
+    while kinds := [kind for kind in settings.kinds if targets[kind]]:
+        t_s += draw.expovariate(settings.per_minute / 60)
+        kind = draw.choice(kinds)
+        nodes = tuple(network.names[node] for node in draw.choice(targets[kind]))
+        duration_s = 0.5 + draw.expovariate(1 / settings.mean_duration_s)
+        yield Fault(kind=kind, nodes=nodes, at_s=t_s, duration_s=duration_s)

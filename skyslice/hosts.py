@@ -1,0 +1,37 @@
+"""The emulated hosts: one for each station and slice."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from skyslice.addresses import host_address
+from skyslice.network import Network
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str
+    station: int
+    slice: int
+    address: str
+
+
+def list_hosts(network: Network) -> list[Host]:
+    """Station by station, each named like `sao-paulo-video`, which is also a valid host name."""
+    hosts: dict[str, Host] = {}
+    for station, site in enumerate(network.stations):
+        for index, settings in enumerate(network.scenario.slices):
+            parts = (
+                _plain(site.name, f"station{station + 1}"),
+                _plain(settings.name, f"slice{index + 1}"),
+            )
+            name = "-".join(parts)
+            while name in hosts:
+                name += f"-{len(hosts) + 1}"
+            hosts[name] = Host(name, station, index, host_address(station, index))
+    return list(hosts.values())
+
+
+def _plain(name: str, otherwise: str) -> str:
+    ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", ascii_name.lower()[:26])) or otherwise

@@ -1,0 +1,149 @@
+"""The record's tables, each as the type of its rows. `t_s` is wall seconds on the run's clock."""
+
+from typing import NamedTuple
+
+FORMAT = 1
+
+
+class RunRow(NamedTuple):
+    key: str
+    value: str
+
+
+class WindowRow(NamedTuple):
+    """One slice in one pool for one window, as one allocator saw it."""
+
+    t_s: float
+    station: str
+    direction: str
+    slice: str
+    allocator: str
+    shadow: bool
+    blocks: int
+    requested_blocks: float
+    peak_blocks: float
+    violated: bool
+    rate_per_block_bps: float
+    offered_bps: float
+    dropped_bps: float
+
+
+class ProbeRow(NamedTuple):
+    """One round trip. A lost probe has no `rtt_ms`, and has the cause in `lost`."""
+
+    t_s: float
+    kind: str
+    slice: str
+    source: str
+    destination: str
+    sequence: int
+    rtt_ms: float | None
+    geometric_ms: float | None
+    path: str | None
+    lost: str | None
+
+
+class FlowRow(NamedTuple):
+    flow: int
+    slice: str
+    source: str
+    destination: str
+    protocol: str
+    start_s: float
+    end_s: float
+    completed: bool
+    sent_bytes: int
+    received_bytes: int
+
+
+class DeliveryRow(NamedTuple):
+    """Payload that reached a host in the interval that ends at `t_s`."""
+
+    t_s: float
+    slice: str
+    station: str
+    bytes: int
+
+
+class HandoverRow(NamedTuple):
+    t_s: float
+    resumed_s: float
+    station: str
+    old: str
+    new: str
+    overlapped: bool
+
+
+class LinkRow(NamedTuple):
+    """One direction of a link in the interval that ends at `t_s`, if anything entered it."""
+
+    t_s: float
+    source: str
+    destination: str
+    bytes: int
+    utilisation: float
+    most_queued_packets: int
+    dropped_packets: int
+
+
+class EmulatorRow(NamedTuple):
+    """How well the machine kept up in the interval that ends at `t_s`."""
+
+    t_s: float
+    frames: int
+    lateness_p50_ms: float
+    lateness_p99_ms: float
+    switch_p50_ms: float
+    switch_p99_ms: float
+    cpu_busy: float
+
+
+class DropRow(NamedTuple):
+    t_s: float
+    cause: str
+    packets: int
+
+
+class FunctionRow(NamedTuple):
+    """One instance of a chain's function, from when it started to when it stopped."""
+
+    start_s: float
+    end_s: float
+    slice: str
+    position: int
+    kind: str
+    satellite: str
+    packets_in: int
+    packets_out: int
+    queue_drops: int
+
+
+class EventRow(NamedTuple):
+    t_s: float
+    kind: str
+    subject: str
+    detail: str
+
+
+TABLES: dict[str, type[tuple[object, ...]]] = {
+    "run": RunRow,
+    "windows": WindowRow,
+    "probes": ProbeRow,
+    "flows": FlowRow,
+    "deliveries": DeliveryRow,
+    "handovers": HandoverRow,
+    "links": LinkRow,
+    "emulator": EmulatorRow,
+    "drops": DropRow,
+    "functions": FunctionRow,
+    "events": EventRow,
+}
+Row = tuple[object, ...]
+_NAMES = {kind: name for name, kind in TABLES.items()}
+
+
+def by_table(rows: list[Row]) -> dict[str, list[Row]]:
+    tables: dict[str, list[Row]] = {}
+    for row in rows:
+        tables.setdefault(_NAMES[type(row)], []).append(row)
+    return tables

@@ -1,0 +1,42 @@
+"""The `[[faults]]` and `[random_faults]` tables."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from skyslice.scenario.section import Name, NonNegative, Positive, Section
+
+FaultKind = Literal["link", "satellite", "rain", "control"]
+_TARGETS = {
+    "link": (2, "its two ends"),
+    "satellite": (1, "one satellite"),
+    "rain": (1, "one station"),
+    "control": (1, "one satellite or station"),
+}
+
+
+class Fault(Section):
+    kind: FaultKind
+    nodes: tuple[Name, ...]
+    at_s: NonNegative = 0
+    #: Without it, the fault lasts until it is healed by hand.
+    duration_s: Positive | None = None
+    #: For rain.
+    fade_db: float = Field(default=10, gt=0, le=100)
+
+    @model_validator(mode="after")
+    def _check_nodes(self) -> Self:
+        count, what = _TARGETS[self.kind]
+        if len(set(self.nodes)) != count or len(self.nodes) != count:
+            raise ValueError(f"a {self.kind} fault names {what}, not {list(self.nodes)}")
+        return self
+
+
+class RandomFaults(Section):
+    """Faults that arrive as a Poisson process, each on a random target, and last a random time."""
+
+    per_minute: float = Field(gt=0, le=600)
+    mean_duration_s: Positive = 10
+    kinds: tuple[FaultKind, ...] = Field(
+        default=("link", "satellite", "rain", "control"), min_length=1
+    )
