@@ -20,7 +20,8 @@ class PlainStep:
     """It is given the lasers and the sites, and trusts that lasers clear the atmosphere."""
 
     def __init__(self, shell: Path, network: Network) -> None:
-        self._satellites = SatrecArray([record.orbit for record in read_elements(shell)])
+        orbits = {record.name: record.orbit for record in read_elements(shell)}
+        self._satellites = SatrecArray([orbits[name] for name in network.sky.constellation.names])
         self._day, self._fraction = jday_datetime(network.sky.constellation.start)
         self._a, self._b = network.sky.constellation.links.T
         self._sites = network.sky.sites

@@ -52,7 +52,7 @@ def command(
 
         write_graphml(graphml, network.sky, graph, t_s)
     trees = shortest_trees(graph, network.station_nodes, once=True)
-    write_csv(sys.stdout, HEADER, _rows(network, trees))
+    write_csv(typer.get_text_stream("stdout", encoding="utf-8"), HEADER, _rows(network, trees))
     if cut := np.isinf(trees.delay_s[:, network.station_nodes]).sum() // 2:
         linked = set(graph.links.ravel().tolist())
         alone = [network.names[node] for node in network.station_nodes if node not in linked]
@@ -75,7 +75,8 @@ def _graph_at(network: "Network", t_s: float) -> "Graph":
 
 
 def _rows(network: "Network", trees: "Trees") -> Iterator[tuple[object, ...]]:
-    for (_, source), (tree, destination) in combinations(enumerate(network.station_nodes), 2):
+    stations = enumerate(network.station_nodes.tolist())
+    for (_, source), (tree, destination) in combinations(stations, 2):
         ends = network.names[source], network.names[destination]
         if path := trees.path(tree, source):
             rtt_ms = round(2000 * float(trees.delay_s[tree, source]), 5)

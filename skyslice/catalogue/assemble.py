@@ -45,7 +45,7 @@ def catalogue_constellation(
         cutoff_deg = np.where(crosses, settings.polar_cutoff_deg or 90.0, 90.0)
     else:
         shells, notes = choose_shells(orbits, settings.shell, reasons)
-        found = [np.empty((0, 2), dtype=np.int64)]
+        found: list[Ints] = [np.empty((0, 2), dtype=np.int64)]
         for shell in shells:
             planes = working_planes(records, orbits, shell, reasons)
             for number, plane in enumerate(planes, plane_of.max() + 1):

@@ -32,7 +32,7 @@ def find_cities(names: Iterable[str]) -> dict[str, Station]:
         if not _within(named, regions):
             by_alias = by_alias or _aliases(cities)
             named += by_alias.get(city_name.strip().casefold(), [])
-        if not (matches := _within(named, regions)):
+        if not (matches := _within(named, regions)) or not name.isprintable():
             known = map(_label, named) if named else (city["name"] for city in cities[:5000])
             raise InputError(
                 f"ground.stations: no city {name!r} ({suggest(name, known)}); "

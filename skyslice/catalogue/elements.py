@@ -75,6 +75,10 @@ def read_elements(path: Path) -> list[Record]:
     return _omm(parse_table(path, text, _OMM_COLUMNS, _OMM_OPTIONAL, MAX_SATELLITES))
 
 
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in name).strip()
+
+
 def _tle(path: Path, text: str) -> Iterator[Record]:
     if text.count("\n2 ") > MAX_SATELLITES:
         raise InputError(f"{path}: more than the limit of {MAX_SATELLITES:,} records; trim it")
@@ -93,7 +97,7 @@ def _tle(path: Path, text: str) -> Iterator[Record]:
                 "keep each satellite's two lines together"
             )
         orbit = Satrec.twoline2rv(line, second, WGS72)
-        yield Record(name or f"sat-{orbit.satnum}", orbit.satnum, orbit)
+        yield Record(_printable(name) or f"sat-{orbit.satnum}", orbit.satnum, orbit)
         name = ""
     if name:
         raise InputError(
@@ -146,14 +150,16 @@ def _omm(table: Table) -> list[Record]:
         # SGP4 uses neither the derivatives of mean motion nor the number, which may be too long.
         orbit = Satrec()
         orbit.sgp4init(WGS72, "i", 0, _epoch_days(table, row), drag[row], 0, 0, *values[row])
-        records.append(Record(name or f"sat-{numbers[row] or row}", numbers[row], orbit))
+        records.append(
+            Record(_printable(name) or f"sat-{numbers[row] or row}", numbers[row], orbit)
+        )
     return records
 
 
 def _epoch_days(table: Table, row: int) -> float:
     text = table.cells["EPOCH"][row]
     try:
-        epoch = datetime.fromisoformat(text)
+        epoch = datetime.fromisoformat(text.replace("/", "-"))
     except ValueError:
         epoch = None
     # A satellite flies 450 km in a minute, so an epoch cut short by a spreadsheet is useless.

@@ -21,6 +21,9 @@ LEAST_SHELL = 20
 PLANE_GAP_DEG = (0.3, 5.0)
 #: Two satellites nearer than this share of the usual spacing are in one slot.
 SAME_SLOT = 0.3
+#: Nodes that run on unbroken for this far are no one plane, and are cut into strips.
+WIDEST_PLANE_DEG = 10.0
+MAX_SHELLS = 100
 _CELLS = 4
 
 
@@ -61,7 +64,7 @@ def find_shells(orbits: MeanOrbits, rows: Ints) -> list[Shell]:
     layers = [_shell(orbits, each) for each in _layers(orbits, rows)]
     least = min(3, max(len(each.rows) for each in layers))
     shells = _join_stairs(orbits, [each for each in layers if len(each.rows) >= least])
-    shells.sort(key=lambda shell: -len(shell.rows))
+    shells = sorted(shells, key=lambda shell: -len(shell.rows))[:MAX_SHELLS]
     return [each for each in shells if len(each.rows) >= min(LEAST_SHELL, len(shells[0].rows) / 4)]
 
 
@@ -116,8 +119,16 @@ def find_planes(orbits: MeanOrbits, rows: Ints) -> list[Ints]:
     within = sizes[np.argmax(jumps)] if len(jumps) else low
     first = int(np.argmax(gaps.round(1)[::-1]))
     rows, gaps = np.roll(rows, first), np.roll(gaps, first)
-    planes = np.split(rows, np.flatnonzero(gaps[:-1] > within) + 1)
+    runs = np.split(rows, np.flatnonzero(gaps[:-1] > within) + 1)
+    planes = [plane for run in runs for plane in _strips(orbits, run)]
     return [plane[np.argsort(orbits.phase_deg[plane], kind="stable")] for plane in planes]
+
+
+def _strips(orbits: MeanOrbits, run: Ints) -> list[Ints]:
+    east_deg = (orbits.node_deg[run] - orbits.node_deg[run[0]]) % 360
+    if east_deg[-1] <= WIDEST_PLANE_DEG:
+        return [run]
+    return np.split(run, np.flatnonzero(np.diff(east_deg // PLANE_GAP_DEG[1])) + 1)
 
 
 def _gaps_deg(ordered: Floats) -> Floats:

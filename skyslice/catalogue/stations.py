@@ -50,6 +50,7 @@ def read_stations(path: Path) -> list[Site]:
         except ValidationError as error:
             problem = error.errors()[0]
             column = str(problem["loc"][0])
-            cause = f"{column} is {table.cells[column][row][:40]!r}: {problem['msg']}"
+            wrong = problem["msg"].removeprefix("Value error, ")
+            cause = f"{column} is {table.cells[column][row][:40]!r}: {wrong}"
             raise table.error(row, cause) from None
     return list(sites.values())

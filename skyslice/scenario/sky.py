@@ -1,8 +1,9 @@
 """The `[constellation]` and `[ground]` tables."""
 
+import unicodedata
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from skyslice.scenario.section import InputFile, Name, Positive, Section
 
@@ -84,6 +85,13 @@ class Site(Section):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=360)
     elevation_m: float = Field(default=0, ge=-500, le=50_000)
+
+    @field_validator("name")
+    @classmethod
+    def _no_control_characters(cls, name: str) -> str:
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+            raise ValueError("a name cannot hold control characters; remove them")
+        return name
 
 
 _Entry = Annotated[

@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 from itertools import pairwise
 
 import networkx as nx
@@ -37,6 +38,11 @@ def test_every_round_trip_agrees_with_hypatia(skyslice, reference_data):
     }
     assert len(theirs) == 3 * 4950
     assert ours == pytest.approx(theirs, abs=0.005, rel=0)
+
+
+def test_output_is_utf_8_in_any_locale(skyslice):
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "São Paulo" in skyslice("paths", env=ascii_only, encoding="utf-8").stdout
 
 
 def test_at_is_in_scenario_seconds():

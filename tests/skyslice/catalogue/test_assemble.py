@@ -178,3 +178,10 @@ def test_lasers_can_be_off_and_shared_names_are_told_apart(shell, build):
     found = build([r | {"OBJECT_NAME": "TBA"} for r in shell(4, 12)], lasers=False)
     assert len(set(found.names)) == 48
     assert found.links.shape == (0, 2)
+
+
+def test_nodes_with_no_gaps_are_not_one_plane(shell, build):
+    records = shell(1500, 1)
+    found = build([r | {"MEAN_ANOMALY": n * 137.5 % 360} for n, r in enumerate(records)])
+    assert found.planes.max() + 1 == 72
+    assert (found.link_margin(found.positions(ORBIT_S)) > 0).all()

@@ -34,6 +34,7 @@ def test_cities_by_name_and_region():
     ("given", "message"),
     [
         (["Nairobbi"], "did you mean 'Nairobi'"),
+        (["Oslo\n"], "did you mean 'Oslo, NO'"),
         (["London, FR"], "no city 'London, FR'"),
         ([{"name": "A", "lat": 0, "lon": 0}] * 2, "2 are named 'A'"),
     ],
@@ -66,6 +67,7 @@ def test_files_as_people_save_them(tmp_path, text):
         ("A,139.7,35.7", "line 2: lat is '139.7'"),
         ("A,35 E,139 N", "line 2: lat is '35 E'"),
         ("A,1,2\nA,3,4", "line 3: a second station named 'A'"),
+        ("\x1b[32mA,1,2", "line 2: name .* control characters"),
         ("A,1,", "line 2: lon is empty"),
         ("A,1,2\n" * 1001, "limit of 1,000"),
     ],
