@@ -138,17 +138,24 @@ class Problem:
                 place, cost = trial, trial_cost
         return stayed if self.cost(stayed) <= cost else place
 
+    def claims(self, decision: Decision) -> Floats:
+        """The decision's own claims, or else the best ones."""
+        if decision.claims is not None:
+            return decision.claims
+        demand = self.tables.rate_bps[self.stage_chain]
+        demand[self.function_stage] = self.tables.demand
+        return np.sqrt(demand)
+
     def shares(self, decision: Decision) -> Shares:
-        claims = decision.claims
-        if claims is None:
-            claims = np.sqrt(self.tables.rate_bps[self.stage_chain])
-            claims[self.function_stage] = np.sqrt(self.tables.demand)
-        return split(self.tables, decision.place, claims, self.most_shares)
+        return split(self.tables, decision.place, self.claims(decision), self.most_shares)
 
     def utilisation(self, decision: Decision) -> Floats:
-        """Each resource's load over its capacity. A placement fits if all are below 1."""
+        """Each resource's load over its capacity."""
         shares, capacity = self.shares(decision), self.tables.capacity
         return np.bincount(shares.resource, shares.demand, len(capacity)) / capacity
+
+    def fits(self, decision: Decision) -> bool:
+        return bool(self.utilisation(decision).max() < 1)
 
     def explain(self, decision: Decision) -> list[Delay]:
         """Each chain's delay. Every share is an M/M/1 queue, which takes 1/(μ − λ)."""

@@ -10,7 +10,6 @@ import numpy as np
 from policies.chaining.chain import Chain, Decision, Delay
 from policies.chaining.placers import REGISTRY
 from policies.chaining.weights import load_weights
-from skyslice.arrays import Floats
 from skyslice.errors import InputError
 from skyslice.graph import Graph
 from skyslice.paths import shortest_trees
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 #: Up to this many satellites are all candidates. Beyond it, each chain brings its nearest.
 ALL_HOSTS = 100
 SPARE_HOSTS = 2
-#: Load beyond the plan is provided for up to this utilisation.
-MAX_UTILISATION = 0.9
 
 
 @dataclass(frozen=True)
@@ -84,17 +81,19 @@ class ScenarioChains:
 
         `rate_bps` is the measured load, and `current` where each chain's functions run now.
         """
+        from policies.chaining.admission import admit, trim
+
         indices, planned = self.problem(graph, current)
         if planned is None:
             return {}
-        excess_pps = self._excess_pps(planned, [rate_bps.get(index, 0.0) for index in indices])
-        for part in (1.0, 0.5, 0.0) if excess_pps.any() else (0.0,):
-            problem = planned.at_rates(planned.tables.rate_pps + part * excess_pps)
-            decision = self._decide(problem)
-            if problem.utilisation(decision).max() < 1:
-                break
-        else:
-            raise InputError(self._refusal(problem, decision, indices))
+        problem = admit(planned, np.array([rate_bps.get(index, 0.0) for index in indices]))
+        decision = self._decide(problem)
+        if problem is not planned and not problem.fits(decision):
+            if not planned.fits(decision):
+                decision = self._decide(planned)
+            problem = trim(planned, problem, decision)
+        if not problem.fits(decision):
+            raise InputError(self.refusal(planned, decision))
         placed = {}
         for index, chain, satellites, delay in zip(
             indices,
@@ -140,21 +139,6 @@ class ScenarioChains:
         migration_s = self._settings.migration_ms / 1e3
         return list(chains), Problem(substrate, list(chains.values()), migration_s)
 
-    def _excess_pps(self, planned: "Problem", measured_bps: list[float]) -> Floats:
-        """The measured load beyond the plan, cut to what CPUs and ground links could take."""
-        t, substrate = planned.tables, planned.substrate
-        cycles = t.demand / t.rate_pps[planned.function_chain]
-        bits = t.rate_bps / t.rate_pps
-        most_pps = substrate.cpu_hz.max() / np.maximum.reduceat(cycles, t.first[:-1])
-        for side, ends in ((substrate.tail, t.source), (substrate.head, t.destination)):
-            link_bps = [t.capacity[side == node].max() for node in t.node[ends]]
-            most_pps = np.minimum(most_pps, link_bps / bits)
-        wanted_pps = np.minimum(np.nan_to_num(measured_bps) / bits, MAX_UTILISATION * most_pps)
-        excess_pps = np.maximum(wanted_pps - t.rate_pps, 0)
-        spare_hz = max(0.0, MAX_UTILISATION * substrate.cpu_hz.sum() - t.demand.sum())
-        excess_hz = excess_pps[planned.function_chain] @ cycles
-        return excess_pps if excess_hz <= spare_hz else excess_pps * spare_hz / excess_hz
-
     def _decide(self, problem: "Problem") -> Decision:
         placer = self._placer
         try:
@@ -162,19 +146,22 @@ class ScenarioChains:
         except InputError as error:
             raise InputError(f"placer {self._settings.placer!r}: {error}") from None
 
-    def _refusal(self, problem: "Problem", decision: Decision, indices: list[int]) -> str:
+    def refusal(self, problem: "Problem", decision: Decision) -> str:
+        """Why a placement does not fit: its most overloaded resource, and who uses it."""
         utilisation = problem.utilisation(decision)
         resource = int(utilisation.argmax())
         shares = problem.shares(decision)
         users = np.unique(problem.stage_chain[shares.stage[shares.resource == resource]])
         capacity = problem.tables.capacity[resource] / 1e6
         is_cpu = resource < len(problem.substrate.hosts)
-        unit, key = ("MHz", "chaining.cpu_mhz") if is_cpu else ("Mbit/s", "the rate under [links]")
+        unit, key = (
+            ("MHz", "chaining.cpu_mhz") if is_cpu else ("Mbit/s", "that link's rate under [links]")
+        )
         placer = self._settings.placer
         other = "" if placer in ("search", "exact", "taca") else ', or try the placer "search"'
         names = ", ".join(repr(problem.chains[user].name) for user in users)
         return (
-            f"slices.{indices[users[-1]]}.chain does not fit: as placed by {placer!r}, "
+            f"the chains do not fit: as placed by {placer!r}, "
             f"{problem.substrate.describe(resource)} needs {utilisation[resource] * capacity:.4g} "
             f"{unit} for {names}, and has {capacity:g}; lower rate_mbps or raise {key}{other}"
         )

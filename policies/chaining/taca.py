@@ -52,14 +52,14 @@ class Taca:
         self._source = np.zeros(shape) if source is None else np.array(source, dtype=float)
         if self._source.shape != shape:
             raise InputError("the source policy was learned for chains of other lengths")
-        self._queues = empty_queues(problem)
+        self._queues, self._layout = empty_queues(problem), action_layout(problem)
         self._value = np.zeros(1 + len(self._queues.observation))
         #: ζ, the steps taken, the TD error's mean square, and the least τ so far.
         self._running = np.array([float(source is not None), 0.0, 0.0, np.inf])
 
     def move_to(self, problem: Problem) -> None:
         """Go on with the same chains at another moment, when other delays are the good ones."""
-        self.problem, self._running[3] = problem, np.inf
+        self.problem, self._layout, self._running[3] = problem, action_layout(problem), np.inf
 
     @property
     def policy(self) -> Floats:
@@ -73,7 +73,7 @@ class Taca:
             problem.tables,
             self._queues,
             problem.most_shares,
-            *action_layout(problem),
+            *self._layout,
             self._theta,
             self._source,
             self._omega,
@@ -85,17 +85,14 @@ class Taca:
         )
         return delays_s
 
-    def act(self, observation: Floats) -> Floats:
-        """The mean action."""
-        chain, stage, _ = action_layout(self.problem)
-        seen = [np.ones(len(chain)), observation[chain], observation[stage]]
-        return (self.policy * np.transpose(seen)).sum(axis=1)
-
-    def decide(self) -> Decision:
-        """The mean action's placement and shares, at the mean arrivals and with no backlog."""
-        t = self.problem.tables
+    def decide(self, observation: Floats | None = None) -> Decision:
+        """The mean action's placement and shares; by default, at mean arrivals and no backlog."""
+        t, (chain, stage, _) = self.problem.tables, self._layout
+        action, by_arrivals, by_backlog = self.policy.T.copy()
+        if observation is not None:
+            action += by_arrivals * observation[chain] + by_backlog * observation[stage]
         place, claims = np.empty_like(t.current), np.empty(len(self.problem.stage_chain))
-        decode(t, self.policy[:, 0].copy(), place, claims)
+        decode(t, action, place, claims)
         return Decision(place, claims)
 
 

@@ -39,7 +39,7 @@ class TacaPlacer:
         elif not file:
             self._source |= split_policy(problem, learner.policy)
         decision = Decision(problem.settle(decision.place), decision.claims)
-        if problem.utilisation(decision).max() < 1:
+        if problem.fits(decision):
             return decision
         return Decision(self._search.place(problem).place, fallback=True)
 

@@ -40,6 +40,6 @@ def train(
     """Each chain's weights, after visits to the problems in random order."""
     learner = Taca(problems[0], rng, join_policy(problems[0], source), HYPERPARAMETERS)
     for done in progress(range(0, steps, VISIT_STEPS)):
-        learner.move_to(problems[rng.integers(len(problems))])
+        learner.move_to(problems[int(rng.integers(len(problems)))])
         learner.learn(min(VISIT_STEPS, steps - done))
     return split_policy(problems[0], learner.policy)
