@@ -29,9 +29,10 @@ class Worker:
     """A `Runner`. If its job hangs or dies, the safe policy takes over for good."""
 
     def __init__(self, scenario: Scenario, spec: JobSpec) -> None:
-        self._spec = spec
+        self.spec = spec
         self._scenario = scenario
         self._deadline_s = max(DEADLINE_S, DEADLINE_WINDOWS * scenario.slicing.window_s)
+        self._due_s: float | None = None
         self._start(spec.policy)
 
     @property
@@ -65,17 +66,20 @@ class Worker:
         try:
             if self._answers.poll(0):
                 answer, self._due_s = self._answers.recv(), None
-                return answer if self._wanted else None
-            if time.monotonic() < self._due_s:
+                if not isinstance(answer, str):
+                    return answer if self._wanted else None
+                cause = answer  # It could not start.
+            elif time.monotonic() < self._due_s:
                 return None
-            cause = f"no answer in {self._deadline_s:g} s"
+            else:
+                cause = f"no answer in {self._deadline_s:g} s"
         except (EOFError, OSError):
             cause = "its process ended"
         failed = self._policy
         self._process.kill()
         self.close()
-        self._start(self._spec.safe)
-        return Answer(None, [gave_way(now, failed, self._spec.safe, cause)])
+        self._start(self.spec.safe)
+        return Answer(None, [gave_way(now, failed, self.spec.safe, cause)])
 
     def close(self) -> None:
         """Let the job save what it has learned, and end."""
@@ -99,8 +103,8 @@ class Worker:
         os.close(theirs_out)
         self._requests, self._answers = Connection(ours_out), Connection(ours_in)
         self._policy, self._wanted = policy, False
-        self._due_s: float | None = time.monotonic() + START_TIMEOUT_S
-        self._requests.send((self._scenario, self._spec.make, policy, policy != self._spec.policy))
+        self._due_s = time.monotonic() + START_TIMEOUT_S
+        self._requests.send((self._scenario, self.spec.make, policy, policy != self.spec.policy))
 
 
 def start_workers(scenario: Scenario, specs: Mapping[str, JobSpec]) -> dict[str, Worker]:

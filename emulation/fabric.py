@@ -48,7 +48,7 @@ class Fabric:
         ]
         #: The link layer's port for each (node, switch port).
         self.ports: dict[tuple[int, int], int] = {}
-        ends = []
+        ends: list[End] = []
         for node, ports in enumerate(network.plan.ports):
             for port in ports:
                 self.ports[node, port] = len(ends)

@@ -42,10 +42,19 @@ class Pool:
         self._scenario = scenario
         self._place = station, direction
         self._acting = acting
+        self._seed = seed
         names = dict.fromkeys([acting, *scenario.slicing.shadow])
         self.allocators = {name: new_allocator(scenario, name, seed) for name in names}
         self._safe = new_allocator(scenario, SAFE_ALLOCATOR, seed)
         self._window: _Window | None = None
+
+    def retune(self, scenario: Scenario) -> None:
+        """Take slices' new δ and priorities, keeping what has been learned."""
+        self._scenario = scenario
+        self._safe = new_allocator(scenario, SAFE_ALLOCATOR, self._seed)
+        for name, old in self.allocators.items():
+            self.allocators[name] = new_allocator(scenario, name, self._seed)
+            self.allocators[name].restore(old.state())
 
     def allocate(
         self, start_s: float, rate_bps: Floats, demand_bps: Floats, limits: Floats, rows: list[Row]

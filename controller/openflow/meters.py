@@ -50,7 +50,7 @@ class StationMeters:
         self._places = {
             meter_id(way, index): (way, index) for way in (0, 1) for index in range(slices)
         }
-        self._rates_bps = np.zeros((2, slices))
+        self._rates_bps: Floats = np.zeros((2, slices))
         # Until it has rates, a meter keeps what the switch has, and a new one lets little through.
         self._wanted: dict[int, tuple[int, int]] = {}
         self.forget()
