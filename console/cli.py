@@ -33,6 +33,8 @@ def build_app(package: ModuleType = commands) -> typer.Typer:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         build_app()(prog_name="skyslice")
     except (InputError, RunError) as error:

@@ -9,11 +9,9 @@ import os
 from typing import Any
 
 from controller.core.checks import check_network
-from controller.core.core import job_specs
 from controller.openflow import framework
 from controller.openflow.driver import Driver
 from controller.openflow.framework import events, handler
-from controller.workers import start_workers
 from skyslice.errors import blaming
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
@@ -45,8 +43,7 @@ class Skyslice(framework.App):
         with blaming(source):
             network = Network(scenario)
             check_network(network)
-            self._workers = start_workers(scenario, job_specs(scenario))
-        self.driver = Driver(network, self._workers)
+            self.driver = Driver(network)
         self.logger.info("scenario %s: waiting for %d switches", source, network.nodes)
 
     def start(self) -> None:
@@ -55,8 +52,6 @@ class Skyslice(framework.App):
 
     def close(self) -> None:
         self.driver.stop()
-        for worker in self._workers.values():
-            worker.close()
 
     def _drive(self) -> None:
         try:

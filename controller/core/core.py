@@ -58,29 +58,37 @@ class Core:
         self.rows: list[Row] = []
         #: What each station's radio reports that rain takes from its link.
         self.fade_db = np.zeros(len(network.stations))
-        self._runners = runners
         self._run = run, checkpoint
         self._labels = Labels(PATH_LABELS)
         self._detours = Detours(network.satellites)
         self._base = BaseRoutes(network, self.health, self._labels, self._detours)
         self._chains = Chains(network)
-        self._overlays = {
-            name: Overlay(network.satellites, self._labels)
-            for name in runners
-            if name not in (SLICING, CHAINING)
-        }
+        self._overlays: dict[str, Overlay] = {}
         self._edge_km = longest_range_km(network)
-        self._observation: Observation | None = None
+        #: The last window that was observed.
+        self.observation: Observation | None = None
         self._requests: dict[str, Any] = {}
         self._second: int | None = None
         self._trouble: tuple[frozenset[Any], frozenset[int]] = frozenset(), frozenset()
         self._repair_later = False
         self._steer = False
         self._meters_bps = np.zeros(0)
+        self.set_runners(runners)
+
+    def set_runners(self, runners: Mapping[str, Runner]) -> None:
+        """Take the runners for the network's scenario, whose slices or policies have changed."""
+        self._runners = runners
+        self._overlays = {
+            name: self._overlays.get(name) or Overlay(self.network.satellites, self._labels)
+            for name in runners
+            if name not in (SLICING, CHAINING)
+        }
+        self._requests = {name: each for name, each in self._requests.items() if name == SLICING}
+        self._second = None
 
     def observe(self, observation: Observation) -> None:
         """A window has ended. Its demand decides the next one's meters, and the next routes."""
-        self._observation = observation
+        self.observation = observation
         self._slice(round(observation.start_s / self.network.scenario.slicing.window_s) + 1)
 
     def resume_functions(self, running: Collection[Instance]) -> None:
@@ -130,12 +138,14 @@ class Core:
         middle_s = (window + 0.5) * scenario.slicing.window_s
         ranges_km = station_ranges_km(self.network, middle_s, self._edge_km)
         rates_bps = rate_per_block_bps(scenario.radio, ranges_km, self.fade_db)
-        self._requests[SLICING] = SlicingRequest(window, rates_bps, self._observation, *self._run)
-        return self._requests[SLICING]
+        self._requests[SLICING] = request = SlicingRequest(
+            window, scenario.slices, rates_bps, self.observation, *self._run
+        )
+        return request
 
     def _look(self, now: float, second: int) -> None:
         """Take the links of the coming second, and ask the routers and the placer about them."""
-        network, seen = self.network, self._observation
+        network, seen = self.network, self.observation
         if self._overlays or self._chains.ends:
             contacts = self.health.usable(network.plan.routable(second, second + 1))
             self._wiring = Wiring(contacts, network.satellites, self._detours, second + 1)
@@ -146,10 +156,12 @@ class Core:
                 for c in contacts
                 for end in ((c.a, c.a_port), (c.b, c.b_port))
             ]
-            request = RoutingRequest(second, self._graph, pair_bps, np.reshape(sent, (-1, 2)))
+            measured = self._graph, pair_bps, np.reshape(sent, (-1, 2))
+            slices = list(enumerate(network.scenario.slices))
             for name, overlay in self._overlays.items():
                 overlay.keep(self._wiring, now)
-                self._requests[name] = request
+                named = tuple(index for index, each in slices if each.routing == name)
+                self._requests[name] = RoutingRequest(second, named, *measured)
             if ends := self._chains.ends:
                 pairs = {i: np.subtract(ends[i], network.satellites) for i in ends if i in pair_bps}
                 rates = {i: float(pair_bps[i][p, p[::-1]].sum()) for i, p in pairs.items()}

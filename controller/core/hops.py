@@ -60,7 +60,8 @@ class Detours:
         self._labels.release(now)
 
     def _search(self, start: int, goal: int, skipped: int, links: _Neighbours) -> Path:
-        ways, seen = deque([(start,)]), {start}
+        ways: deque[Path] = deque([(start,)])
+        seen = {start}
         while ways and len(way := ways.popleft()) <= MAX_DETOUR_HOPS:
             for node in sorted(links[way[-1]]):
                 if node == goal and (len(way) > 1 or goal != skipped):

@@ -24,14 +24,14 @@ class Labels:
 
     def take(self, key: Hashable, until_s: float, place: int | None = None) -> int:
         """The label of `key`, held until then. A new one is at `place`, or a hash, if free."""
-        label = self._by_key.get(key)
-        if label is None:
+        if key not in self._by_key:
             if len(self._held) >= len(self._labels):
                 raise RunError(f"all {len(self._labels)} labels of one kind are in use")
             place = zlib.crc32(repr(key).encode()) if place is None else place
             while (label := self._labels[place % len(self._labels)]) in self._held:
                 place += 1
             self._by_key[key] = label
+        label = self._by_key[key]
         self._held[label] = key, max(until_s, self._held.get(label, (key, until_s))[1])
         return label
 

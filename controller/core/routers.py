@@ -13,7 +13,7 @@ from skyslice.control import BUCKETS
 from skyslice.graph import Graph, Path
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
-from skyslice.routes import Demands, Routing, WeightedPath
+from skyslice.routes import Demands, Router, Routing, WeightedPath
 
 BASE_ROUTING = "min-delay"
 MAX_PATHS = 8
@@ -24,6 +24,8 @@ Lanes = tuple[tuple[Path, int], ...]
 @dataclass(frozen=True)
 class RoutingRequest:
     t_s: float
+    #: The slices that name this policy now.
+    slices: tuple[int, ...]
     graph: Graph
     pair_bps: Mapping[int, Floats]
     #: All traffic on each link, shape (links, 2).
@@ -36,25 +38,26 @@ class Routers:
     def __init__(self, network: Network, policy: str) -> None:
         self._network = network
         self._policy = policy
-        scenario = network.scenario
-        named = [index for index, each in enumerate(scenario.slices) if each.routing == policy]
-        named = named if policy != BASE_ROUTING else []
-        self._routers = {index: make_router(policy, scenario.seed) for index in named}
+        self._routers: dict[int, Router] = {}
         self._last: dict[int, Routing] = {}
         self._pairs = np.nonzero(~np.eye(len(network.stations), dtype=bool))
-        if named and ":" not in policy:
+        rehearsal = make_router(policy)
+        if ":" not in policy:
             # Compile now, so that the first window meets its deadline.
             graph = network.graph(0)
             busy = self._demands(
                 np.full((len(network.stations),) * 2, graph.rate_bps.max(initial=1))
             )
-            make_router(policy).route(graph, busy, np.zeros((len(graph.links), 2)))
+            rehearsal.route(graph, busy, np.zeros((len(graph.links), 2)))
 
     def __call__(self, request: RoutingRequest) -> Answer:
         rows: list[Row] = []
         lanes: dict[tuple[int, int, int], Lanes] = {}
         graph, idle = request.graph, np.zeros((len(self._network.stations),) * 2)
-        for index, router in self._routers.items():
+        for index in request.slices if self._policy != BASE_ROUTING else ():
+            if index not in self._routers:
+                self._routers[index] = make_router(self._policy, self._network.scenario.seed)
+            router = self._routers[index]
             demands = self._demands(request.pair_bps.get(index, idle))
             own_bps = _load_bps(graph, demands, self._last.pop(index, None))
             try:

@@ -16,6 +16,7 @@ from skyslice.errors import InputError
 from skyslice.linkbudget import DIRECTIONS
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
+from skyslice.scenario.schema import Slice
 
 CHECKPOINT_WINDOWS = 10
 SAFE_SURFACE = "off"
@@ -26,6 +27,8 @@ _LEAST_BPS = 1.0
 @dataclass(frozen=True)
 class SlicingRequest:
     window: int
+    #: The slices as they are now: an operator may change them while the network runs.
+    slices: tuple[Slice, ...]
     #: The satellite link's rate per block in that window, shape (stations, 2).
     rate_per_block_bps: Floats
     #: The window before, if it was observed.
@@ -43,13 +46,7 @@ class Slicer:
         self._allocator = allocator
         self._run: str | None = None
         self._checkpoint: Path | None = None
-        scenario = network.scenario
-        self._limits = (
-            1e6
-            * np.array(
-                [(each.guaranteed_mbps, each.max_mbps or np.inf) for each in scenario.slices]
-            ).T
-        )
+        scenario = self._scenario = network.scenario
         names = [each.name for each in scenario.slices]
         self._cells = {
             network.station_index(cell.station, "cells"): (
@@ -64,9 +61,12 @@ class Slicer:
 
     def __call__(self, request: SlicingRequest) -> Answer:
         rows: list[Row] = []
-        start_s = request.window * self._network.scenario.slicing.window_s
+        start_s = request.window * self._scenario.slicing.window_s
         if request.run != self._run:
             self._begin(request, start_s, rows)
+        self._take_slices(request.slices)
+        limits = [(each.guaranteed_mbps, each.max_mbps or np.inf) for each in request.slices]
+        limits_bps = 1e6 * np.array(limits).T
         rates_bps = self._rates_bps(request, start_s, rows)
         seen = request.observation
         demand_bps = np.nan_to_num(seen.last_bps) if seen else np.zeros_like(rates_bps)
@@ -75,9 +75,7 @@ class Slicer:
             if seen:
                 counters = seen.peak_bps[at], seen.mean_bps[at], seen.dropped_bps[at]
                 pool.learn(seen.start_s, *counters, rows)
-            meters_bps[at] = pool.allocate(
-                start_s, rates_bps[at], demand_bps[at], self._limits, rows
-            )
+            meters_bps[at] = pool.allocate(start_s, rates_bps[at], demand_bps[at], limits_bps, rows)
         if request.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
             try:
                 self.close()
@@ -92,10 +90,17 @@ class Slicer:
 
     @property
     def _is_own(self) -> bool:
-        return self._allocator == self._network.scenario.slicing.allocator
+        return self._allocator == self._scenario.slicing.allocator
+
+    def _take_slices(self, slices: tuple[Slice, ...]) -> None:
+        before = self._scenario.slices
+        if [(s.delta, s.priority) for s in slices] != [(s.delta, s.priority) for s in before]:
+            self._scenario = self._scenario.model_copy(update={"slices": slices})
+            for pool in self._pools.values():
+                pool.retune(self._scenario)
 
     def _new_pools(self) -> dict[tuple[int, int], Pool]:
-        scenario, stations = self._network.scenario, self._network.stations
+        scenario, stations = self._scenario, self._network.stations
         places = product(range(len(stations)), range(len(DIRECTIONS)))
         pools = {
             (station, way): Pool(
@@ -120,7 +125,7 @@ class Slicer:
 
     def _rehearse(self) -> None:
         """Compile the built-in policies now, so that the first window meets its deadline."""
-        scenario = self._network.scenario
+        scenario = self._scenario
         for name in (self._allocator, *scenario.slicing.shadow):
             if ":" not in name:
                 allocator = new_allocator(scenario, name, 0)
@@ -149,7 +154,7 @@ class Slicer:
 
     def _rates_bps(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> Floats:
         """Each slice's rate per block: the satellite link's, or its users' in a cell if less."""
-        scenario = self._network.scenario
+        scenario = self._scenario
         rates_bps = np.repeat(request.rate_per_block_bps[..., None], len(scenario.slices), axis=-1)
         for station, (policy, cell, safe) in self._cells.items():
             try:

@@ -38,15 +38,20 @@ class Counters:
         self._window = max(0, math.floor(now / self._window_s))
         self._sample = self._window * SAMPLES - 1
         self._windows: dict[int, Floats] = {}
+        self._port_bps: dict[tuple[int, int], float] = {}
+        self._last: dict[tuple[int, ...], tuple[float, int]] = {}
+        self.choose_counters(network)
+
+    def choose_counters(self, network: Network) -> None:
+        """Pairs and ports are read only if some slice's routes depend on them."""
+        slices, stations = network.scenario.slices, len(network.stations)
         self._pair_bps = {
             index: np.zeros((stations, stations))
-            for index, each in enumerate(scenario.slices)
+            for index, each in enumerate(slices)
             if each.routing != BASE_ROUTING or each.chain
         }
         self.reads_pairs = bool(self._pair_bps)
-        self.reads_ports = any(each.routing != BASE_ROUTING for each in scenario.slices)
-        self._port_bps: dict[tuple[int, int], float] = {}
-        self._last: dict[tuple[int, ...], tuple[float, int]] = {}
+        self.reads_ports = any(each.routing != BASE_ROUTING for each in slices)
 
     @property
     def next_sample_s(self) -> float:

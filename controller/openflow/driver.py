@@ -2,22 +2,25 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from controller.core.core import Core
+from controller.core.core import Core, job_specs
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, hub, ofp, parser
 from controller.openflow.session import Session
 from controller.runlink import RunLink
-from controller.workers import Worker
+from controller.workers import Worker, start_workers
 from skyslice.addresses import node_of
 from skyslice.clock import RunIdentity
 from skyslice.network import Network
+from skyslice.scenario import Scenario
 
 LOG = logging.getLogger("skyslice")
 _DESCRIBE = serialise(parser.OFPDescStatsRequest(PROTOCOL, 0))
+T = TypeVar("T")
 _TICK_S, _BUSY_TICK_S = 0.05, 0.005
 #: A switch that has this much waiting for it has stalled, and is hung up on.
 _MOST_UNSENT_BYTES = 32 << 20
@@ -26,9 +29,10 @@ _MOST_UNSENT_BYTES = 32 << 20
 class Driver:
     """The framework's handlers only queue events here, so they never block or lose an exception."""
 
-    def __init__(self, network: Network, workers: Mapping[str, Worker]) -> None:
-        self._network = network
-        self._workers = workers
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self._workers = start_workers(network.scenario, job_specs(network.scenario))
+        self._calls: deque[Callable[[], None]] = deque()
         self._inbox = hub.Queue()
         self._datapaths: dict[int, Any] = {}
         self._unsent: dict[int, bytes] = {}
@@ -48,13 +52,48 @@ class Driver:
         self._inbox.put((message.datapath, message))
 
     def stop(self) -> None:
-        """Returns once the loop has let go of the workers."""
+        """End the loop, then the workers, which save what they have learned."""
         self._stopping = True
         self._stopped.wait(5)
+        for worker in self._workers.values():
+            worker.close()
+
+    def call(self, function: Callable[[], T]) -> T:
+        """Run a function inside the loop, where it may touch the session, and wait for it."""
+        outcome = hub.Queue()
+
+        def run() -> None:
+            try:
+                outcome.put((function(), None))
+            except Exception as error:
+                outcome.put((None, error))
+
+        self._calls.append(run)
+        result, error = outcome.get(timeout=30)
+        if error:
+            raise error
+        return result
+
+    def reconfigure(self, scenario: Scenario) -> None:
+        """From inside the loop: take a checked scenario in which slices or policies differ.
+
+        Only the jobs whose policy changed start afresh. Until they answer, the last plan stands.
+        """
+        self.network.scenario = scenario
+        old, self._workers = self._workers, {}
+        for name, spec in job_specs(scenario).items():
+            same = name in old and old[name].spec == spec
+            self._workers[name] = old.pop(name) if same else Worker(scenario, spec)
+        for worker in old.values():
+            hub.spawn(worker.close)
+        if self.session:
+            self.session.reconfigure(self._workers)
 
     def run(self) -> None:
         while not self._stopping:
             self._take_events()
+            while self._calls:
+                self._calls.popleft()()
             if self.session and self.identity and self._link and self._datapaths:
                 for node in self.session.step(self.identity.now()):
                     self._hang_up(node)
@@ -93,7 +132,7 @@ class Driver:
         except ValueError:
             self._refuse(description, f"switch {datapath.id} is not part of a Skyslice network")
             return
-        if identity.fingerprint != self._network.fingerprint or not 0 <= node < self._network.nodes:
+        if identity.fingerprint != self.network.fingerprint or not 0 <= node < self.network.nodes:
             reason = (
                 "the controller has another scenario than the network: their constellations, "
                 "stations, handovers or slices differ; set SKYSLICE_SCENARIO to the network's"
@@ -130,7 +169,7 @@ class Driver:
             checkpoint = Path(chosen)
         self.identity = identity
         self.session = Session(
-            Core(self._network, self._workers, str(identity), checkpoint), identity.now()
+            Core(self.network, self._workers, str(identity), checkpoint), identity.now()
         )
         self._link = RunLink(identity.socket, hub)
 

@@ -51,8 +51,16 @@ class Installer:
         self._draining: deque[tuple[float, Route]] = deque()
         self._number = 0
         self._era = 0
-        for node, rule in pipeline.fixed_rules(network):
+        self._fixed: list[tuple[int, Rule]] = []
+        self.set_fixed_rules(network)
+
+    def set_fixed_rules(self, network: Network) -> None:
+        """They depend on which slices have routes of their own."""
+        old, self._fixed = self._fixed, list(pipeline.fixed_rules(network))
+        for node, rule in self._fixed:
             self.switches[node].want(rule, 0)
+            self.touched.add(node)
+        self._unwant(old)
 
     @property
     def settled(self) -> bool:

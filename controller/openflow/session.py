@@ -2,10 +2,11 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from controller.core.core import Core
+from controller.core.jobs import Runner
 from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, SAMPLES, Counters
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
@@ -13,7 +14,7 @@ from controller.openflow.installer import DRAIN_S, Installer
 from controller.openflow.meters import StationMeters
 from controller.openflow.reading import READ_CONTENTS, gather
 from controller.openflow.switch import Contents
-from skyslice.control import Plan
+from skyslice.control import Observation, Plan
 from skyslice.record.rows import EventRow
 
 LOG = logging.getLogger("skyslice")
@@ -33,6 +34,8 @@ class Session:
         self.core = core
         self.installer = Installer(network)
         self.plan: Plan | None = None
+        #: Sees each window's counters before the core does, and may put reports in their place.
+        self.amend: Callable[[Observation], Observation] = lambda observation: observation
         self.counts: Counter[str] = Counter()
         self._counters = Counters(network, now)
         self._meters = {
@@ -50,6 +53,17 @@ class Session:
     @property
     def next_sample_s(self) -> float:
         return self._counters.next_sample_s
+
+    @property
+    def switches(self) -> int:
+        """How many are connected."""
+        return len(self._heard_s)
+
+    def reconfigure(self, runners: Mapping[str, Runner]) -> None:
+        """The slices or the policies of the network's scenario have changed."""
+        self.core.set_runners(runners)
+        self.installer.set_fixed_rules(self._network)
+        self._counters.choose_counters(self._network)
 
     def connected(self, node: int, now: float) -> None:
         self._heard_s[node] = now
@@ -88,7 +102,7 @@ class Session:
         """Do what is due. Returns the switches that have stopped answering, to hang up on."""
         self._sample(now)
         if observation := self._counters.observation(now):
-            self.core.observe(observation)
+            self.core.observe(self.amend(observation))
         switches = self.installer.switches
         if self.plan is None:
             unknown = [node for node, switch in enumerate(switches) if not switch.known]
