@@ -34,7 +34,7 @@ def run(options: Options) -> Figures:
 
 def _in_orbit(options: Options) -> Figures:
     """Twenty chains through the controller's own call, with paths and explanations included."""
-    windows = 20 if options.quick else 60
+    windows = 30 if options.quick else 120
     networks = {
         "orbit_search": random_network("default", 20, options.seed),
         "orbit_free_migration": random_network("default", 20, options.seed, migration_ms=0),

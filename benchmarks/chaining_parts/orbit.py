@@ -9,6 +9,9 @@ from policies.chaining import ScenarioChains
 from skyslice.network import Network
 from skyslice.scenario import load_scenario, parse_scenario
 
+#: Wall seconds between windows: long enough that a short flight sees the satellites change.
+STRIDE_S = 5
+
 
 @dataclass(frozen=True)
 class Flight:
@@ -36,12 +39,12 @@ def random_network(shell: str, chains: int, seed: int, **chaining: object) -> Ne
 
 
 def fly(network: Network, windows: int) -> Flight:
-    """Place once a second, as the controller does. The first window, which loads, is not timed."""
+    """Place as the controller does. The first window, which loads the code, is not timed."""
     chains = ScenarioChains(network)
     current: dict[int, tuple[int, ...]] = {}
     took_s, delay_s, moves, fallbacks = [], [], 0, 0
     for window in range(windows + 1):
-        graph = network.graph(window, window + 1)
+        graph = network.graph(STRIDE_S * window, STRIDE_S * window + 1)
         start = time.perf_counter()
         placed = chains.place(graph, {}, current)
         took_s.append(time.perf_counter() - start)
