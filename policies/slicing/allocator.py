@@ -17,7 +17,7 @@ REGISTRY = Registry(
     "allocator",
     {
         "mbrl": "policies.slicing.mbrl:Mbrl",
-        "forecast": "policies.slicing.forecast:Forecast",
+        "forecast": "policies.slicing.forecast.policy:Forecast",
         "static": "policies.slicing.baselines:Static",
         "headroom": "policies.slicing.baselines:Headroom",
         "quantile": "policies.slicing.quantile:Quantile",

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from skyslice.arrays import Bools, Floats
 from skyslice.errors import InputError
@@ -83,6 +84,6 @@ def matching(state: Mapping[str, np.ndarray], template: Mapping[str, np.ndarray]
                 f"the state's {key!r} is {found.dtype}{found.shape}, "
                 f"not {wanted.dtype}{wanted.shape}"
             )
-        if not np.isfinite(found).all():
+        if not np.isfinite(structured_to_unstructured(found) if found.dtype.names else found).all():
             raise InputError(f"the state's {key!r} is not finite")
     return {key: np.array(state[key], order="C") for key in template}

@@ -40,6 +40,12 @@ class Learner(ABC):
         """Whether a saved memory's indices lie inside its arrays."""
         return True
 
+    def rehearse(self) -> None:
+        """Run a window and forget it, so that compiling does not hold up the first real one."""
+        self.decide()
+        self.learn(np.zeros(self.slices, bool), None)
+        self._adopt(False, self._empty(False, 0))
+
     def allocate(self, requested: Floats | None, context: Floats | None) -> Floats | Ints:
         known = self.memory["context"].shape[1]
         features = known if context is None else context.shape[1]

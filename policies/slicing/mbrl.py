@@ -91,10 +91,7 @@ class Mbrl(Learner):
             False: np.exp(-((distance * self._first_step / self._first_reach) ** 2)),
         }
         super().__init__(slices, budget, delta)
-        # Compile now, not in the first window.
-        self.decide()
-        self.learn(np.zeros(slices, bool), None)
-        self.memory |= self.blank(False, 0)
+        self.rehearse()
 
     @property
     def support_sizes(self) -> Ints:

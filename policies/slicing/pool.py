@@ -6,7 +6,7 @@ import numpy as np
 
 from skyslice.arrays import Ints
 
-#: Given the slices of the tier that is cut and the blocks left for them, their reduced wishes.
+#: From the slices of the tier that is cut, their floors, wishes and room, to lower wishes.
 Economise = Callable[[Ints, Ints, Ints, int], Ints]
 
 

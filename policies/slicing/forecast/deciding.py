@@ -1,0 +1,151 @@
+"""The start of a window: forecast each slice's peak, and buy the blocks worth their price."""
+
+import numpy as np
+from numba import njit
+
+from policies.slicing.forecast.history import note_context, unit_of
+from policies.slicing.forecast.ledger import MAX_RISK, set_price
+from policies.slicing.forecast.regression import INPUTS, predict
+from policies.slicing.forecast.residuals import BELOW, KNOTS, exceedance
+from policies.slicing.forecast.views import (
+    VIEWS,
+    blocks_at,
+    error,
+    fill_inputs,
+    noise_variance,
+    owner,
+)
+from skyslice.arrays import Floats, Ints
+
+#: A view with less weight than this is left out of the decision.
+NEGLIGIBLE = 0.03
+#: From the median to 2.5 deviations is about this many lengths of an exponential tail.
+TAIL_LENGTHS = 6.5
+#: In a short pool, prices may fall by e to this power.
+DEEPEST_DISCOUNT = 16.0
+
+
+@njit(cache=True)
+def _risk(i: int, blocks: float, past: np.void, forecasts: np.ndarray, tables: Floats) -> float:
+    """P(peak > blocks): the views' weighted geometric mean, which no vague view can dominate."""
+    log_risk = total = 0.0
+    for view in range(VIEWS):
+        forecast = forecasts[i, view]
+        if forecast["weight"] > NEGLIGIBLE:
+            risk = exceedance(tables[owner(view, i), view], error(view, past, forecast, blocks))
+            log_risk += forecast["weight"] * np.log(risk + 1e-300)
+            total += forecast["weight"]
+    return np.exp(log_risk / total)
+
+
+@njit(cache=True)
+def _leader(i: int, forecasts: np.ndarray) -> int:
+    leader = 0
+    for view in range(VIEWS):
+        if forecasts[i, view]["weight"] > forecasts[i, leader]["weight"]:
+            leader = view
+    return leader
+
+
+@njit(cache=True)
+def _cheapest(
+    i: int,
+    price: float,
+    most_risk: float,
+    budget: float,
+    past: np.void,
+    forecasts: np.ndarray,
+    tables: Floats,
+) -> tuple[float, float]:
+    """The blocks that minimise blocks + price × P(violation), and that probability."""
+    view = _leader(i, forecasts)
+    best, best_risk, least, tried = budget, 0.0, np.inf, -1.0
+    for knot in range(BELOW, len(KNOTS)):
+        blocks = min(blocks_at(view, past, forecasts[i, view], KNOTS[knot]), budget)
+        if blocks >= least:
+            break
+        if blocks > tried:
+            tried, risk = blocks, _risk(i, blocks, past, forecasts, tables)
+            if least == np.inf:
+                best, best_risk = blocks, risk
+            if risk <= most_risk and blocks + price * risk < least:
+                best, best_risk, least = blocks, risk, blocks + price * risk
+    return best, best_risk
+
+
+@njit(cache=True)
+def decide(
+    requested: Floats,
+    context: Floats,
+    moments: Floats,
+    budget: float,
+    delta: Floats,
+    history: np.ndarray,
+    ledger: np.ndarray,
+    forecasts: np.ndarray,
+    tables: Floats,
+    location: Floats,
+    spread: Floats,
+) -> Floats:
+    """Forecast every slice under every view, and return the wishes."""
+    pool, wishes, gain = history[-1], np.empty(len(requested)), np.empty(location.shape[-1])
+    pool["requested"] = 0.0
+    for i in range(len(requested)):
+        history[i]["requested"] = requested[i]
+        pool["requested"] += requested[i] / len(requested)
+    note_context(moments, context, pool["windows"])
+    for i in range(len(requested)):
+        past, account = history[i], ledger[i]
+        past["unit"] = unit_of(past, pool)
+        for view in range(VIEWS):
+            forecast, row = forecasts[i, view], owner(view, i)
+            inputs, spread_inputs = location[i, view, INPUTS], spread[i, view, INPUTS]
+            fill_inputs(view, past, pool, forecast, context[i], moments, inputs, spread_inputs)
+            forecast["location"], doubt = predict(location[row, view], inputs, gain)
+            log_deviation, _ = predict(spread[row, view], spread_inputs, gain)
+            forecast["deviation"] = np.sqrt(noise_variance(log_deviation) + doubt)
+        view = _leader(i, forecasts)
+        past["median"] = blocks_at(view, past, forecasts[i, view], 0.0)
+        reach = min(blocks_at(view, past, forecasts[i, view], 2.5) - past["median"], budget)
+        set_price(account, delta[i], max(reach, past["unit"]) / TAIL_LENGTHS)
+        most_risk = min(MAX_RISK * delta[i], 0.5)
+        wishes[i], account["risk"] = _cheapest(
+            i, account["price"], most_risk, budget, past, forecasts, tables
+        )
+        account["wish"] = wishes[i]
+    return wishes
+
+
+@njit(cache=True)
+def economise(
+    tier: Ints,
+    floors: Ints,
+    wishes: Ints,
+    room: int,
+    history: np.ndarray,
+    ledger: np.ndarray,
+    forecasts: np.ndarray,
+    tables: Floats,
+) -> tuple[Ints, Ints]:
+    """Discount the tier's prices together: the wishes that just fit, and those that just do not.
+
+    If even the medians do not fit, both are the medians.
+    Safety margins go first, where they buy least. A cut in proportion would take certain demand
+    from a steady slice to pay for a bursty one's margin.
+    """
+    over, under, trial = wishes.copy(), wishes.copy(), wishes.copy()
+    low, high = -DEEPEST_DISCOUNT, 0.0
+    for step in range(10):
+        discount, total = (low + high) / 2 if step else low, 0
+        for k, i in enumerate(tier):
+            price = ledger[i]["price"] * np.exp(discount)
+            blocks, _ = _cheapest(i, price, 0.5, float(wishes[k]), history[i], forecasts, tables)
+            trial[k] = max(blocks, floors[k])
+            total += trial[k]
+        if total <= room:
+            low, under, trial = discount, trial, under
+        elif step:
+            high, over, trial = discount, trial, over
+        else:
+            return trial, trial
+    return under, over

@@ -1,0 +1,149 @@
+"""The end of a window: settle the ledger, reweigh the views and train each of them."""
+
+import numpy as np
+from numba import njit
+
+from policies.slicing.forecast.history import note_steps, remember
+from policies.slicing.forecast.ledger import settle
+from policies.slicing.forecast.regression import INPUTS, predict, truncated_moments, update
+from policies.slicing.forecast.residuals import absorb, exceedance
+from policies.slicing.forecast.views import (
+    FROM_REQUEST,
+    MEMORY,
+    SHARED,
+    VIEWS,
+    edge,
+    error,
+    noise_variance,
+    owner,
+)
+from skyslice.arrays import Bools, Floats, Ints
+
+#: The share of the views' weight that is spread evenly in each window, so that any can come back.
+SWITCHING = 5e-5
+#: A young model forgets this share ÷ its age in each window, which clears its first rough steps.
+YOUTH = 1.5
+DRIFT_RATE = 0.3
+UNREST_RATE = 0.07
+#: While a view's unrest is above `SURPRISE`, demand has changed, and the view forgets fast.
+SURPRISE = 2.0
+SURPRISED_FORGETTING = 0.1
+
+
+@njit(cache=True)
+def _reweigh(
+    i: int, low: float, high: float, past: np.void, forecasts: np.ndarray, tables: Floats
+) -> None:
+    """Bayes' rule over the views. They are judged on the upper tail: all low peaks count alike."""
+    if high <= past["median"]:
+        low, high = -1.0, past["median"]
+    total = 0.0
+    for view in range(VIEWS):
+        forecast, table = forecasts[i, view], tables[owner(view, i), view]
+        chance = exceedance(table, error(view, past, forecast, low))
+        chance -= exceedance(table, error(view, past, forecast, high))
+        forecast["weight"] *= max(chance, 0.0) + 1e-9
+        total += forecast["weight"]
+    for view in range(VIEWS):
+        forecast = forecasts[i, view]
+        forecast["weight"] = (1 - SWITCHING) * forecast["weight"] / total + SWITCHING / VIEWS
+
+
+@njit(cache=True)
+def _regress(
+    i: int,
+    view: int,
+    bottom: float,
+    top: float,
+    forgetting: float,
+    forecast: np.void,
+    location: Floats,
+    spread: Floats,
+    gain: Floats,
+    spread_gain: Floats,
+) -> None:
+    """Move a view's location and deviation towards a warped peak between `bottom` and `top`."""
+    model, spread_model = location[owner(view, i), view], spread[owner(view, i), view]
+    mean, doubt = predict(model, location[i, view, INPUTS], gain)
+    log_deviation, log_doubt = predict(spread_model, spread[i, view, INPUTS], spread_gain)
+    noise = noise_variance(log_deviation)
+    deviation, part = np.sqrt(noise + doubt), noise / (noise + doubt)
+    first, second, fourth = truncated_moments((bottom - mean) / deviation, (top - mean) / deviation)
+
+    narrowing = min(max(1 - second + first**2, 0.0), 0.999)
+    update(model, gain, first / deviation, narrowing / deviation**2, forgetting)
+    information = part**2 * max(2 * second - fourth + second**2, 0.3 * narrowing)
+    damping = 1 / (1 + information * log_doubt)
+    slope = part * (second - 1) * damping
+    update(spread_model, spread_gain, slope, information * damping, forgetting)
+    forecast["drift"] += DRIFT_RATE * (first * deviation - forecast["drift"])
+    forecast["unrest"] += UNREST_RATE * (second - 1 - forecast["unrest"])
+
+
+@njit(cache=True)
+def learn(
+    violated: Bools,
+    peak: Floats,
+    blocks: Ints,
+    delta: Floats,
+    history: np.ndarray,
+    ledger: np.ndarray,
+    forecasts: np.ndarray,
+    tables: Floats,
+    location: Floats,
+    spread: Floats,
+) -> None:
+    """`peak` is empty if it was not shown."""
+    slices, pool = len(blocks), history[-1]
+    gain, spread_gain = np.empty(location.shape[-1]), np.empty(spread.shape[-1])
+    pool["windows"] += 1
+    mean_peak = mean_rise = 0.0
+    for i in range(slices):
+        past, unit = history[i], history[i]["unit"]
+        # A violation whose peak seems to fit was censored. The peak lay in (low, high].
+        exact = len(peak) > 0 and (peak[i] > blocks[i] or not violated[i])
+        if exact:
+            high = np.ceil(peak[i] / unit) * unit
+            low = high - unit
+        else:
+            usable = blocks[i] // unit * unit
+            low, high = (usable, np.inf) if violated[i] else (-1.0, usable)
+        settle(ledger[i], delta[i], violated[i], blocks[i])
+        _reweigh(i, low, high, past, forecasts, tables)
+
+        for view in range(VIEWS):
+            forecast, sharers = forecasts[i, view], slices if SHARED[view] else 1
+            upper = max(high, FROM_REQUEST[view] * past["requested"])
+            absorb(
+                tables[owner(view, i), view],
+                error(view, past, forecast, low),
+                error(view, past, forecast, upper),
+                pool["windows"] * sharers,
+            )
+            forgetting = max(1 / MEMORY[view], YOUTH / (pool["windows"] + 5))
+            if forecast["unrest"] > SURPRISE:
+                forgetting = max(forgetting, SURPRISED_FORGETTING)
+            bottom, top = edge(view, past, low), edge(view, past, upper)
+            _regress(
+                i,
+                view,
+                bottom,
+                top,
+                forgetting / sharers,
+                forecast,
+                location,
+                spread,
+                gain,
+                spread_gain,
+            )
+
+        if len(peak):
+            if exact:
+                note_steps(past, pool, np.ceil(peak[i]))
+            shown = peak[i] if exact else blocks[i] + unit
+            rise = max(shown - past["requested"], 0.0)
+            remember(past, shown, rise)
+            mean_peak += shown / slices
+            mean_rise += rise / slices
+    if len(peak):
+        remember(pool, mean_peak, mean_rise)

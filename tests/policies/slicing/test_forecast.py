@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from benchmarks.slicing_parts.traces import TRACES, Trace
+from policies.slicing import make_allocator
+from policies.slicing.env import play
+from policies.slicing.forecast.regression import truncated_moments
+from policies.slicing.labels_env import LabelsEnv
+from policies.slicing.paper_env import PaperEnv
+
+
+def run(trace, name="forecast", **settings):
+    slices, budget, delta = trace.peak.shape[1], trace.budget, trace.delta
+    return trace.play(make_allocator(name, slices=slices, budget=budget, delta=delta, **settings))
+
+
+@pytest.mark.parametrize(("low", "high"), [(-np.inf, 0.3), (1.0, np.inf), (-0.5, 2.0), (2.0, 2.1)])
+def test_truncated_moments_match_scipy(low, high):
+    expected = [stats.truncnorm(low, high).moment(order) for order in (1, 2, 4)]
+    assert truncated_moments(low, high) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["forecast", "quantile"])
+def test_each_slice_finds_its_own_known_quantile(name):
+    rng, delta = np.random.default_rng(0), np.array([0.02, 0.2])
+    requested = rng.uniform(100, 200, (1500, 2))
+    trace = Trace(requested, requested + rng.exponential(20, requested.shape), 2000, delta)
+    episode = run(trace, name)
+    margin = (episode.blocks - requested)[500:].mean(axis=0)
+    assert margin == pytest.approx(-20 * np.log(delta), rel=0.15)
+    assert episode.violation_rates == pytest.approx(delta, rel=0.3)
+
+
+@pytest.mark.parametrize(("load", "most"), [("steady", 38), ("flash", 42), ("censored", 38)])
+def test_it_holds_delta_with_under_half_of_mbrls_blocks(load, most):
+    episode = play(make_allocator("forecast", slices=5, budget=200), PaperEnv(load), 1)
+    assert 31 < episode.mean_blocks < most
+    assert episode.violation_rates.max() <= 0.01
+
+
+@pytest.mark.parametrize("name", TRACES)
+def test_it_holds_delta_on_other_traffic(name):
+    trace = TRACES[name](np.random.default_rng(1), 1500)
+    episode = run(trace)
+    assert episode.violated.mean() <= trace.delta
+    assert episode.mean_blocks < 1.3 * trace.hindsight_blocks()
+
+
+def test_labels_alone_are_enough():
+    ours, theirs = (
+        play(make_allocator(name, slices=5, budget=200), LabelsEnv(), 1)
+        for name in ("forecast", "mbrl")
+    )
+    assert ours.violated.mean() <= 0.01
+    assert ours.mean_blocks < 0.85 * theirs.mean_blocks
+
+
+def test_steady_demand_is_soon_met_exactly_even_with_windows_missing():
+    allocator, demand = make_allocator("forecast", slices=3, budget=200), np.array([0, 0.3, 47.5])
+    for window in range(40):
+        blocks = allocator.allocate(demand, ceiling=[99, 99, 47.5])
+        assert (blocks >= demand).all()
+        if window % 4:
+            allocator.learn(demand > blocks, demand)
+    assert blocks.tolist() == [0, 1, 48]
+
+
+def test_it_recovers_when_an_idle_slice_wakes():
+    rng = np.random.default_rng(0)
+    awake = np.arange(600)[:, None] >= 500
+    requested = awake * rng.gamma(10, 3, (600, 2))
+    episode = run(Trace(requested, requested + awake * rng.gamma(2, 3, (600, 2)), 400))
+    assert episode.blocks[100:500].max() <= 1
+    assert episode.violation_rates.max() <= 0.01
+
+
+def test_a_short_pool_cuts_a_bursty_margin_before_certain_demand():
+    rng = np.random.default_rng(0)
+    requested = np.tile([50.0, 10.0], (400, 1))
+    episode = run(Trace(requested, requested + rng.exponential([0, 10], (400, 2)), 90))
+    assert episode.blocks[100:].tolist() == [[50, 40]] * 300
+
+
+def test_an_overload_leaves_no_lasting_greed():
+    rng = np.random.default_rng(0)
+    requested = rng.poisson(10, (900, 4)).astype(float)
+    requested[300:400] *= 8
+    totals = run(Trace(requested, requested + rng.poisson(2, (900, 4)), 150)).blocks.sum(axis=1)
+    assert totals[600:].mean() < 1.25 * totals[100:300].mean()
+
+
+amounts = st.none() | st.lists(
+    st.sampled_from([0, 1e-300, 0.5, 3, 40, 1e6, 1e15]), min_size=2, max_size=2
+)
+
+
+@pytest.mark.parametrize("name", ["forecast", "mbrl"])
+@given(
+    st.lists(st.tuples(amounts, amounts, amounts, st.booleans()), min_size=1, max_size=30),
+    st.sampled_from([1, 100, 10**9]),
+)
+def test_any_valid_input_gives_valid_blocks_and_a_state_that_restores(name, windows, budget):
+    allocator = make_allocator(name, slices=2, budget=budget)
+    for requested, context, peak, violated in windows * 5:
+        blocks = allocator.allocate(requested, context and np.c_[context] * [1, -1])
+        assert blocks.min() >= 0
+        assert blocks.sum() <= budget
+        allocator.learn([violated, not violated], peak)
+    allocator.restore(allocator.state())
