@@ -11,6 +11,7 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from skyslice.scenario.apps import App
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
 from skyslice.scenario.faults import Fault, RandomFaults
@@ -24,7 +25,8 @@ from skyslice.scenario.section import (
     beside_scenario,
 )
 from skyslice.scenario.sky import ConstellationSettings, GroundSettings
-from skyslice.scenario.traffic import Probes, Traffic
+from skyslice.scenario.sla import Sla
+from skyslice.scenario.traffic import Probes, Traffic, Workload
 
 MAX_SLICES = 64
 
@@ -56,6 +58,7 @@ class Slice(Section):
     congestion: Name | None = None
     chain: ChainSettings | None = None
     traffic: tuple[Traffic, ...] = ()
+    sla: Sla | None = None
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
@@ -83,6 +86,8 @@ class Scenario(Section):
     slices: tuple[Slice, ...] = Field(
         default=(Slice(name="default"),), min_length=1, max_length=MAX_SLICES
     )
+    workloads: tuple[Workload, ...] = Field(default=(), max_length=100)
+    apps: tuple[App, ...] = Field(default=(), max_length=1000)
     control: Control = Control()
     record: Record = Record()
     probes: Probes = Probes()
@@ -108,3 +113,14 @@ class Scenario(Section):
             if count > 1:
                 raise ValueError(f"{count} slices are named {name!r}; give each its own name")
         return slices
+
+    @model_validator(mode="after")
+    def _slas_can_be_measured(self) -> Self:
+        for index, each in enumerate(self.slices):
+            probed = set(each.sla.objectives if each.sla else ()) - {"loss", "throughput_mbps"}
+            if probed and not self.probes.slice_interval_ms:
+                raise ValueError(
+                    f"slices.{index}.sla: {min(probed)} is measured by probes; "
+                    "set probes.slice_interval_ms above 0"
+                )
+        return self

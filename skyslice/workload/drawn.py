@@ -1,0 +1,131 @@
+"""The flows of `[[slices.traffic]]`: random arrivals, periodic messages and traffic matrices."""
+
+import math
+import random
+from collections.abc import Iterator
+
+from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.scenario.traffic import (
+    Bulk,
+    Gravity,
+    ManyToOne,
+    Periodic,
+    Permutation,
+    Streams,
+    Traffic,
+)
+from skyslice.workload.flow import Flow
+
+#: Each source, and the stations that it may send to.
+_Pairs = dict[int, list[int]]
+#: Bit/s from a source to a destination.
+_Matrix = dict[tuple[int, int], float]
+
+
+def drawn_flows(network: Network) -> list[Iterator[Flow]]:
+    """Streams of flows, each in order of start."""
+    parts: list[Iterator[Flow]] = []
+    for index, settings in enumerate(network.scenario.slices):
+        for number, traffic in enumerate(settings.traffic):
+            place = f"slices.{index}.traffic.{number}"
+            pairs, seed = (
+                _pairs(network, traffic, place),
+                f"{network.scenario.seed} {index} {number}",
+            )
+            if isinstance(traffic, Streams | Bulk | Periodic):
+                parts += [
+                    _flows_from(traffic, index, source, others, random.Random(f"{seed} {source}"))
+                    for source, others in pairs.items()
+                ]
+                continue
+            draw = random.Random(seed)
+            if isinstance(traffic, Gravity):
+                matrix = _gravity(network, traffic, pairs, place)
+            else:
+                matrix = dict.fromkeys(
+                    _partners(pairs, traffic, draw, place), 1e6 * traffic.rate_mbps
+                )
+            parts.append(_steady(traffic, index, matrix, draw))
+    return parts
+
+
+def _pairs(network: Network, traffic: Traffic, place: str) -> _Pairs:
+    everyone = list(range(len(network.stations)))
+    sources = [network.station_index(name, f"{place}.sources") for name in traffic.sources]
+    ends = [network.station_index(name, f"{place}.destinations") for name in traffic.destinations]
+    ends = list(dict.fromkeys(ends or everyone))
+    pairs = {a: others for a in sources or everyone if (others := [b for b in ends if b != a])}
+    if not pairs:
+        raise InputError(f"{place}: traffic needs a source and a different destination")
+    return pairs
+
+
+def _flows_from(
+    traffic: Streams | Bulk | Periodic,
+    index: int,
+    source: int,
+    others: list[int],
+    draw: random.Random,
+) -> Iterator[Flow]:
+    t_s, stop_s = traffic.start_s, traffic.stop_s or math.inf
+    if isinstance(traffic, Periodic):
+        interval_s, size = traffic.interval_ms / 1000, traffic.packet_bytes
+        phases = sorted((t_s + draw.uniform(0, interval_s), other) for other in others)
+        for start_s, other in phases:
+            if start_s < stop_s:
+                rate_bps = 8 * size / interval_s
+                yield Flow(start_s, index, source, other, "udp", stop_s, rate_bps, math.inf, size)
+        return
+    while (t_s := t_s + draw.expovariate(traffic.arrivals_per_s)) < stop_s:
+        ends = t_s, index, source, draw.choice(others)
+        if isinstance(traffic, Streams):
+            until_s = min(stop_s, t_s + draw.expovariate(1 / traffic.mean_duration_s))
+            rate_bps = 1e6 * traffic.rate_mbps
+            yield Flow(*ends, "udp", until_s, rate_bps, packet_bytes=traffic.packet_bytes)
+        else:
+            size_bytes = math.ceil(1000 * traffic.size_kb)
+            yield Flow(*ends, "tcp", stop_s, size_bytes=size_bytes, congestion=traffic.congestion)
+
+
+def _gravity(network: Network, traffic: Gravity, pairs: _Pairs, place: str) -> _Matrix:
+    weights = [1.0] * len(network.stations)
+    for name, weight in traffic.weights.items():
+        weights[network.station_index(name, f"{place}.weights")] = weight
+    pulls = {(a, b): weights[a] * weights[b] for a, others in pairs.items() for b in others}
+    if not (total := sum(pulls.values())):
+        raise InputError(f"{place}.weights: every pair has a weight of 0 at one end; raise one")
+    return {pair: 1e6 * traffic.total_mbps * pull / total for pair, pull in pulls.items() if pull}
+
+
+def _partners(
+    pairs: _Pairs, traffic: Permutation | ManyToOne, draw: random.Random, place: str
+) -> list[tuple[int, int]]:
+    """One destination for each source. In a permutation no two sources share one."""
+    if isinstance(traffic, ManyToOne):
+        return [(source, only) for source, (only,) in pairs.items()]
+    ends = sorted({b for others in pairs.values() for b in others})
+    if len(ends) < len(pairs):
+        raise InputError(
+            f"{place}: a permutation needs a destination for each of its {len(pairs)} sources, "
+            f"and has {len(ends)}; name more destinations or fewer sources"
+        )
+    while True:  # At least a third of all draws have no station sending to itself.
+        partners = list(zip(pairs, draw.sample(ends, len(pairs)), strict=True))
+        if all(a != b for a, b in partners):
+            return partners
+
+
+def _steady(
+    traffic: Gravity | Permutation | ManyToOne, index: int, matrix: _Matrix, draw: random.Random
+) -> Iterator[Flow]:
+    """Each flow starts within its first packet's time, so that they do not send in step."""
+    stop_s, size = traffic.stop_s or math.inf, traffic.packet_bytes
+    starts = {
+        pair: traffic.start_s + draw.uniform(0, min(1, 8 * size / rate_bps))
+        for pair, rate_bps in matrix.items()
+    }
+    for pair in sorted(starts, key=starts.__getitem__):
+        if starts[pair] < stop_s:
+            limits = stop_s, matrix[pair], math.inf, size, traffic.congestion
+            yield Flow(starts[pair], index, *pair, traffic.protocol, *limits)

@@ -1,0 +1,27 @@
+"""One flow, as every engine is given it."""
+
+import math
+from dataclasses import dataclass
+
+#: Ethernet, IP and UDP.
+UDP_HEADER_BYTES = 42
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    """It sends at no more than `rate_bps`, until `stop_s` or until `size_bytes` are sent.
+
+    Rates count headers, and sizes do not. A UDP flow always has a rate, and if it has a size,
+    then `stop_s` is no later than when that has been sent.
+    """
+
+    start_s: float
+    slice: int
+    source: int
+    destination: int
+    protocol: str
+    stop_s: float = math.inf
+    rate_bps: float = math.inf
+    size_bytes: float = math.inf
+    packet_bytes: int = 1514
+    congestion: str | None = None

@@ -1,0 +1,63 @@
+"""Flow lists: a file with one flow in each row."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from skyslice.network import Network
+from skyslice.scenario.traffic import MAX_MBPS, FlowList
+from skyslice.tables import read_table
+from skyslice.workload import columns
+from skyslice.workload.flow import UDP_HEADER_BYTES, Flow
+
+_COLUMNS = {
+    "start": ("start_s", "start_time", "time", "time_s", "t_s", "timestamp"),
+    "source": ("src", "from"),
+    "destination": ("dst", "dest", "to"),
+    "slice": (),
+    "bytes": ("size_bytes", "size"),
+    "rate_mbps": ("mbps", "Mbit/s", "rate (Mbit/s)", "rate"),
+    "duration_s": ("duration",),
+    "protocol": ("proto",),
+}
+_OPTIONAL = "slice", "bytes", "rate_mbps", "duration_s", "protocol"
+_PROTOCOLS = "tcp", "udp"
+
+
+def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
+    table = read_table(settings.file, _COLUMNS, _OPTIONAL)
+    start_s = settings.start_s + columns.times_s(table, "start")
+    source, destination = (
+        columns.stations(network, table, key) for key in ("source", "destination")
+    )
+    size = np.ceil(settings.scale * table.numbers("bytes", math.inf, 1, 1e15))
+    rate_bps = 1e6 * settings.scale * table.numbers("rate_mbps", math.inf, 1e-6, MAX_MBPS)
+    duration_s = table.numbers("duration_s", math.inf, 1e-6)
+    named = np.array(table.texts("protocol", "")) != ""
+    udp = columns.choices(table, "protocol", {"tcp": 0, "udp": 1}, "tcp").astype(bool)
+    udp |= ~named & np.isinf(size) & np.isfinite(rate_bps)
+    for wrong, cause in (
+        (source == destination, "source and destination are the same station; change one"),
+        (udp & np.isinf(rate_bps), "a UDP flow needs rate_mbps; fill it in, or use tcp"),
+        (
+            np.isinf(size) & np.isinf(rate_bps) & np.isinf(duration_s),
+            "the flow has no bytes, rate_mbps or duration_s; fill in at least one",
+        ),
+    ):
+        if wrong.any():
+            raise table.error(int(wrong.argmax()), cause)
+    sized = udp & np.isfinite(size)
+    packets = np.ceil(size[sized] / (settings.packet_bytes - UDP_HEADER_BYTES))
+    sending_s = 8 * (size[sized] + UDP_HEADER_BYTES * packets) / rate_bps[sized]
+    duration_s[sized] = np.minimum(duration_s[sized], sending_s)
+    fields = start_s, columns.slices(network, table), source, destination, udp
+    order = np.argsort(start_s, kind="stable")
+    rows = zip(
+        *(each[order].tolist() for each in (*fields, start_s + duration_s, rate_bps, size)),
+        strict=True,
+    )
+    return (
+        Flow(t_s, index, a, b, _PROTOCOLS[kind], stop_s, rate, count, settings.packet_bytes)
+        for t_s, index, a, b, kind, stop_s, rate, count in rows
+    )
