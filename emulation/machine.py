@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+from skyslice.corridor import MAX_SWITCHES
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.traces import read_trace
@@ -20,9 +21,6 @@ _PACKAGES = {
     "nsenter": "util-linux",
     "setpriv": "util-linux",
 }
-#: A switch's two daemons and its shell, measured.
-SWITCH_MB = 14
-MAX_SWITCHES = 600
 
 
 def add_system_folders() -> None:
@@ -64,7 +62,7 @@ def check_machine(network: Network) -> None:
     if network.nodes > MAX_SWITCHES:
         raise InputError(
             f"the scenario needs {network.nodes} switches, and a live run may have {MAX_SWITCHES}; "
-            "use a smaller shell"
+            "lower constellation.corridor.whole_up_to, or use fewer stations"
         )
     for change in network.scenario.links.changes:
         if change.trace:

@@ -5,9 +5,11 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import numpy as np
+
 from skyslice.catalogue.cities import find_cities
 from skyslice.catalogue.stations import read_stations
-from skyslice.errors import InputError
+from skyslice.errors import InputError, suggest
 from skyslice.geometry.constellation import Constellation
 from skyslice.geometry.sky import Station
 from skyslice.geometry.walker import walker_constellation
@@ -15,6 +17,16 @@ from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 
 
 def build_constellation(settings: ConstellationSettings, start: datetime | None) -> Constellation:
+    whole = _whole_constellation(settings, start)
+    if not (names := settings.corridor.satellites):
+        return whole
+    for name in sorted(set(names) - set(whole.names)):
+        hint = suggest(name, whole.names)
+        raise InputError(f"constellation.corridor.satellites: no satellite {name!r}; {hint}")
+    return whole.keep(np.isin(whole.names, names))
+
+
+def _whole_constellation(settings: ConstellationSettings, start: datetime | None) -> Constellation:
     if settings.elements:
         # Imported here, so that a Walker shell does not wait for SciPy.
         from skyslice.catalogue.assemble import catalogue_constellation

@@ -1,12 +1,13 @@
 """A constellation: satellites, their orbits, and the links that their lasers are set up for."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import compress
 
 import numpy as np
 
-from skyslice.arrays import Floats, Ints
+from skyslice.arrays import Bools, Floats, Ints
 from skyslice.geometry.earth import ATMOSPHERE_KM, clearance_km, latitude_deg
 
 
@@ -34,6 +35,18 @@ class Constellation:
     left_out: tuple[LeftOut, ...] = ()
     #: Which shell was taken, where there was a choice.
     notes: tuple[str, ...] = ()
+
+    def keep(self, kept: Bools) -> "Constellation":
+        """Only some of the satellites, in the same order, and the links among them."""
+        rows = kept[self.links].all(axis=1)
+        return replace(
+            self,
+            names=tuple(compress(self.names, kept)),
+            positions=lambda seconds: self.positions(seconds)[:, kept],
+            links=(np.cumsum(kept) - 1)[self.links[rows]],
+            cutoff_deg=self.cutoff_deg[rows],
+            planes=self.planes[kept],
+        )
 
     def link_margin(self, positions: Floats) -> Floats:
         """Positive while a link works: above the atmosphere, and short of its polar cutoff."""

@@ -57,6 +57,18 @@ ShellChoice = Annotated[
 ]
 
 
+class Corridor(Section):
+    """Which satellites of a large shell get a switch in a live run."""
+
+    #: A network of no more satellites and stations than this runs whole.
+    whole_up_to: int = Field(default=150, ge=0)
+    horizon_s: int = Field(default=90, ge=1, le=1_000_000)
+    #: How many laser hops from a route the corridor reaches. One is room for every detour.
+    margin_hops: int = Field(default=1, ge=1, le=100)
+    #: The corridor itself, once it has been worked out. The network has no other satellites.
+    satellites: tuple[Name, ...] = Field(default=(), max_length=MAX_SATELLITES)
+
+
 class ConstellationSettings(Section):
     walker: Walker | None = None
     elements: InputFile | None = None
@@ -64,6 +76,7 @@ class ConstellationSettings(Section):
     shell: ShellChoice = 1
     lasers: bool = True
     polar_cutoff_deg: float | None = Field(default=None, gt=0, le=90)
+    corridor: Corridor = Corridor()
 
     @model_validator(mode="after")
     def _check_source(self) -> Self:
