@@ -59,7 +59,7 @@ def on_loads(name: str, seeds: range, loads: tuple[str, ...] = LOADS) -> Figures
         figures[f"{name}_blocks_{load}"] = blocks(runs)
         figures[f"{name}_violation_rate_{load}"] = every[-1].mean()
     figures[f"{name}_worst_violation_rate"] = np.mean(every, axis=1).max()
-    figures[f"{name}_slices_within_delta"] = np.mean(np.array(every) <= DELTA)
+    figures[f"{name}_slices_within_delta"] = float(np.mean(np.array(every) <= DELTA))
     return figures
 
 
@@ -86,7 +86,8 @@ def labels_only(seeds: range) -> Figures:
 
 
 def other_traffic(seeds: range) -> Figures:
-    figures, within = {}, []
+    figures: Figures = {}
+    within: list[bool] = []
     for name, draw in TRACES.items():
         traces = [draw(np.random.default_rng(seed), WINDOWS) for seed in seeds]
         slices, budget, delta = traces[0].peak.shape[1], traces[0].budget, traces[0].delta

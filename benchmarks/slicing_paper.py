@@ -1,5 +1,6 @@
 """The slicing paper's experiment (§4): Figures 3–5 and Table 2, with 95% confidence intervals."""
 
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def interval(samples: Floats) -> tuple[Floats, Floats]:
     return samples.mean(axis=0), stats.t.ppf(0.975, len(samples) - 1) * stats.sem(samples)
 
 
-def draw(path: Path, label: str, curves: dict[str, Floats], smoothing: int) -> None:
+def draw(path: Path, label: str, curves: Mapping[str, Floats], smoothing: int) -> None:
     figure = Figure(figsize=(8, 4.5), layout="constrained")
     axes = figure.subplots()
     for name, runs in curves.items():

@@ -8,6 +8,7 @@ from benchmarks.options import Figures
 from benchmarks.slicing_parts.online import run_agent, run_allocator
 from benchmarks.slicing_parts.traces import Trace
 from policies.slicing import Allocator, make_allocator
+from policies.slicing.env import Episode
 from policies.slicing.paper_traffic import draw_traffic
 
 LEARNERS = ("mbrl", "forecast")
@@ -34,24 +35,27 @@ def _steady(seed: int, windows: int, cells: int) -> Trace:
     return Trace(requested, np.hstack([each.peak for each in drawn]), 200 * cells)
 
 
-def _measure(trace: Trace, allocator: Allocator) -> tuple[float, int]:
-    """Seconds taken, and then the bytes of learned state."""
+def _measure(trace: Trace, allocator: Allocator) -> tuple[float, int, Episode]:
+    """Seconds taken, the bytes of learned state afterwards, and the episode."""
     began = process_time()
-    trace.play(allocator)
+    episode = trace.play(allocator)
     seconds = process_time() - began
-    return seconds, sum(array.nbytes for array in allocator.state().values())
+    return seconds, sum(array.nbytes for array in allocator.state().values()), episode
 
 
 def over_time(seed: int, windows: int) -> Figures:
     """The last tenth of a long run over its first tenth: 1 is flat."""
-    whole, figures = _steady(seed, windows, 1), {}
+    whole = _steady(seed, windows, 1)
+    figures: Figures = {}
     tenths = zip(np.split(whole.requested, 10), np.split(whole.peak, 10), strict=True)
     traces = [Trace(requested, peak, whole.budget) for requested, peak in tenths]
     for name in LEARNERS:
         allocator = make_allocator(name, slices=5, budget=whole.budget)
         costs = [_measure(trace, allocator) for trace in traces]
-        time, memory = np.divide(costs[-1], costs[0])
+        time, memory = np.divide(costs[-1][:2], costs[0][:2])
         figures |= {f"{name}_late_vs_early_time": time, f"{name}_late_vs_early_memory": memory}
+        figures[f"{name}_late_blocks"] = costs[-1][2].mean_blocks
+        figures[f"{name}_late_violation_rate"] = float(costs[-1][2].violated.mean())
     return figures
 
 
@@ -63,7 +67,7 @@ def over_slices(seed: int, windows: int) -> Figures:
             _measure(trace, make_allocator(name, slices=trace.peak.shape[1], budget=trace.budget))
             for trace in traces
         )
-        time, memory = np.divide(many, few)
+        time, memory = np.divide(many[:2], few[:2])
         figures[f"{name}_1000_vs_100_slices_time"] = time
         figures[f"{name}_1000_vs_100_slices_memory"] = memory
         figures[f"{name}_1000_slices_window_ms"] = 1e3 * many[0] / windows

@@ -51,7 +51,7 @@ def _sampled(rates: Floats, budget: int, delta: float = 0.01) -> Trace:
 def smooth(rng: Generator, windows: int) -> Trace:
     """Slices from 2 to 2,000 blocks that wander gently."""
     wander = _wander(rng, (5 * windows + 5, 4), 0.98)
-    return _sampled(([2, 20, 200, 2000] * (1 + 0.15 * wander)).clip(0), 5000)
+    return _sampled((1 + 0.15 * wander).clip(0) * [2, 20, 200, 2000], 5000)
 
 
 def lognormal(rng: Generator, windows: int) -> Trace:

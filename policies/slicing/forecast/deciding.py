@@ -21,6 +21,9 @@ from skyslice.arrays import Floats, Ints
 NEGLIGIBLE = 0.03
 #: From the median to 2.5 deviations is about this many lengths of an exponential tail.
 TAIL_LENGTHS = 6.5
+#: A slice asks for at least an even share until there has been demand in two windows, for traffic
+#: often starts a little after the allocator does. A pool that stays idle gives up waiting.
+FIRST_BUSY_WINDOWS, FIRST_WINDOWS = 2, 10
 #: In a short pool, prices may fall by e to this power.
 DEEPEST_DISCOUNT = 16.0
 
@@ -112,6 +115,8 @@ def decide(
         wishes[i], account["risk"] = _cheapest(
             i, account["price"], most_risk, budget, past, forecasts, tables
         )
+        if pool["busy"] < FIRST_BUSY_WINDOWS and pool["windows"] < FIRST_WINDOWS:
+            wishes[i] = max(wishes[i], budget // len(requested))
         account["wish"] = wishes[i]
     return wishes
 

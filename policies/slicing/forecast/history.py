@@ -12,7 +12,8 @@ HISTORY = np.dtype(
     [
         (name, float)
         for name in (
-            "windows",  # counted in the last row only
+            "windows",  # counted in the last row only, like the next
+            "busy",  # windows not known to be idle
             "peaks",  # windows whose peak was shown
             "requested",
             "last_peak",

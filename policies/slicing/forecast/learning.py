@@ -145,5 +145,6 @@ def learn(
             remember(past, shown, rise)
             mean_peak += shown / slices
             mean_rise += rise / slices
+    pool["busy"] += len(peak) == 0 or mean_peak > 0
     if len(peak):
         remember(pool, mean_peak, mean_rise)

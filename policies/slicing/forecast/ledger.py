@@ -24,27 +24,29 @@ LEDGER = np.dtype(
     ]
 )
 #: The reserve, in violations, starts at `RESERVE` and grows by a share of what was earned.
-RESERVE = 1.9
+RESERVE = 1.8
 RESERVE_GROWTH = 0.015
 MAX_RESERVE = 8.0
 #: How fast the aim falls as the reserve is used, and rises beyond it.
 CAUTION = 1.15
-BOLDNESS = 0.65
+BOLDNESS = 0.8
 #: How fast it falls with each violation of debt.
-DEBT_CAUTION = 0.4
+DEBT_CAUTION = 0.6
 #: Debt past these is written off, so that an overload does not make a slice greedy for ever. The
 #: second is for violations that came of a short pool or a ceiling, which no price would cure.
 MAX_DEBT = 20.0
 MAX_SHORTAGE_DEBT = 2.0
 #: Forecasts are checked over about `RECORD` violations, with `BENEFIT` more taken on trust.
 RECORD = 30.0
-BENEFIT = 7.0
+BENEFIT = 10.0
 #: No window's forecast risk may exceed this multiple of δ, however cheap that would be.
 MAX_RISK = 10.0
-MARKUP_RATE = 0.008
+#: The markup moves slowly, but rises faster while the slice is in debt.
+MARKUP_RATE = 0.005
+URGENCY = 4.0
 MIN_MARKUP = -1.0
 MAX_MARKUP = 5.0
-TAIL_RATE = 0.03
+TAIL_RATE = 0.02
 
 
 @njit(cache=True)
@@ -77,6 +79,8 @@ def settle(account: np.void, delta: float, violated: bool, blocks: int) -> None:
     unhindered = blocks >= account["wish"] and account["risk"] <= MAX_RISK * delta
     misjudged = violated and unhindered
     excess = min(account["risk"] / aim(account, delta) - 1, 5.0)
+    if excess > 0 and account["credit"] < 0:
+        excess *= URGENCY
     account["markup"] = min(max(account["markup"] + MARKUP_RATE * excess, MIN_MARKUP), MAX_MARKUP)
     fading = 1 - delta / RECORD
     account["seen"] = fading * account["seen"] + misjudged

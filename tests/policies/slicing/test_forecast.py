@@ -68,6 +68,11 @@ def test_steady_demand_is_soon_met_exactly_even_with_windows_missing():
     assert blocks.tolist() == [0, 1, 48]
 
 
+def test_traffic_that_starts_a_little_late_is_not_violated():
+    demand = np.repeat([[0.0, 0.0], [30.0, 45.0]], [4, 20], axis=0)
+    assert not run(Trace(demand[:-1], demand[1:], 100)).violated.any()
+
+
 def test_it_recovers_when_an_idle_slice_wakes():
     rng = np.random.default_rng(0)
     awake = np.arange(600)[:, None] >= 500
