@@ -18,6 +18,7 @@ class StationCoverage:
     #: Wall seconds on the run's clock, as (from, to).
     gaps: list[tuple[float, float]]
     handovers: int
+    #: Those for which the sky did not allow the overlap that the scenario asks for.
     handovers_without_overlap: int
 
 
@@ -50,7 +51,7 @@ def coverage(network: Network, until_s: float) -> list[StationCoverage]:
             linked_s[station] = max(linked_s[station], contact.end_s)
     overlaps: list[list[bool]] = [[] for _ in gaps]
     for handover in network.plan.handovers(0, until_s):
-        overlaps[handover.station - network.satellites].append(handover.overlapped)
+        overlaps[handover.station - network.satellites].append(handover.had_room)
     found = []
     for site, own, last_s, made in zip(network.stations, gaps, linked_s, overlaps, strict=True):
         own += [(last_s, until_s)] * (last_s < until_s)

@@ -33,5 +33,7 @@ class Handover:
     station: int
     old: int
     new: int
-    #: Whether both satellites were in sight for long enough to make before breaking.
+    #: Whether both links had carrier for long enough around `t_s` that no packet is lost.
     overlapped: bool
+    #: Whether the sky allowed all the overlap that the scenario asks for, which may be none.
+    had_room: bool

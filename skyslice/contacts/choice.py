@@ -1,0 +1,65 @@
+"""Which satellite a station prefers, and for how long it keeps it."""
+
+import math
+
+import numpy as np
+
+from skyslice.contacts.slots import Passes, Slot
+from skyslice.contacts.windows import Window
+from skyslice.geometry.sky import Sky
+from skyslice.scenario.links import Handover as HandoverSettings
+
+
+class Choice:
+    """With several links, a station prefers northbound and southbound satellites in turn.
+
+    Those are far apart in the grid of lasers, though both overhead.
+    """
+
+    def __init__(
+        self, sky: Sky, settings: HandoverSettings, passes: Passes, slots: list[list[Slot]]
+    ) -> None:
+        self._sky = sky
+        self._settings = settings
+        self._passes = passes
+        self._slots = slots
+        self._second: int | None = None
+
+    def ranked(self, windows: list[Window], slot: Slot, now: int) -> list[Window]:
+        if len(windows) < 2:
+            return windows
+        passes, settings = self._passes, self._settings
+        self._look(now)
+        links = len(self._slots[slot.station])
+        satellites = [passes.satellite(each) for each in windows]
+        ranges_km = np.linalg.norm(self._here[satellites] - self._sky.sites[slot.station], axis=1)
+        wrong_way = (self._northbound[satellites] == bool(slot.number % 2)) & (links > 1)
+        ranks = {}
+        for window, range_km, wrong in zip(windows, ranges_km, wrong_way, strict=True):
+            last_s = passes.last_use(window, now)
+            stays = int(window is slot.window and settings.interval_s is None)
+            # This link was ended early to keep two handovers apart, and staying would undo that.
+            if window is slot.window and last_s < now + 2 * links * passes.dwell_s:
+                stays = -1
+            ranks[window] = -stays, wrong, -last_s * (settings.choice == "longest"), range_km
+        return sorted(windows, key=ranks.__getitem__)
+
+    def keep_until(self, window: Window, slot: Slot, now: int) -> int:
+        end = self._passes.last_use(window, now)
+        if interval := self._settings.interval_s:
+            return min(end, math.ceil((now + self._passes.dwell_s) / interval) * interval)
+        return end
+
+    def rivals(self, slot: Slot) -> list[Slot]:
+        """The slots that must not hand over at the same time, as they need the same spare."""
+        return [other for other in self._slots[slot.station] if other is not slot]
+
+    def stand_ins(self, slot: Slot) -> list[Slot]:
+        """The slots whose links can carry this one's traffic."""
+        return self.rivals(slot)
+
+    def _look(self, now: int) -> None:
+        if now != self._second:
+            self._second = now
+            self._here, soon = self._sky.orbits(np.array([now, now + 1 / self._sky.time_scale]))
+            self._northbound = soon[:, 2] > self._here[:, 2]
