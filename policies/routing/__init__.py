@@ -1,5 +1,7 @@
 """Routing policies: shortest paths, traffic engineering, and federated actor-critic."""
 
+import gymnasium
+
 from policies.registry import Registry
 from policies.routing.checks import RoutingError, check_routing
 from skyslice.routes import Router
@@ -13,9 +15,12 @@ REGISTRY = Registry(
         "min-hop": "policies.routing.shortest:MinHop",
         "ecmp": "policies.routing.shortest:Ecmp",
         "balanced": "policies.routing.balanced:Balanced",
+        "fl-a2c": "policies.routing.fl_a2c.router:FlA2c",
     },
     {"route": ("graph", "demands", "load_bps")},
 )
+
+gymnasium.register("skyslice/Routing-v0", "policies.routing.packets.environment:RoutingEnv")
 
 
 def make_router(name: str, seed: int = 0) -> Router:

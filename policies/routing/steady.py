@@ -21,7 +21,7 @@ LOAD_SLACK = 0.05
 COMFORTABLE = 0.85
 
 
-class _Footprint:
+class Footprint:
     """One entry for each arc of each path: its demand, its arc and its weight."""
 
     def __init__(self, graph: Graph, choice: Choice) -> None:
@@ -70,7 +70,7 @@ class Steady:
 
 
 def _will_do(graph: Graph, rate: Floats, other: Floats, last: Choice, fresh: Choice) -> list[bool]:
-    old, new = _Footprint(graph, last), _Footprint(graph, fresh)
+    old, new = Footprint(graph, last), Footprint(graph, fresh)
     # A station's only link is the same whatever the choice, and must not hide the others.
     degree = np.bincount(graph.links.ravel(), minlength=graph.nodes)
     capacity = np.repeat(np.where(degree[graph.links].min(axis=1) > 1, graph.rate_bps, np.inf), 2)

@@ -1,0 +1,1 @@
+"""Inputs, peers and baselines of the routing benchmarks."""

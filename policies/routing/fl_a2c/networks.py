@@ -1,0 +1,116 @@
+"""The paper's networks, two hidden layers of 128 ReLUs, each stored as one flat row of weights.
+
+An actor scores one port at a time, so it serves any number of ports. Inference is compiled here
+and needs no torch; `local.py` has the same function for autograd.
+"""
+
+import os
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+from policies.routing.packets.features import FEATURES
+from skyslice.arrays import Bools, Floats, Ints
+from skyslice.errors import InputError
+
+HIDDEN = 128
+FORMAT = 1
+SHIPPED = Path(__file__).with_name("actor.npz")
+#: Names a file of weights for `fl-a2c` to use instead of the shipped ones.
+WEIGHTS_VARIABLE = "SKYSLICE_FL_A2C"
+
+
+def layer_shapes(inputs: int) -> list[tuple[int, int]]:
+    """Each layer's weights and then its biases, in the order of a flat row."""
+    return [(inputs, HIDDEN), (1, HIDDEN), (HIDDEN, HIDDEN), (1, HIDDEN), (HIDDEN, 1), (1, 1)]
+
+
+def initial_weights(inputs: int, rng: np.random.Generator) -> Floats:
+    """He's initialisation, with a small last layer so that the first policy is near uniform."""
+    scales = (np.sqrt(2 / inputs), 0, np.sqrt(2 / HIDDEN), 0, 0.01, 0)
+    layers = zip(scales, layer_shapes(inputs), strict=True)
+    return np.concatenate([rng.normal(0, scale, a * b) for scale, (a, b) in layers], dtype="f4")
+
+
+def outputs(weights: Floats, agent: Ints, inputs: Floats, is_open: Bools) -> Floats:
+    """(rows, ports): each row's agent's network on each open port's inputs, and -inf elsewhere."""
+    order = agent.argsort()
+    return _outputs(weights, agent.astype(np.int64), order, inputs, is_open)
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _outputs(weights: Floats, agent: Ints, order: Ints, inputs: Floats, is_open: Bools) -> Floats:
+    """Skips the units that ReLU has silenced, and adds up the others four at a time."""
+    result = np.full(is_open.shape, -np.inf, np.float32)
+    width, size, zero = np.uint64(inputs.shape[2]), np.uint64(HIDDEN), np.float32(0)
+    bias1 = width * size
+    layer2 = bias1 + size
+    bias2 = layer2 + size * size
+    layer3 = bias2 + size
+    first, second = np.empty(HIDDEN, np.float32), np.empty(HIDDEN, np.float32)
+    value, offset = np.zeros(HIDDEN + 4, np.float32), np.zeros(HIDDEN + 4, np.uint64)
+    for row in order:
+        w = weights[agent[row]]
+        for port in range(is_open.shape[1]):
+            if not is_open[row, port]:
+                continue
+            for j in range(size):
+                first[j], second[j] = w[bias1 + j], w[bias2 + j]
+            for i in range(width):
+                x = inputs[row, port, i]
+                for j in range(size):
+                    first[j] += x * w[i * size + j]
+            active = 0
+            for j in range(size):
+                value[active], offset[active] = first[j], layer2 + j * size
+                active += first[j] > 0
+            for k in range(active, active + 4):
+                value[k] = 0
+            for k in range(0, active, 4):
+                a, b, c, d = value[k], value[k + 1], value[k + 2], value[k + 3]
+                p, q, r, s = offset[k], offset[k + 1], offset[k + 2], offset[k + 3]
+                for j in range(size):
+                    second[j] += a * w[p + j] + b * w[q + j] + c * w[r + j] + d * w[s + j]
+            total = w[layer3 + size]
+            for j in range(size):
+                total += max(second[j], zero) * w[layer3 + j]
+            result[row, port] = total
+    return result
+
+
+def save_arrays(path: Path, **arrays: np.ndarray) -> None:
+    """Write an .npz file whole or not at all."""
+    partial = path.with_name(f"{path.name}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            np.savez(file, allow_pickle=False, format=FORMAT, **arrays)
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def load_arrays(path: Path, *names: str) -> list[np.ndarray]:
+    fix = "make it again with `skyslice train fl-a2c`"
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+            version, *arrays = (stored[name] for name in ("format", *names))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}; {fix}") from None
+    except (KeyError, ValueError, zipfile.BadZipFile):
+        raise InputError(f"{path}: damaged, or not this kind of fl-a2c file; {fix}") from None
+    if version.tolist() != FORMAT:
+        raise InputError(f"{path}: has format {version}, and this version reads {FORMAT}; {fix}")
+    return arrays
+
+
+def load_actor(path: Path | None = None) -> Floats:
+    """One actor for all satellites, as a single row."""
+    path = path or Path(os.environ.get(WEIGHTS_VARIABLE) or SHIPPED)
+    (actor,) = load_arrays(path, "actor")
+    size = sum(a * b for a, b in layer_shapes(FEATURES))
+    if actor.shape != (1, size) or actor.dtype != np.float32 or not np.isfinite(actor).all():
+        raise InputError(f"{path}: the actor must be one row of {size} finite float32 weights")
+    return actor

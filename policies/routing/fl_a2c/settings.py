@@ -1,0 +1,31 @@
+"""Everything that decides the outcome of training."""
+
+from dataclasses import dataclass
+
+GAMMA = 0.99
+#: A hop's reward is minus its delay in this unit, with +1 on delivery and -1 on a drop.
+DELAY_UNIT_S = 0.1
+
+
+@dataclass(frozen=True)
+class Training:
+    """The rates and the interval are the paper's Table 2; it gives none of the rest."""
+
+    seed: int = 0
+    episodes: int = 16
+    #: An episode starts with empty queues, at a new moment, with new traffic and failures.
+    episode_slots: int = 400
+    #: Satellites forward packets for a round, then take `steps` Adam steps of `batch` samples.
+    round_slots: int = 20
+    steps: int = 2
+    batch: int = 24
+    actor_rate: float = 3e-4
+    critic_rate: float = 5e-4
+    entropy: float = 0.03
+    #: Taken off the reward for joining a full queue, and in proportion for a shorter one. A packet
+    #: that takes the last place gets another dropped, which its own delay would never tell it.
+    toll: float = 0.5
+    #: T_agg. Two clusters, drawn at random, aggregate this often; 0 is never.
+    aggregate_slots: int = 400
+    #: μ, the weight of FedProx's pull toward the cluster's last model.
+    proximal: float = 0.01

@@ -1,0 +1,43 @@
+"""Training's traffic: gravity among random satellites, near the most that any routing carries."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from policies.routing.flows.solver import Flows
+from policies.routing.packets.simulator import PacketSettings, PacketSimulator
+from policies.routing.shells import gravity, scaled
+from skyslice.errors import InputError
+from skyslice.graph import Graph
+from skyslice.network import Network
+from skyslice.scenario.links import Links, LinkSettings
+
+DAY_S = 86_400
+#: A fifth of the paper's rate and queue. A queue holds the same 10 ms, and far fewer packets
+#: congest the whole shell, which every satellite has to see if it is to learn from it.
+RATE_BPS = 20e6
+SETTINGS = PacketSettings(links=Links(isl=LinkSettings(queue_packets=24)))
+
+
+def laser_graph(network: Network, t_s: float) -> Graph:
+    """The satellites alone, at training's link rate."""
+    graph = network.graph(t_s)
+    graph = graph.keep(graph.links[:, 1] < graph.satellites)
+    rate_bps = np.full(len(graph.links), RATE_BPS)
+    return replace(graph, nodes=graph.satellites, rate_bps=rate_bps)
+
+
+def draw_episode(network: Network, rng: np.random.Generator) -> PacketSimulator:
+    """A moment of the first day, up to 8% of links down, and 80% to 110% of the optimum load."""
+    graph = laser_graph(network, rng.uniform(0, DAY_S) / network.scenario.time_scale)
+    graph = graph.keep(rng.random(len(graph.links)) >= rng.uniform(0, 0.08))
+    if not len(graph.links):
+        raise InputError("constellation: no satellites are linked, so there is nothing to route")
+    # Two of the talkers are neighbours, so some demand always has a way.
+    others = rng.permutation(graph.satellites)[: rng.integers(10, 100)]
+    talkers = np.union1d(rng.choice(graph.links), others)
+    demands = gravity(talkers, *rng.lognormal(0, 0.8, (2, len(talkers))))
+    flows = Flows(graph, demands)
+    flows.level(gap=0.02)
+    demands = scaled(demands, rng.uniform(0.8, 1.1) / flows.peak)
+    return PacketSimulator(lambda _: graph, demands, SETTINGS, int(rng.integers(2**63)))
