@@ -28,13 +28,11 @@ def free_port() -> int:
 class Controller:
     """`ryu-manager` with our app and any others, on a free port. It logs in the run's folder."""
 
-    def __init__(
-        self, folder: Path, apps: Sequence[str] = ("controller.app",), flags: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
         self.address = ControllerAddress(port=free_port())
         self.log = folder / "controller.log"
         self._scenario = folder / SCENARIO_FILE
-        self._arguments = ["--ofp-tcp-listen-port", str(self.address.port), *flags, *apps]
+        self._arguments = ["--ofp-tcp-listen-port", str(self.address.port), *arguments]
 
     def start(self) -> None:
         launcher = [sys.executable, "-P", "-m", "controller.launcher"]

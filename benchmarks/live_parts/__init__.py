@@ -1,0 +1,1 @@
+"""What the benchmarks on the live network share."""

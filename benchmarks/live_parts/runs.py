@@ -1,0 +1,82 @@
+"""Starts live runs for benchmarks, and runs programs on their hosts."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+
+from console.live import LiveRun, live_run
+from emulation.runs import host_command
+from skyslice.errors import RunError
+from skyslice.geometry.walker import DEFAULT_START
+from skyslice.network import Network
+from skyslice.record.store import open_record
+from skyslice.scenario import load_scenario, parse_scenario
+
+
+def default_shell(rng: np.random.Generator, **keys: Any) -> dict[str, Any]:
+    """A scenario on the default constellation, at a random date and with a random seed."""
+    return {
+        "start": DEFAULT_START + timedelta(seconds=int(rng.integers(86_400))),
+        "seed": int(rng.integers(10**6)),
+        "constellation": load_scenario().constellation.model_dump(exclude_unset=True),
+        **keys,
+    }
+
+
+def random_sites(rng: np.random.Generator, names: str) -> list[dict[str, Any]]:
+    """A station for each letter, where the default shell always covers it."""
+    return [{"name": n, "lat": rng.uniform(-50, 50), "lon": rng.uniform(-180, 180)} for n in names]
+
+
+def draw_until(
+    draw: Callable[[], dict[str, Any]], suits: Callable[[Network], bool]
+) -> dict[str, Any]:
+    """The first scenario drawn whose geometry suits the experiment."""
+    for _ in range(5000):
+        if suits(Network(parse_scenario(scenario := draw()))):
+            return scenario
+    raise RunError("no scenario drawn has the geometry that this benchmark needs")
+
+
+@contextmanager
+def ready_run(scenario: Mapping[str, Any], out: Path) -> Iterator[LiveRun]:
+    """A run whose folder is kept under `out`."""
+    with live_run(Network(parse_scenario(scenario)), Path(mkdtemp(dir=out, prefix="run-"))) as run:
+        run.wait_until_ready()
+        yield run
+
+
+def on_host(run: LiveRun, host: str) -> list[str]:
+    """The words that put a command on a host."""
+    with run.emulation.connect() as connection:
+        return host_command(connection, host, [])
+
+
+def sleep_until(run: LiveRun, t_s: float) -> None:
+    time.sleep(max(0.0, t_s - run.emulation.now()))
+
+
+def query(folder: Path, text: str, *values: object) -> list[Any]:
+    with open_record(folder) as database:
+        return database.execute(text, values).fetchall()
+
+
+def iperf(client: list[str], server: list[str], address: str, *options: object) -> dict[str, Any]:
+    """One `iperf3` test. Returns the receiver's own report."""
+    listening = subprocess.Popen([*server, "iperf3", "-s", "-1", "-J"], stdout=subprocess.PIPE)
+    try:
+        while not subprocess.check_output([*server, "ss", "-Hltn", "sport = 5201"]):
+            time.sleep(0.05)
+        command = [*client, "iperf3", "-c", address, *map(str, options)]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=300)
+        return json.loads(listening.communicate(timeout=30)[0])
+    finally:
+        listening.kill()
