@@ -14,8 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from console.live import LiveRun
+from console.verdicts import print_verdicts
 from skyslice.network import Network
 from skyslice.record.store import open_record
+from skyslice.workload.checks import workload_notes
 
 #: Without a terminal, a line is printed this often.
 _LINE_S = 10
@@ -42,7 +44,7 @@ def plain_console() -> Console:
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
-def notes(network: Network) -> list[str]:
+def notes(network: Network, duration_s: float | None = None) -> list[str]:
     """What a user should know about how the scenario was read."""
     constellation, scale = network.sky.constellation, network.scenario.time_scale
     found = [*constellation.notes, *(each.note for each in network.stations if each.note)]
@@ -50,7 +52,12 @@ def notes(network: Network) -> list[str]:
         found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
     if scale != 1:
         found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
-    return found
+    return found + workload_notes(network, duration_s)
+
+
+def print_notes(network: Network, duration_s: float | None) -> None:
+    for note in notes(network, duration_s):
+        plain_console().print(note)
 
 
 def follow(run: LiveRun, prompt: bool = False) -> None:
@@ -64,8 +71,6 @@ def follow(run: LiveRun, prompt: bool = False) -> None:
     console.print(
         f"{counts}, {len(network.scenario.slices)} slices. Results go to {emulation.folder}"
     )
-    for note in notes(network):
-        console.print(note)
     with ExitStack() as stack:
         redraws = console.is_terminal and not prompt
         live = (
@@ -131,7 +136,7 @@ def print_summary(folder: Path) -> None:
         if key.startswith("slice."):
             name, _, figure = key.removeprefix("slice.").rpartition(".")
             slices.setdefault(figure, {})[name] = value
-        else:
+        elif not key.startswith("sla."):
             table.add_row(Text(key), f"{value:.6g}")
     console.print(table)
     if names := list(dict.fromkeys(name for row in slices.values() for name in row)):
@@ -141,6 +146,14 @@ def print_summary(folder: Path) -> None:
         for figure, row in slices.items():
             table.add_row(figure, *(f"{row[name]:.4g}" if name in row else "–" for name in names))
         console.print("", table)
+    print_verdicts(console, folder)
+    if failed := summary.get("apps_failed"):
+        console.print(f"{failed} of the apps failed; what they printed is in {folder / 'apps'}")
+    if summary.get("load_beyond_machine"):
+        console.print(
+            f"The load was about {summary['planned_load_share']:.2g} times what this machine "
+            "carries with true delays."
+        )
     if share := summary.get("overloaded_share"):
         console.print(
             f"The machine fell behind in {share:.0%} of the run; "

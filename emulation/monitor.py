@@ -1,11 +1,13 @@
 """Records what the links carried, and how well the machine kept up."""
 
+import time
 from pathlib import Path
 
 import numpy as np
 
 from emulation.fabric import Fabric
 from emulation.links.tables import DROP_CAUSES, quantile_s
+from skyslice.arrays import Floats
 from skyslice.record.rows import DropRow, EmulatorRow, LinkRow, Row
 
 
@@ -33,7 +35,8 @@ class Monitor:
         sent = ports["bytes"] - before["bytes"]
         dropped = sum(ports[f"dropped_{c}"] - before[f"dropped_{c}"] for c in DROP_CAUSES)
         peers = np.where(ports["peer"] >= 0, ports["peer"], before["peer"])
-        used = 8 * sent / (ports["rate_bps"] * max(now - self._last_s, 1e-3))
+        lasted_s = max(now - self._last_s, 1e-3)
+        used = 8 * sent / (self._capacity_bps(ports, lasted_s) * lasted_s)
         self._ports, self._last_s = ports, now
         busy = np.flatnonzero(((sent > 0) | (dropped > 0)) & (peers >= 0))
         ends = ports["node"][busy], ports["node"][peers[busy]]
@@ -48,6 +51,17 @@ class Monitor:
             LinkRow(now, names[a], names[b], *figures)
             for a, b, *figures in zip(*(column.tolist() for column in columns), strict=True)
         ]
+
+    def _capacity_bps(self, ports: np.ndarray, lasted_s: float) -> Floats:
+        """Each port's rate, or the mean of its trace over the time just gone."""
+        capacity_bps, traces = ports["rate_bps"].copy(), self._fabric.layer.tables.traces
+        for index in np.flatnonzero(ports["trace_bins"]):
+            port = ports[index]
+            last = (time.monotonic_ns() - port["trace_origin_ns"]) // port["trace_bin_ns"]
+            steps = last - np.arange(max(1, round(1e9 * lasted_s / port["trace_bin_ns"])))
+            rows = port["trace_first"] + steps % port["trace_bins"]
+            capacity_bps[index] = max(traces[rows, 0].mean(), 1)
+        return capacity_bps
 
     def _health(self) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
         layer = self._fabric.layer

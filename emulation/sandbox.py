@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from emulation.apps import Apps
 from emulation.fabric import Fabric
 from emulation.functions.host import FunctionHost
 from emulation.launch import DELAYS_FILE, ERROR_FILE
@@ -33,6 +34,7 @@ from skyslice.record.store import SCENARIO_FILE, Recorder
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
 from skyslice.scenario.loader import parse_section
+from skyslice.workload.load import peak_load
 
 #: The clock starts this long after the controller is found, so that routes are in place by then.
 LEAD_S, LEAD_PER_SWITCH_S = 2.0, 0.015
@@ -66,16 +68,20 @@ class Sandbox:
             self._world.start_recording(ready_s)
             self._recorder.note(ready_s=ready_s)
             self._traffic.start()
+            self._apps.start(self._network.scenario.apps)
             self.status.phase, self.status.ready_s = "ready", ready_s
             self.ready.set()
             self._advance_until(lambda: self._now() >= ready_s + (duration_s or np.inf))
             self.status.phase = "ending"
-            self._recorder.note(end_s=self._now())
-            self._world.stop_recording(self._now())
+            self._recorder.note(end_s=(end_s := self._now()))
+            self._world.stop_recording(end_s)
             # The links keep moving while the last packets land.
             self._traffic.stop()
-            while not self._traffic.finished.wait(0.05):
+            self._apps.stop()
+            while not self._traffic.finished.is_set() or self._apps.running():
                 self._world.advance(self._now())
+                time.sleep(0.05)
+            self._recorder.note(planned_load=asdict(peak_load(self._network, end_s)))
 
     def _build(self, stack: ExitStack) -> None:
         network = self._network
@@ -97,6 +103,8 @@ class Sandbox:
             starting = pool.submit(OwnDaemonSwitch.start_all, fabric.switches)
             stack.enter_context(fabric.layer)
             starting.result()
+        pids = {host.name: fabric.pid(host) for host in fabric.hosts}
+        self._apps = Apps(pids, self._folder, self._recorder, self._now)
         self.status.hosts = [
             {
                 "name": host.name,

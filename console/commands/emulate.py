@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from console.options import Out, Overrides, ScenarioName, check_duration, open_runnable
+from console.verdicts import RequireSla, check_has_sla, exit_if_missed
 from skyslice.errors import InputError
 
 
@@ -20,10 +21,11 @@ def command(
     tls_key: Annotated[Path | None, typer.Option(help="The switches' private key.")] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="The switches' certificate.")] = None,
     tls_ca: Annotated[Path | None, typer.Option(help="Who signed the controller's.")] = None,
+    require_sla: RequireSla = False,
 ) -> None:
     """Run the emulated constellation, for a controller that you start yourself."""
     from console.live import live_run
-    from console.progress import follow, print_summary
+    from console.progress import follow, print_notes, print_summary
     from emulation.relay import ControllerAddress
 
     check_duration(duration)
@@ -31,10 +33,16 @@ def command(
     if not host or not port.isdecimal() or not 0 < int(port) < 65_536:
         raise InputError(f"--controller {controller}: write HOST:PORT, such as 127.0.0.1:6653")
     address = ControllerAddress(host.strip("[]"), int(port), _tls(tls_key, tls_cert, tls_ca))
-    with live_run(open_runnable(scenario, overrides), out, duration, address, prompt=cli) as run:
+    network = open_runnable(scenario, overrides)
+    if require_sla:
+        check_has_sla(network.scenario)
+    print_notes(network, duration)
+    with live_run(network, out, duration, address, prompt=cli) as run:
         print(f"The controller is expected at {address}: ryu-manager controller/app.py", flush=True)
         follow(run, prompt=cli)
     print_summary(run.emulation.folder)
+    if require_sla:
+        exit_if_missed(run.emulation.folder)
 
 
 def _tls(

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from console.options import Out, Overrides, ScenarioName, check_duration, open_runnable
+from console.verdicts import RequireSla, check_has_sla, exit_if_missed
 
 
 def command(
@@ -16,16 +17,23 @@ def command(
     only_app: Annotated[
         bool, typer.Option("--only-app", help="Run the --app in place of Skyslice's.")
     ] = False,
+    require_sla: RequireSla = False,
 ) -> None:
     """Run the controller and the emulated constellation together."""
     from console.live import live_run
-    from console.progress import follow, print_summary
+    from console.progress import follow, print_notes, print_summary
     from skyslice.errors import InputError
 
     check_duration(duration)
     if only_app and not app:
         raise InputError("--only-app needs --app FILE")
     apps = [*([] if only_app else ["controller.app"]), *(app or [])]
-    with live_run(open_runnable(scenario, overrides), out, duration, apps=apps) as run:
+    network = open_runnable(scenario, overrides)
+    if require_sla:
+        check_has_sla(network.scenario)
+    print_notes(network, duration)
+    with live_run(network, out, duration, apps=apps) as run:
         follow(run)
     print_summary(run.emulation.folder)
+    if require_sla:
+        exit_if_missed(run.emulation.folder)

@@ -5,32 +5,52 @@ import math
 import socket
 import struct
 from collections import Counter
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from emulation.traffic.hosts import Hosts
+from emulation.traffic.tcp import limit_rate, tcp_state
 from skyslice.addresses import SINK_PORT, host_address
-from skyslice.record.rows import DeliveryRow, FlowRow, Row
-from skyslice.workload import Flow, flows
+from skyslice.record.rows import DeliveryRow, EventRow, FlowRow, FlowSampleRow, Row
+from skyslice.workload.flow import UDP_HEADER_BYTES, Flow
 
-#: Ethernet, IP and UDP.
-_HEADER_BYTES = 42
 _NUMBER = struct.Struct("!Q")
 _CHUNK = bytes(1 << 16)
 #: A flow's row is written this long after its last packet left.
 _LANDING_S = 3.0
+#: A UDP flow that the machine cannot keep up with is given up this long after it should end.
+_MOST_BEHIND_S = 1.0
+_BURST = 64
 
 
 @dataclass
 class _Progress:
     flow: Flow
     start_s: float
+    sampled_s: float
     end_s: float = math.inf
     completed: bool = False
     sent_bytes: int = 0
     received_bytes: int = 0
+    sampled_bytes: int = 0
+    retransmissions: int = 0
+    #: A TCP sender's socket, while it is open.
+    connection: socket.socket | None = None
+
+    def sample(self, number: int, now: float) -> FlowSampleRow:
+        """What has happened since the last sample."""
+        bits = 8 * (self.received_bytes - self.sampled_bytes)
+        head = now, number, bits / max(now - self.sampled_s, 1e-6)
+        self.sampled_s, self.sampled_bytes = now, self.received_bytes
+        if not self.connection:
+            return FlowSampleRow(*head)
+        state, before = tcp_state(self.connection), self.retransmissions
+        self.retransmissions = state.retransmissions
+        return FlowSampleRow(
+            *head, state.window_bytes, state.rtt_ms, state.retransmissions - before
+        )
 
 
 class Flows:
@@ -42,6 +62,7 @@ class Flows:
         self._loop = asyncio.get_running_loop()
         self._progress: dict[int, _Progress] = {}
         self._delivered: Counter[tuple[int, int]] = Counter()
+        self._rows: list[Row] = []
         self._senders: set[asyncio.Task[None]] = set()
         self._receivers: set[asyncio.Task[None]] = set()
         for station, index in hosts.pids:
@@ -50,15 +71,23 @@ class Flows:
             listener.listen(1024)
             self._spawn(self._receivers, self._accept(listener))
 
-    async def run(self) -> None:
+    async def run(self, flows: Iterator[Flow]) -> None:
         """Start each flow when it is due. Cancelling this stops them all."""
+        ready_s = self._hosts.now()
         try:
-            for number, flow in enumerate(flows(self._hosts.network)):
+            for number, flow in enumerate(flows):
                 await self._hosts.sleep_until(flow.start_s)
-                if (now := self._hosts.now()) < flow.stop_s:
-                    self._progress[number] = progress = _Progress(flow, now)
-                    send = self._send_udp if flow.protocol == "udp" else self._send_tcp
-                    self._spawn(self._senders, send(number, progress))
+                if flow.start_s < ready_s and math.isfinite(flow.size_bytes):
+                    flow = replace(
+                        flow, start_s=ready_s, stop_s=flow.stop_s + ready_s - flow.start_s
+                    )
+                if flow.stop_s <= ready_s:
+                    detail = "it was over before the network was ready"
+                    self._rows.append(EventRow(flow.start_s, "flow_missed", str(number), detail))
+                    continue
+                now = self._hosts.now()
+                self._progress[number] = _Progress(flow, now, now)
+                self._spawn(self._senders, self._send(number, ready_s))
             await asyncio.Future()
         finally:
             for task in self._senders:
@@ -67,12 +96,19 @@ class Flows:
     def rows(self, last: bool = False) -> list[Row]:
         network, now = self._hosts.network, self._hosts.now()
         slices, stations = network.scenario.slices, network.stations
-        rows: list[Row] = [
+        rows, self._rows = self._rows, []
+        rows += [
             DeliveryRow(now, slices[index].name, stations[station].name, size)
             for (index, station), size in self._delivered.items()
         ]
         self._delivered.clear()
         for number, each in list(self._progress.items()):
+            if (
+                each.connection
+                or math.isinf(each.end_s)
+                or each.received_bytes > each.sampled_bytes
+            ):
+                rows.append(each.sample(number, now))
             if last or now > each.end_s + _LANDING_S:
                 flow = self._progress.pop(number).flow
                 names = (
@@ -93,49 +129,71 @@ class Flows:
         tasks.add(task)
         task.add_done_callback(tasks.discard)
 
-    async def _send_udp(self, number: int, progress: _Progress) -> None:
+    async def _send(self, number: int, ready_s: float) -> None:
+        progress = self._progress[number]
         flow, now = progress.flow, self._hosts.now
-        data = _NUMBER.pack(number).ljust(flow.packet_bytes - _HEADER_BYTES, b"\0")
-        gap_s, due_s = 8 * flow.packet_bytes / flow.rate_bps, progress.start_s
-        try:
-            with self._hosts.open(flow.source, flow.slice, socket.SOCK_DGRAM) as sock:
-                sock.connect((host_address(flow.destination, flow.slice), SINK_PORT))
-                while due_s < flow.stop_s and progress.sent_bytes < flow.size_bytes:
-                    await self._hosts.sleep_until(due_s)
-                    # The loop wakes a millisecond apart at best, so fast flows go in small bursts.
-                    for _ in range(min(64, 1 + max(0, int((now() - due_s) / gap_s)))):
-                        with suppress(OSError):
-                            progress.sent_bytes += sock.send(data)
-                        due_s += gap_s
-                progress.completed = True
-        finally:
-            progress.end_s = now()
-
-    async def _send_tcp(self, number: int, progress: _Progress) -> None:
-        flow, loop = progress.flow, self._loop
-        limit_s = flow.stop_s - progress.start_s if math.isfinite(flow.stop_s) else None
-        with self._hosts.open(flow.source, flow.slice, socket.SOCK_STREAM) as sock:
-            if flow.congestion:
-                name = self._congestion[flow.congestion].encode()
-                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, name)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * len(_CHUNK))
-            # Closing resets the connection, so a flow that is stopped sends nothing more.
-            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        udp = flow.protocol == "udp"
+        kind = socket.SOCK_DGRAM if udp else socket.SOCK_STREAM
+        with self._hosts.open(flow.source, flow.slice, kind) as sock:
             try:
                 with suppress(OSError):
-                    async with asyncio.timeout(limit_s):
-                        target = host_address(flow.destination, flow.slice), SINK_PORT
-                        await loop.sock_connect(sock, target)
-                        await loop.sock_sendall(sock, _NUMBER.pack(number))
-                        while (left := flow.size_bytes - progress.sent_bytes) > 0:
-                            chunk = _CHUNK[: int(min(left, len(_CHUNK)))]
-                            await loop.sock_sendall(sock, chunk)
-                            progress.sent_bytes += len(chunk)
-                            await asyncio.sleep(0)
-                        sock.shutdown(socket.SHUT_WR)
-                        await loop.sock_recv(sock, 1)
+                    if udp:
+                        await self._send_udp(sock, number, ready_s)
+                    else:
+                        progress.connection = sock
+                        await self._send_tcp(sock, number)
             finally:
-                progress.end_s = min(progress.end_s, self._hosts.now())
+                progress.end_s = min(progress.end_s, now())
+                if progress.connection:
+                    self._rows.append(progress.sample(number, now()))
+                    progress.connection = None
+
+    async def _send_udp(self, sock: socket.socket, number: int, ready_s: float) -> None:
+        progress, now = self._progress[number], self._hosts.now
+        flow = progress.flow
+        sock.connect((host_address(flow.destination, flow.slice), SINK_PORT))
+        data = _NUMBER.pack(number).ljust(flow.packet_bytes - UDP_HEADER_BYTES, b"\0")
+        gap_s, left = 8 * flow.packet_bytes / flow.rate_bps, flow.size_bytes
+        due_s = flow.start_s + gap_s * max(0, math.ceil((ready_s - flow.start_s) / gap_s))
+        while due_s < flow.stop_s and left > 0:
+            await self._hosts.sleep_until(due_s)
+            if (woke_s := now()) > flow.stop_s + _MOST_BEHIND_S:
+                return
+            # The loop wakes a millisecond apart at best, so fast flows go in small bursts.
+            for _ in range(_BURST):
+                packet = data if left >= len(data) else data[: max(int(left), _NUMBER.size)]
+                with suppress(OSError):
+                    progress.sent_bytes += sock.send(packet)
+                due_s, left = due_s + gap_s, left - len(packet)
+                if due_s > woke_s or due_s >= flow.stop_s or left <= 0:
+                    break
+        await self._hosts.sleep_until(min(due_s, flow.stop_s))
+        progress.completed = True
+
+    async def _send_tcp(self, sock: socket.socket, number: int) -> None:
+        progress, loop = self._progress[number], self._loop
+        flow = progress.flow
+        if flow.congestion:
+            name = self._congestion[flow.congestion].encode()
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, name)
+        if math.isfinite(flow.rate_bps):
+            limit_rate(sock, flow.rate_bps)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 2 * len(_CHUNK))
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Closing resets the connection, so a flow that is stopped sends nothing more.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        limit_s = flow.stop_s - progress.start_s if math.isfinite(flow.stop_s) else None
+        async with asyncio.timeout(limit_s):
+            await loop.sock_connect(sock, (host_address(flow.destination, flow.slice), SINK_PORT))
+            head = _NUMBER.pack(number)
+            while (left := flow.size_bytes - progress.sent_bytes) > 0:
+                chunk = _CHUNK[: int(min(left, len(_CHUNK)))]
+                await loop.sock_sendall(sock, head + chunk)
+                head = b""
+                progress.sent_bytes += len(chunk)
+                await asyncio.sleep(0)
+            sock.shutdown(socket.SHUT_WR)
+            await loop.sock_recv(sock, 1)
 
     async def _accept(self, listener: socket.socket) -> None:
         while True:

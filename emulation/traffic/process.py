@@ -9,6 +9,7 @@ from typing import Any
 from emulation.traffic.flows import Flows
 from emulation.traffic.hosts import Hosts
 from emulation.traffic.probes import Probes
+from skyslice import workload
 from skyslice.network import Network
 from skyslice.scenario import Scenario
 
@@ -23,6 +24,7 @@ def serve(scenario: Scenario, pipe: Connection) -> None:
 
 
 async def _serve(network: Network, pipe: Connection) -> None:
+    coming = workload.flows(network)  # Files are read while the network is being built.
     identity, pids, congestion = pipe.recv()
     hosts = Hosts(network, identity, pids)
     probes, flows = Probes(hosts), Flows(hosts, congestion)
@@ -43,7 +45,7 @@ async def _serve(network: Network, pipe: Connection) -> None:
     await until_told(probes.ask_until_answered(), report(0.1))
     probes.unanswered.clear()
     await until_told(
-        flows.run(),
+        flows.run(coming),
         probes.run("path", settings.probes.path_interval_ms / 1000),
         probes.run("slice", settings.probes.slice_interval_ms / 1000),
         report(settings.record.interval_s),

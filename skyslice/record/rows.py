@@ -3,6 +3,10 @@
 from typing import NamedTuple
 
 FORMAT = 1
+#: The link loop's lateness, at the 99th percentile, beyond which an interval counts as overloaded.
+OVERLOADED_MS = 5.0
+#: The causes in `drops` that are the machine's doing, and not the emulated network's.
+MACHINE_DROPS = "buffer", "overrun", "send", "switch"
 
 
 class RunRow(NamedTuple):
@@ -54,6 +58,29 @@ class FlowRow(NamedTuple):
     completed: bool
     sent_bytes: int
     received_bytes: int
+
+
+class FlowSampleRow(NamedTuple):
+    """One flow in the interval that ends at `t_s`. The last three are a TCP sender's."""
+
+    t_s: float
+    flow: int
+    throughput_bps: float
+    window_bytes: int | None = None
+    rtt_ms: float | None = None
+    retransmissions: int | None = None
+
+
+class AppRow(NamedTuple):
+    """One of the scenario's apps. It has no times and no status if the run ended before it."""
+
+    app: int
+    host: str
+    command: str
+    start_s: float | None
+    end_s: float | None
+    status: int | None
+    stopped: bool
 
 
 class DeliveryRow(NamedTuple):
@@ -130,6 +157,8 @@ TABLES: dict[str, type[tuple[object, ...]]] = {
     "windows": WindowRow,
     "probes": ProbeRow,
     "flows": FlowRow,
+    "flow_samples": FlowSampleRow,
+    "apps": AppRow,
     "deliveries": DeliveryRow,
     "handovers": HandoverRow,
     "links": LinkRow,
@@ -137,6 +166,18 @@ TABLES: dict[str, type[tuple[object, ...]]] = {
     "drops": DropRow,
     "functions": FunctionRow,
     "events": EventRow,
+}
+VIEWS = {
+    "flow_results": """
+        SELECT flows.*, iif(completed, end_s - start_s, NULL) AS completion_s,
+            8 * received_bytes / (end_s - start_s) AS throughput_bps,
+            mean_window_bytes, mean_rtt_ms, retransmissions
+        FROM flows LEFT JOIN (
+            SELECT flow, avg(window_bytes) AS mean_window_bytes, avg(rtt_ms) AS mean_rtt_ms,
+                sum(retransmissions) AS retransmissions
+            FROM flow_samples GROUP BY flow
+        ) USING (flow)
+    """
 }
 Row = tuple[object, ...]
 _NAMES = {kind: name for name, kind in TABLES.items()}

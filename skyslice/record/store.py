@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from skyslice.errors import InputError
-from skyslice.record.rows import FORMAT, TABLES, Row, RunRow, by_table
+from skyslice.record.rows import FORMAT, TABLES, VIEWS, Row, RunRow, by_table
 from skyslice.scenario import Scenario
 
 SCENARIO_FILE = "scenario.json"
@@ -59,6 +59,7 @@ class Recorder:
             kinds = row.__annotations__.items()
             columns = (f'"{key}" {_SQL_TYPES[(*get_args(kind), kind)[0]]}' for key, kind in kinds)
             script.append(f"CREATE TABLE {name} ({', '.join(columns)})")
+        script += [f"CREATE VIEW {name} AS {query}" for name, query in VIEWS.items()]
         self._database.executescript(";".join([*script, f"PRAGMA user_version = {FORMAT}; COMMIT"]))
         versions = {name: version(name) for name in ("skyslice", "os-ken", "numpy", "numba")}
         versions |= {"python": platform.python_version(), "kernel": platform.release()}

@@ -8,24 +8,25 @@ from typing import Any
 
 import numpy as np
 
+from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
+from skyslice.record.sla import judge
 from skyslice.record.store import facts, open_record
 
 Figures = Iterator[tuple[str, float | None]]
-#: The link loop's lateness, at the 99th percentile, beyond which an interval counts as overloaded.
-OVERLOADED_MS = 5.0
-_MACHINE_DROPS = "('buffer', 'overrun', 'send', 'switch')"
 
 
 def summarise(folder: Path) -> dict[str, float]:
     with open_record(folder) as database:
-        parts = (_handovers, _delay, _slicing, _delivery, _events, _machine)
+        parts = (_handovers, _delay, _slicing, _delivery, _apps, _events, _machine, _slas)
         figures = (figure for part in parts for figure in part(database))
         return {key: round(value, 6) for key, value in figures if value is not None}
 
 
 def write_summary(folder: Path) -> dict[str, float]:
     summary = summarise(folder)
-    (folder / "summary.json").write_text(json.dumps(summary, indent=1) + "\n")
+    draft = folder / "summary.json.part"
+    draft.write_text(json.dumps(summary, indent=1) + "\n")
+    draft.replace(folder / "summary.json")
     return summary
 
 
@@ -101,12 +102,39 @@ def _delivery(database: sqlite3.Connection) -> Figures:
         ):
             yield f"slice.{name}.delivered_mbps", total * 8e-6 / seconds
     yield "flows", _one(database, "count(*) FROM flows")
+    query = "SELECT end_s - start_s FROM flows WHERE completed AND protocol = 'tcp'"
+    if times := database.execute(query).fetchall():
+        yield "tcp_flows_completed", len(times)
+        yield "tcp_completion_p50_s", _quantile(times, 0.5)
+        yield "tcp_completion_p95_s", _quantile(times, 0.95)
+    yield "tcp_retransmissions", _one(database, "sum(retransmissions) FROM flow_samples")
+
+
+def _apps(database: sqlite3.Connection) -> Figures:
+    if apps := _one(database, "count(*) FROM apps"):
+        yield "apps", apps
+        yield "apps_failed", _one(database, "count(*) FROM apps WHERE status AND NOT stopped")
+        yield "apps_not_started", _one(database, "count(*) FROM apps WHERE start_s IS NULL")
+
+
+def _slas(database: sqlite3.Connection) -> Figures:
+    met: dict[str, bool] = {}
+    for verdict in (verdicts := judge(database)):
+        place = f"sla.{verdict.slice}.{verdict.station}"
+        for key in ("sla_met", f"sla.{verdict.slice}.met", f"{place}.met"):
+            met[key] = met.get(key, True) and not verdict.cause
+        yield f"{place}.{verdict.objective}", verdict.measured
+        if verdict.cause:
+            yield f"{place}.{verdict.objective}.cause.{verdict.cause}", 1
+    yield from ((key, int(each)) for key, each in met.items())
+    yield "sla_misses", sum(bool(each.cause) for each in verdicts) if verdicts else None
 
 
 def _events(database: sqlite3.Connection) -> Figures:
     counts = dict(database.execute("SELECT kind, count(*) FROM events GROUP BY kind").fetchall())
     yield "openflow_errors", counts.get("openflow_error", 0)
     yield "policy_fallbacks", counts.get("fallback", 0)
+    yield "flows_missed", counts.get("flow_missed")
     yield "faults", counts.get("fault", 0)
     walks = "total(detail) FROM events WHERE kind = 'shortest_path_fallbacks'"
     yield "shortest_path_fallbacks", int(_one(database, walks))
@@ -123,6 +151,11 @@ def _machine(database: sqlite3.Connection) -> Figures:
     yield "cpu_busy", _one(database, "avg(cpu_busy) FROM emulator")
     overloaded = (
         f"avg(lateness_p99_ms > {OVERLOADED_MS} OR switch_p50_ms > {OVERLOADED_MS} "
-        f"OR t_s IN (SELECT t_s FROM drops WHERE cause IN {_MACHINE_DROPS})) FROM emulator"
+        f"OR t_s IN (SELECT t_s FROM drops WHERE cause IN {MACHINE_DROPS})) FROM emulator"
     )
+    if load := facts(database).get("planned_load"):
+        assert isinstance(load, dict)
+        yield "planned_peak_mbps", load["offered_mbps"]
+        yield "planned_load_share", load["share"]
+        yield "load_beyond_machine", int(load["share"] > 1)
     yield "overloaded_share", _one(database, overloaded)

@@ -1,0 +1,63 @@
+"""Shows a run's SLA verdicts, and turns a miss into the exit status."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from skyslice.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from skyslice.record.sla import Verdict
+    from skyslice.scenario import Scenario
+
+SLA_MISSED = 3
+RequireSla = Annotated[
+    bool, typer.Option("--require-sla", help=f"Exit with status {SLA_MISSED} if an SLA is missed.")
+]
+
+
+def check_has_sla(scenario: "Scenario") -> None:
+    """Call it before a run that was given `--require-sla`."""
+    if not any(each.sla for each in scenario.slices):
+        raise InputError(
+            "--require-sla: no slice has an SLA; give one a table such as sla = { rtt_ms = 150 }"
+        )
+
+
+def exit_if_missed(folder: Path) -> None:
+    """Call it after such a run. One that was stopped before it measured anything has missed."""
+    path = folder / "summary.json"
+    if not path.exists() or not json.loads(path.read_text()).get("sla_met"):
+        raise typer.Exit(SLA_MISSED)
+
+
+def print_verdicts(console: "Console", folder: Path) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    from skyslice.record.causes import CAUSES
+    from skyslice.record.sla import judge
+    from skyslice.record.store import open_record
+
+    with open_record(folder) as database:
+        verdicts = judge(database)
+    slices: dict[str, dict[str, list[Verdict]]] = {}
+    for each in verdicts:
+        slices.setdefault(each.slice, {}).setdefault(each.station, []).append(each)
+    for name, stations in slices.items():
+        table = Table(box=None)
+        first = next(iter(stations.values()))
+        limits = (f"{v.objective}\n{'>=' if v.is_floor else '<='} {v.limit:g}" for v in first)
+        for title in (f"SLA of {name}", *limits, "verdict"):
+            table.add_column(Text(title), overflow="fold")
+        for station, own in stations.items():
+            figures = ("–" if v.measured is None else f"{v.measured:.4g}" for v in own)
+            misses = "\n".join(f"MISSED {v.objective}: {v.cause}" for v in own if v.cause)
+            table.add_row(Text(station), *figures, misses or "met")
+        console.print("", table)
+    for cause in dict.fromkeys(each.cause for each in verdicts if each.cause):
+        console.print(f"{cause}: {CAUSES[cause]}.")

@@ -1,0 +1,208 @@
+"""Says what spoiled a slice's packets, from what else the record holds for the same moments."""
+
+import math
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import groupby, pairwise
+from typing import Any
+
+import numpy as np
+
+from skyslice.arrays import Bools, Floats, Ints
+from skyslice.record.measured import Measured, Rows
+from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
+
+CAUSES = {
+    "blocks": "its meter dropped packets: too few resource blocks, or max_mbps",
+    "coverage": "no satellite in sight, or no way between the stations",
+    "fault": "a fault",
+    "queue": "a queue on a congested link",
+    "link": "the loss, jitter or trace that a link was given",
+    "handover": "handovers and changes of route",
+    "machine": "this machine fell behind",
+    "distance": "light alone takes longer on the path",
+    "other": "nothing in the record explains it",
+    "unmeasured": "no packet measured it",
+}
+_TIMED = "blocks", "coverage", "fault", "queue", "link", "handover", "machine"
+#: Time is cut into bins of a second, or into this many in a longer run.
+_MOST_BINS = 2000
+#: The weight of a condition that held but is not known to have dropped anything.
+_CONGESTED, _PRESENT, _FAINT = 1e-2, 1e-3, 1e-4
+_CONGESTED_SQL = "(utilisation >= 0.8 OR most_queued_packets >= min(?, 10))"
+
+
+class Causes:
+    """Holds, for each cause, direction, station and bin of time, the share of packets it took."""
+
+    def __init__(
+        self, database: sqlite3.Connection, measured: Measured, scenario: Mapping[str, Any]
+    ) -> None:
+        self._database, self._stations = database, measured.stations
+        tables = measured.probes, measured.flows, measured.windows
+        end_s = 1 + max(each["end_s"].max(initial=0) for each in tables)
+        self._bin_s = max(1.0, end_s / _MOST_BINS)
+        self._bins = math.ceil(end_s / self._bin_s)
+        self._harm = np.zeros((len(_TIMED), 2, len(self._stations), self._bins), np.float32)
+        self._faulty = np.zeros(self._bins, bool)
+        self._mark_meters(measured.windows)
+        self._mark_outages(scenario["handover"]["outage_ms"] / 1000)
+        self._mark_links(scenario["links"], scenario["record"]["interval_s"])
+        self._mark_faults()
+        self._mark_machine()
+        self._sums = np.pad(self._harm.cumsum(axis=-1, dtype=float), [(0, 0)] * 3 + [(1, 0)])
+
+    def of_loss(self, rows: Rows, weights: Floats | float, share: float, both_ways: bool) -> str:
+        """Why packets of these rows were lost. `share` is how many of all that were sent.
+
+        Links' drops are not counted by slice, so the slice's own meters have the first say.
+        """
+        harm = self._met(rows, 0, 1) + (self._met(rows, 1, 0) if both_ways else 0)
+        harm[0] += 10 * (harm[0] >= share / 2)
+        return _most_voted(_worst(harm, _TIMED), weights)
+
+    def of_meters(self, windows: Rows) -> str:
+        way = int(windows["downlink"][0])
+        votes = _worst(self._met(windows, way, way), ("blocks", "fault"))
+        return _most_voted(votes, windows["dropped_bps"])
+
+    def of_delay(
+        self, probes: Rows, by_light: Bools, then: str, weights: Floats | float = 1.0
+    ) -> str:
+        """Why these probes were slow or uneven. Where light alone explains it, that is `then`."""
+        votes = _worst(self._met(probes, 0, 1), ("queue", "link", "machine"))
+        detour = self._faulty[self._bin(probes["start_s"])]
+        return _most_voted(np.where(by_light, np.where(detour, "fault", then), votes), weights)
+
+    def _bin(self, t_s: Any) -> Ints:
+        return np.clip(np.asarray(t_s) / self._bin_s, 0, self._bins - 1).astype(int)
+
+    def _span(self, start_s: float, end_s: float) -> slice:
+        return slice(int(max(0, start_s) / self._bin_s), math.ceil(max(0, end_s) / self._bin_s))
+
+    def _met(self, rows: Rows, source_way: int, destination_way: int) -> Floats:
+        """The mean harm of each cause over each row's time, shape (causes, rows)."""
+        first, last = self._bin(rows["start_s"]), self._bin(rows["end_s"] - 1e-6) + 1
+        last = np.maximum(last, first + 1)
+        ends = (source_way, rows["source"]), (destination_way, rows["destination"])
+        met = [self._sums[:, way, at, last] - self._sums[:, way, at, first] for way, at in ends]
+        return np.maximum(*met) / (last - first)
+
+    def _mark(self, cause: str, stations: Any, bins: Any, harm: Any) -> None:
+        for way in self._harm[_TIMED.index(cause)]:
+            way[stations, bins] = np.maximum(way[stations, bins], harm)
+
+    def _mark_meters(self, windows: Rows) -> None:
+        totals = np.zeros((2, *self._harm.shape[1:]))
+        first, last = self._bin(windows["start_s"]), self._bin(windows["end_s"] - 1e-6)
+        for step in range((last - first).max(initial=0) + 1):
+            rows, bins = windows[first + step <= last], first[first + step <= last] + step
+            for total, column in zip(totals, ("dropped_bps", "offered_bps"), strict=True):
+                np.add.at(total, (rows["downlink"].astype(int), rows["source"], bins), rows[column])
+        self._harm[0] = totals[0] / np.maximum(totals[1], 1e-9)
+
+    def _mark_outages(self, outage_s: float) -> None:
+        for end in ("source", "destination"):
+            query = (
+                f"SELECT {end}, CAST(t_s / ? AS INTEGER), avg(lost IS 'coverage'), "
+                "avg(lost IS 'fault') FROM probes GROUP BY 1, 2 HAVING count(lost)"
+            )
+            for name, at, *shares in self._database.execute(query, [self._bin_s]):
+                if name in self._stations and 0 <= at < self._bins:
+                    for cause, share in zip(("coverage", "fault"), shares, strict=True):
+                        self._mark(cause, self._stations[name], at, share)
+        query = "SELECT station, t_s, resumed_s FROM handovers"
+        for name, t_s, resumed_s in self._database.execute(query):
+            if (station := self._stations.get(name)) is not None:
+                harm = max(_PRESENT, min(1, outage_s))
+                self._mark("handover", station, self._span(t_s - 1, t_s + 1 + outage_s), harm)
+                if resumed_s > t_s:
+                    self._mark("coverage", station, self._span(t_s, resumed_s), 1)
+
+    def _mark_links(self, links: Mapping[str, Any], interval_s: float) -> None:
+        given = [links["isl"], links["ground"], *links["changes"]]
+        if any(each["jitter_ms"] or each.get("trace") for each in given):
+            self._mark("link", slice(None), slice(None), 2 * _FAINT)
+        query = (
+            f"SELECT source, destination, t_s, {_CONGESTED_SQL} AS congested, dropped_packets "
+            "/ (dropped_packets + bytes / 1000.0) "
+            "FROM links WHERE congested OR (dropped_packets AND ?)"
+        )
+        shortest = min(each["queue_packets"] or math.inf for each in given)
+        lossy = any(each["loss"] for each in given)
+        troubled: dict[frozenset[str], Floats] = defaultdict(lambda: np.zeros((2, self._bins)))
+        for a, b, t_s, congested, share in self._database.execute(query, [shortest, lossy]):
+            harm = troubled[frozenset((a, b))][
+                1 - congested, self._span(t_s - interval_s + 0.05, t_s - 0.01)
+            ]
+            np.maximum(harm, max(share or 0, _CONGESTED * congested), out=harm)
+        for station, link, span in self._links_used(troubled) if troubled else ():
+            for cause, harm in zip(("queue", "link"), troubled[link], strict=True):
+                self._mark(cause, station, span, harm[span])
+
+    def _links_used(
+        self, links: Collection[frozenset[str]]
+    ) -> Iterator[tuple[int, frozenset[str], slice]]:
+        """Which of these links each station used, and when: by its probes' paths, if it has any."""
+        query = (
+            "SELECT source, destination, slice, path, t_s FROM probes WHERE path IS NOT NULL "
+            "ORDER BY source, destination, slice, t_s"
+        )
+        traced = set()
+        for (*ends, _), rows in groupby(self._database.execute(query), lambda row: row[:3]):
+            traced.update(ends)
+            times = [(path, [row[4] for row in run]) for path, run in groupby(rows, lambda r: r[3])]
+            # A path may have held from the last probe before it to the first one after.
+            starts = [0.0, *(each[-1] for _, each in times[:-1])]
+            stops = [*(each[0] for _, each in times[1:]), self._bins * self._bin_s]
+            for (path, _), start_s, stop_s in zip(times, starts, stops, strict=True):
+                for link in filter(links.__contains__, map(frozenset, pairwise(path.split(" > ")))):
+                    for name in filter(self._stations.__contains__, ends):
+                        yield self._stations[name], link, self._span(start_s, stop_s)
+        for name, station in self._stations.items():
+            for link in links:
+                if name in link or name not in traced:
+                    yield station, link, slice(None)
+
+    def _mark_faults(self) -> None:
+        """Rain takes blocks and rate from its station, so what those drop then is the fault's."""
+        query = "SELECT t_s, kind, subject, detail FROM events WHERE kind IN ('fault', 'healed')"
+        spans, holding = [], {}
+        for t_s, event, *fault in sorted(self._database.execute(query), key=lambda row: row[0]):
+            if event == "fault":
+                spans.append(span := [*fault, t_s, self._bins * self._bin_s])
+                holding[tuple(fault)] = span
+            elif tuple(fault) in holding:
+                holding.pop(tuple(fault))[-1] = t_s
+        for subject, kind, start_s, end_s in spans:
+            bins = self._span(start_s, end_s + 1)
+            if kind != "rain":
+                self._faulty[bins] |= kind != "control"
+                self._mark("fault", slice(None), bins, _PRESENT if kind != "control" else _FAINT)
+            elif (station := self._stations.get(subject)) is not None:
+                harm, taken = self._harm[:, :, station, bins], [0, _TIMED.index("queue")]
+                harm[_TIMED.index("fault")] += harm[taken].sum(axis=0)
+                harm[taken] = 0
+
+    def _mark_machine(self) -> None:
+        query = (
+            "SELECT t_s, max(lateness_p99_ms, switch_p99_ms) > ?, total(packets) / max(frames, 1) "
+            f"FROM emulator LEFT JOIN (SELECT * FROM drops WHERE cause IN {MACHINE_DROPS}) "
+            "USING (t_s) GROUP BY t_s"
+        )
+        for t_s, late, share in self._database.execute(query, [OVERLOADED_MS]):
+            if late or share:
+                self._mark("machine", slice(None), self._span(t_s - 1, t_s), max(share, _FAINT))
+
+
+def _worst(harm: Floats, among: Collection[str]) -> Any:
+    """For each row, the one of these causes that did it the most harm."""
+    harm = harm * np.isin(_TIMED, list(among))[:, None]
+    return np.where(harm.max(axis=0) > 1e-9, np.array(_TIMED)[harm.argmax(axis=0)], "other")
+
+
+def _most_voted(votes: Any, weights: Floats | float) -> str:
+    names, places = np.unique(votes, return_inverse=True)
+    totals = np.bincount(places, np.broadcast_to(weights, places.shape))
+    return str(names[totals.argmax()]) if len(names) else "other"
