@@ -1,0 +1,151 @@
+"""The table of stages: the meters, and then each link or function once a way has used it."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from emulation.twin.fluid import QUEUE, STAGE
+from skyslice.arrays import Floats, Ints
+from skyslice.control import Instance
+from skyslice.geometry.earth import LIGHT_KM_S
+from skyslice.linkbudget import rate_per_block_bps
+from skyslice.network import Network, light_time_s
+from skyslice.record.rows import DropRow, FunctionRow, LinkRow, Row
+from skyslice.traces import read_trace
+
+#: A function holds this much of what its CPU share carries.
+FUNCTION_QUEUE_S = 0.25
+
+
+class Stages:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        slices = network.scenario.slices
+        self.meters = 2 * len(network.stations) * len(slices)
+        #: Each slice's queue on a link. The first is served first.
+        self.ranks = np.unique([-each.priority for each in slices], return_inverse=True)[1].tolist()
+        self.table = np.zeros(self.meters, STAGE)
+        self.queues = np.zeros((self.meters, max(self.ranks) + 1), QUEUE)
+        #: For a link: the nodes that it joins, its light time at the start and the end of the
+        #: step, and its jitter.
+        self._ends = np.zeros((self.meters, 2), np.int64)
+        self.light_s = np.zeros((self.meters, 2))
+        self.jitter_s = np.zeros(self.meters)
+        self._known: dict[tuple[int, int] | Instance, int] = {}
+        self._trace = cache(read_trace)
+        for change in network.scenario.links.changes:
+            if change.trace:
+                self._trace(change.trace)
+        self._started_s: dict[Instance, float] = {}
+        self._owed = {"down": 0.0, "queue": 0.0, "loss": 0.0}
+
+    def meter(self, station: int, direction: int, slice_index: int) -> int:
+        return (2 * station + direction) * len(self.ranks) + slice_index
+
+    def index(self, key: tuple[int, int] | Instance) -> int:
+        """The stage of a function, or of the link from one node to another."""
+        if key not in self._known:
+            index = self._known[key] = self.meters + len(self._known)
+            if index == len(self.table):
+                self.table, self.queues, self._ends, self.light_s, self.jitter_s = (
+                    np.concatenate([each, np.zeros_like(each)])
+                    for each in (self.table, self.queues, self._ends, self.light_s, self.jitter_s)
+                )
+            if not isinstance(key, Instance):
+                self._ends[index] = key
+        return self._known[key]
+
+    def move(self, used: Ints, start_s: float, end_s: float, fade_db: Floats) -> None:
+        """Give the links among these stages the delays and rates of a step."""
+        network, rules = self._network, self._network.link_rules
+        links = used[self._ends[used, 0] != self._ends[used, 1]]
+        a, b = self._ends[links].T
+        for column, t_s in enumerate((start_s, end_s)):
+            self.light_s[links, column] = light_time_s(network.sky.positions(t_s), a, b)
+        delay_s = self.light_s[links].sum(axis=1) / 2
+        pairs = np.sort(self._ends[links], axis=1)
+        rate_bps = 1e6 * rules.setting("rate_mbps", pairs, start_s)
+        for row, path in rules.traces(pairs, start_s).items():
+            trace = self._trace(path)
+            first = int(start_s / trace.bin_s)
+            bins = np.arange(first, max(first + 1, round(end_s / trace.bin_s)))
+            rate_bps[row] = max(1.0, trace.rate_bps.take(bins, mode="wrap").mean())
+            if trace.delay_s is not None:
+                delay_s[row] = trace.delay_s.take(bins, mode="wrap").mean()
+                self.light_s[links[row]] = delay_s[row]
+        if fade_db.any():
+            # In rain a link carries no more than the faded pool, whatever the meters allow.
+            station = pairs[:, 1] - network.satellites
+            wet = np.flatnonzero((station >= 0) & (fade_db[station.clip(0)] > 0))
+            range_km, radio = delay_s[wet] * LIGHT_KM_S, network.scenario.radio
+            block_bps = rate_per_block_bps(radio, range_km, fade_db[station[wet]])
+            block_bps = np.where(a[wet] > b[wet], block_bps[:, 0], block_bps[:, 1])
+            pool_bps = np.maximum(network.scenario.slicing.resource_blocks * block_bps, 1000)
+            rate_bps[wet] = np.minimum(rate_bps[wet], pool_bps)
+        self.jitter_s[links] = rules.setting("jitter_ms", pairs, start_s) / 1000
+        self.table["delay_s"][links] = delay_s + self.jitter_s[links] / 2
+        self.table["rate"][links] = rate_bps / 8
+        self.table["room"][links] = rules.setting("queue_packets", pairs, start_s)
+        self.table["loss"][links] = rules.setting("loss", pairs, start_s)
+
+    def run_functions(self, rates_bps: Mapping[Instance, float], now: float) -> list[Row]:
+        """Start, retune and stop functions until just these run. Returns a row for each stopped."""
+        rows: list[Row] = []
+        for instance in sorted({*self._started_s, *rates_bps}):
+            index = self.index(instance)
+            stage, settings = self.table[index], self._network.scenario.slices[instance.slice]
+            assert settings.chain
+            if instance in rates_bps:
+                self._started_s.setdefault(instance, now)
+                stage["rate"] = rates_bps[instance] / 8
+                stage["room"] = FUNCTION_QUEUE_S * stage["rate"] / settings.chain.packet_bytes
+                continue
+            times = self._started_s.pop(instance), now
+            kind = settings.chain.functions[instance.position].kind
+            what = instance.position + 1, kind, self._network.names[instance.satellite]
+            served, drops = round(stage["packets"] - stage["queue_drops"]), stage["queue_drops"]
+            rows.append(FunctionRow(*times, settings.name, *what, served, served, round(drops)))
+            stage["packets"] = stage["queue_drops"] = 0
+        return rows
+
+    def strand(self, packets: float) -> None:
+        self._owed["down"] += packets
+
+    def take_offered(self) -> dict[tuple[int, ...], float]:
+        """The bytes that have entered each link since the last call, by the nodes that it joins."""
+        offered = self.table["offered"]
+        busy = np.flatnonzero(offered)
+        sent = zip(map(tuple, self._ends[busy].tolist()), offered[busy].tolist(), strict=True)
+        offered[:] = 0
+        return dict(sent)
+
+    def link_rows(self, now: float, interval_s: float) -> list[Row]:
+        """What the links carried and dropped since the last call."""
+        table, names = self.table, self._network.names
+        busy = np.flatnonzero(table["packets"] + table["passed"])
+        busy = busy[self._ends[busy, 0] != self._ends[busy, 1]]
+        links = table[busy]
+        columns = (
+            *self._ends[busy].T,
+            links["passed"].round().astype(int),
+            np.minimum(1, links["passed"] / (links["rate"] * interval_s)),
+            links["most_queued"].round().astype(int),
+            (links["queue_drops"] + links["loss_drops"]).round().astype(int),
+        )
+        rows: list[Row] = [
+            LinkRow(now, names[a], names[b], sent, used, queued, dropped)
+            for a, b, sent, used, queued, dropped in zip(
+                *(each.tolist() for each in columns), strict=True
+            )
+        ]
+        self._owed["queue"] += links["queue_drops"].sum()
+        self._owed["loss"] += links["loss_drops"].sum()
+        for field in ("packets", "passed", "queue_drops", "loss_drops", "most_queued"):
+            table[field][busy] = 0
+        for cause, packets in self._owed.items():
+            if whole := math.floor(packets + 1e-6):
+                rows.append(DropRow(now, cause, whole))
+                self._owed[cause] -= whole
+        return rows

@@ -1,0 +1,144 @@
+"""The scenario's flows as rows of the fluid model, from their start to their row in the record."""
+
+import math
+import random
+from dataclasses import dataclass
+
+import numpy as np
+
+from emulation.twin.fluid import ACKS, FIRST_SEGMENTS, FLOW, TCP, UDP
+from emulation.twin.stages import Stages
+from emulation.twin.ways import Way, Ways
+from skyslice.control import BUCKETS
+from skyslice.network import Network
+from skyslice.record.rows import DeliveryRow, FlowRow, Row
+from skyslice.workload import Flow, flows
+
+#: With Ethernet and IP, and TCP's timestamps.
+HEADER_BYTES = {"udp": 42, "tcp": 66}
+
+
+@dataclass
+class _Sender:
+    #: The slice, the two stations, and the hash bucket.
+    key: tuple[int, int, int, int]
+    way: Way | None = None
+
+
+class Traffic:
+    def __init__(self, network: Network, stages: Stages, ways: Ways) -> None:
+        self._network = network
+        self._stages = stages
+        self._ways = ways
+        self._coming = enumerate(flows(network))
+        self._next = next(self._coming, None)
+        self._hash = random.Random(f"{network.scenario.seed} buckets")
+        self._senders: dict[int, _Sender] = {}
+        self._flows: dict[int, tuple[int, Flow]] = {}
+        self._free = [0]
+        self.table = np.zeros(1, FLOW)
+        #: For each row: its stages, padded with 0, and its bytes that wait at each.
+        self.ways = np.zeros((1, 2), np.int64)
+        self.held = np.zeros((1, 2))
+        #: Payload by slice and station, not yet in the record.
+        self.delivered = np.zeros(len(network.scenario.slices) * len(network.stations))
+
+    def start_until(self, end_s: float) -> None:
+        """Take on the flows that start before then, and put every flow on its present way."""
+        while self._next and self._next[1].start_s < end_s:
+            self._start(*self._next)
+            self._next = next(self._coming, None)
+        find = self._ways.way
+        for row, sender in self._senders.items():
+            if (way := find(*sender.key)) is not sender.way and way != sender.way:
+                self._reroute(row, sender, way)
+            sender.way = way
+
+    def entered_bytes(self) -> dict[tuple[int, int, int], float]:
+        """What has passed the uplink meters since the last call, by slice, source and destination."""
+        rows = list(self._senders)
+        sent = self.table["entered"][rows].tolist()
+        self.table["entered"] = 0
+        pairs: dict[tuple[int, int, int], float] = {}
+        for sender, size in zip(self._senders.values(), sent, strict=True):
+            pairs[sender.key[:3]] = pairs.get(sender.key[:3], 0.0) + size
+        return pairs
+
+    def finished_rows(self, now: float, last: bool = False) -> list[Row]:
+        """Retire the flows that are over, or at the last all of them."""
+        table, rows = self.table, list[Row]()
+        over = (table["end_s"] <= now) & (table["held"] == 0) | last
+        slices, stations = self._network.scenario.slices, self._network.stations
+        for row in np.flatnonzero(over & (table["live"] > 0) & (table["kind"] != ACKS)).tolist():
+            (number, flow), state = self._flows.pop(row), table[row]
+            ends = stations[flow.source].name, stations[flow.destination].name
+            times = flow.start_s, min(float(state["end_s"]), now), bool(state["completed"])
+            sizes = (round(state[key] * state["payload"]) for key in ("sent", "received"))
+            head = number, slices[flow.slice].name, *ends, flow.protocol
+            rows.append(FlowRow._make((*head, *times, *sizes)))
+            for each in (row, int(state["partner"])) if flow.protocol == "tcp" else (row,):
+                self._reroute(each, self._senders.pop(each), Way())
+                table[each]["live"] = 0
+                self._free.append(each)
+        return rows
+
+    def delivery_rows(self, now: float) -> list[Row]:
+        whole = np.floor(self.delivered + 1e-6)
+        self.delivered -= whole
+        slices, stations = self._network.scenario.slices, self._network.stations
+        return [
+            DeliveryRow(now, slices[at // len(stations)].name, stations[at % len(stations)].name, n)
+            for at, n in enumerate(whole.astype(int).tolist())
+            if n > 0
+        ]
+
+    def _start(self, number: int, flow: Flow) -> None:
+        bucket, header = self._hash.randrange(BUCKETS), HEADER_BYTES[flow.protocol]
+        row = self._add(flow.slice, flow.source, flow.destination, bucket)
+        self._flows[row] = number, flow
+        kind, partner = UDP, 0
+        if flow.protocol == "tcp":
+            kind, partner = TCP, self._add(flow.slice, flow.destination, flow.source, bucket)
+            self.table[partner]["kind"], self.table[partner]["packet"] = ACKS, header
+        state, payload = self.table[row], 1 - header / flow.packet_bytes
+        state["kind"], state["partner"], state["slow_start"] = kind, partner, 1
+        state["start_s"], state["stop_s"] = flow.start_s, flow.stop_s
+        state["rate"], state["size"] = flow.rate_bps / 8, flow.size_bytes / payload
+        state["packet"], state["payload"] = flow.packet_bytes, payload
+        state["window"] = FIRST_SEGMENTS * flow.packet_bytes
+
+    def _add(self, index: int, source: int, destination: int, bucket: int) -> int:
+        if not self._free:
+            self._free = list(reversed(range(len(self.table), 2 * len(self.table))))
+            self.table, self.ways, self.held = (
+                np.concatenate([each, np.zeros_like(each)])
+                for each in (self.table, self.ways, self.held)
+            )
+        row = self._free.pop()
+        self._senders[row] = _Sender((index, source, destination, bucket))
+        self.table[row] = 0
+        state = self.table[row]
+        state["live"], state["end_s"], state["rank"] = 1, math.inf, self._stages.ranks[index]
+        state["sink"] = index * len(self._network.stations) + destination
+        return row
+
+    def _reroute(self, row: int, sender: _Sender, way: Way) -> None:
+        index, source, destination, _ = sender.key
+        stages = [self._stages.meter(source, 0, index), *way.stages]
+        if way.arrives:
+            stages.append(self._stages.meter(destination, 1, index))
+        if (more := len(stages) - self.ways.shape[1]) > 0:
+            self.ways, self.held = (np.pad(x, ((0, 0), (0, more))) for x in (self.ways, self.held))
+        state = self.table[row]
+        if state["held"]:
+            # Bytes stay in the queues that the new way shares. The others land.
+            waiting = dict(zip(self.ways[row].tolist(), self.held[row].tolist(), strict=True))
+            self._stages.queues["wait_s"][list(waiting)] = 0
+            self.held[row] = 0
+            self.held[row, : len(stages)] = [waiting.pop(stage, 0.0) for stage in stages]
+            landed = sum(waiting.values()) * state["arrives"] * way.arrives
+            state["held"] = self.held[row].sum()
+            state["received"] += landed
+            self.delivered[state["sink"]] += landed * state["payload"]
+        self.ways[row] = stages + [0] * (self.ways.shape[1] - len(stages))
+        state["stages"], state["arrives"] = len(stages), way.arrives
