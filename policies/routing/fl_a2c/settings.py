@@ -12,7 +12,7 @@ class Training:
     """The rates and the interval are the paper's Table 2; it gives none of the rest."""
 
     seed: int = 0
-    episodes: int = 16
+    episodes: int = 20
     #: An episode starts with empty queues, at a new moment, with new traffic and failures.
     episode_slots: int = 400
     #: Satellites forward packets for a round, then take `steps` Adam steps of `batch` samples.
@@ -24,7 +24,7 @@ class Training:
     entropy: float = 0.03
     #: Taken off the reward for joining a full queue, and in proportion for a shorter one. A packet
     #: that takes the last place gets another dropped, which its own delay would never tell it.
-    toll: float = 0.5
+    toll: float = 1.2
     #: T_agg. Two clusters, drawn at random, aggregate this often; 0 is never.
     aggregate_slots: int = 400
     #: μ, the weight of FedProx's pull toward the cluster's last model.
