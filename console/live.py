@@ -14,10 +14,15 @@ from typing import Self
 from emulation.launch import Emulation
 from emulation.machine import check_machine
 from emulation.relay import ControllerAddress
+from skyslice.corridor import for_live, run_length_s
 from skyslice.errors import InputError, RunError
+from skyslice.messages import Rows
 from skyslice.network import Network
+from skyslice.record.rows import EventRow, by_table
 from skyslice.record.store import SCENARIO_FILE, new_run_folder
 from skyslice.record.summary import write_summary
+
+MOST_RESTARTS = 3
 
 
 def free_port() -> int:
@@ -69,19 +74,24 @@ class Controller:
 class LiveRun:
     emulation: Emulation
     controller: Controller | None
+    restarts: int = 0
 
     def running(self) -> bool:
-        if self.controller:
-            self.controller.check()
+        """Whether the run goes on. A controller that dies once it is ready is started again."""
+        controller, emulation = self.controller, self.emulation
+        if controller and (status := controller.process.poll()) is not None:
+            if emulation.status.ready_s is None or self.restarts >= MOST_RESTARTS:
+                controller.check()
+            self.restarts += 1
+            event = EventRow(emulation.now(), "controller", "restarted", f"status {status}")
+            with suppress(OSError), emulation.connect() as run:
+                run.ask(Rows(by_table([event])))
+            controller.start()
         return self.emulation.running()
 
     def wait_until_ready(self) -> None:
         while self.running() and self.emulation.status.ready_s is None:
             time.sleep(0.05)
-
-    def wait(self) -> None:
-        while self.running():
-            time.sleep(0.1)
 
 
 @contextmanager
@@ -94,6 +104,9 @@ def live_run(
     prompt: bool = False,
 ) -> Iterator[LiveRun]:
     """Start a controller too, unless one's address is given. Leaving writes the summary."""
+    # A controller that runs elsewhere works out the scenario's own corridor, not a wider one.
+    network = for_live(network, None if controller else duration_s)
+    duration_s = run_length_s(network, duration_s)
     check_machine(network)
     folder = new_run_folder(out, network.scenario)
     with ExitStack() as stack:

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 
 from emulation.machine import isolation
-from emulation.relay import RETRY_S, ControllerAddress, Relay
+from emulation.relay import ControllerAddress, Relay
 from emulation.runs import SOCKET_NAME, runtime_folder
 from skyslice.addresses import switch_name
 from skyslice.errors import InputError, RunError
@@ -134,7 +134,7 @@ class Emulation:
                 names = map(switch_name, range(self.network.nodes))
                 sockets = [self.runtime / name / f"{name}.mgmt" for name in names]
                 relaying = asyncio.create_task(self._relay.run(sockets, self._delays_s))
-            await asyncio.sleep(RETRY_S if self.status.ready_s is not None else 0.05)
+            await asyncio.sleep(0.25 if self.status.ready_s is not None else 0.05)
 
     def _report(self, listening: bool) -> Status:
         with self.connect() as run:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from skyslice.arrays import Floats
 
-RETRY_S = 0.25
+RETRY_S = 0.1
 _HEADER = struct.Struct("!BBH")
 _HEADER_BYTES, _ERROR, _FEATURES_REQUEST, _FEATURES_REPLY, _SET_CONFIG = 8, 1, 5, 6, 9
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]

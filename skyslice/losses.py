@@ -47,7 +47,7 @@ class Losses:
         seconds = range(math.floor(start_s), math.floor(end_s) + 1)
         ends = network.satellites + source, network.satellites + destination
         own = [each for each in network.plan.handovers(start_s, end_s) if each.station in ends]
-        if not all(each.overlapped for each in own) or not all(
+        if not all(each.had_room for each in own) or not all(
             self.connected(second, source, destination) for second in seconds
         ):
             return "coverage"

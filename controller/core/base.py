@@ -22,7 +22,7 @@ AHEAD_S = 60
 #: Scenario seconds after which a tree is drawn again, so that it stays close to least delay.
 REFRESH_S = 60
 #: More than the span of start times among a destination's live trees.
-_LABELS_PER_DESTINATION = 128
+_LABELS_PER_DESTINATION = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ class BaseRoutes:
             frozenset(planned).difference(contacts) if contacts is not planned else frozenset()
         )
         if avoided:
-            key = destination, start_s, tuple(branches.items())
+            key = destination, start_s, end_s, tuple(sorted((each.a, each.b) for each in avoided))
             label = self._path_labels.take(key, end_s + AHEAD_S)
         else:
             place = destination * _LABELS_PER_DESTINATION + start_s % _LABELS_PER_DESTINATION

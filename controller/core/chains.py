@@ -1,13 +1,12 @@
 """Steers chains through their functions: start the new instance, move the path, stop the old."""
 
 import math
-from collections.abc import Collection, Mapping
-from itertools import pairwise
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
 from controller.core.hops import Wiring
-from controller.core.labels import CHAIN_LABELS, Labels
+from controller.core.labels import CHAIN_LABELS, Labels, shape_of
 from policies.chaining import PlacedChain, ScenarioChains
 from skyslice.addresses import FUNCTION_PORT
 from skyslice.control import Entry, Hop, Instance, Route
@@ -100,28 +99,30 @@ class Chains:
             self.instances = kept
 
     def _route(self, index: int, legs: list[Path], back: bool, wiring: Wiring, now: float) -> Route:
-        """A packet's label is the route's own plus the number of the function that it last met."""
         numbers = list(range(1, len(legs)))
         if back:
             legs, numbers = [leg[::-1] for leg in reversed(legs)], numbers[::-1]
-        ports = tuple(wiring.links[a][b].port(a) for leg in legs for a, b in pairwise(leg))
-        first = self._labels.take((index, tuple(legs), ports), now)
-        labels = [first, *(first + number for number in numbers)]
-        hops: list[Hop] = []
-        for step, (leg, label) in enumerate(zip(legs, labels, strict=True)):
-            is_last = step == len(legs) - 1
-            for at in range(step == 0, len(leg) - 1):
-                ahead = leg[at : at + 3]
-                if len(ahead) == 2 and not is_last:
-                    # A detour must not skip the function's satellite, so this hop has none.
-                    port = wiring.links[ahead[0]][ahead[1]].port(ahead[0])
-                    hops.append(Hop(ahead[0], label, port, label))
-                else:
-                    hops.append(wiring.hop(ahead, label))
-            if not is_last:
-                hops.append(Hop(leg[-1], label, FUNCTION_PORT, labels[step + 1]))
-        entry = Entry(legs[0][0], first, ports[0], math.inf)
-        return Route(legs[-1][-1] - self._network.satellites, tuple(hops), (entry,), index)
+        first = self._labels.take((index, back, shape_of(_hops(legs, numbers, 0, wiring))), now)
+        source, satellite = legs[0][:2]
+        entry = Entry(source, first, wiring.links[source][satellite].port(source), math.inf)
+        destination = legs[-1][-1] - self._network.satellites
+        return Route(destination, tuple(_hops(legs, numbers, first, wiring)), (entry,), index)
+
+
+def _hops(legs: list[Path], numbers: list[int], first: int, wiring: Wiring) -> Iterator[Hop]:
+    """A packet's label is the route's first plus the number of the function that it last met."""
+    labels = [first, *(first + number for number in numbers)]
+    for step, (leg, label) in enumerate(zip(legs, labels, strict=True)):
+        is_last = step == len(legs) - 1
+        for at in range(step == 0, len(leg) - 1):
+            here, then, *_ = ahead = leg[at : at + 3]
+            if len(ahead) == 2 and not is_last:
+                # A detour must not skip the function's satellite, so this hop has none.
+                yield Hop(here, label, wiring.links[here][then].port(here), label)
+            else:
+                yield wiring.hop(ahead, label)
+        if not is_last:
+            yield Hop(leg[-1], label, FUNCTION_PORT, labels[step + 1])
 
 
 def _instances(index: int, satellites: tuple[int, ...]) -> list[Instance]:

@@ -159,7 +159,7 @@ class Core:
             measured = self._graph, pair_bps, np.reshape(sent, (-1, 2))
             slices = list(enumerate(network.scenario.slices))
             for name, overlay in self._overlays.items():
-                overlay.keep(self._wiring, now)
+                overlay.keep(self._wiring, self._graph, now)
                 named = tuple(index for index, each in slices if each.routing == name)
                 self._requests[name] = RoutingRequest(second, named, *measured)
             if ends := self._chains.ends:
@@ -187,7 +187,7 @@ class Core:
             elif name != SLICING:
                 chained = {(i, *way) for i, e in self._chains.ends.items() for way in (e, e[::-1])}
                 lanes = {k: v for k, v in (answer.value or {}).items() if k not in chained}
-                self._overlays[name].replace(lanes, self._wiring, now)
+                self._overlays[name].replace(lanes, self._wiring, self._graph, now)
 
     def _note_failures(self, now: float) -> None:
         names, (failed, silent) = self.network.names, self._trouble

@@ -45,5 +45,7 @@ class Health:
         """Those that a new route may take."""
         if not self.failed and not self.silent:
             return contacts
-        silent = self.silent
+        # A station needs no new rule to be reached, unless it also relays.
+        relays, satellites = self._network.scenario.ground.relays, self._network.satellites
+        silent = {node for node in self.silent if relays or node < satellites}
         return [c for c in contacts if not (c in self.failed or c.a in silent or c.b in silent)]

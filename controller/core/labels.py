@@ -1,19 +1,29 @@
-"""Hands out MPLS labels, the same ones for the same routes, so that a restart changes nothing."""
+"""Hands out MPLS labels, the same ones for the same routes, so that a restart changes nothing.
+
+A key must cover everything in a label's rules, detours too: two rules for one label would
+overwrite each other in a switch.
+"""
 
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
+from skyslice.control import Hop
 from skyslice.errors import RunError
 
 #: Labels up to 15 are reserved by MPLS.
-TREE_LABELS = range(16, 1 << 17)
-PATH_LABELS = range(1 << 17, 1 << 19)
+TREE_LABELS = range(16, 1 << 18)
+PATH_LABELS = range(1 << 18, 1 << 19)
 #: A chain's route takes 16 labels in a row: one for each stretch between functions.
 CHAIN_LABELS = range(1 << 19, 1 << 20, 16)
 #: A detour's label is never at the bottom of the stack, so detours have all labels to themselves.
 DETOUR_LABELS = range(16, 1 << 20)
 #: A label is not reused until its rules, and packets that carry it, are long gone.
-REST_S = 15.0
+REST_S = 60.0
+
+
+def shape_of(hops: Iterable[Hop]) -> tuple[tuple[int, int, int], ...]:
+    """Hops without their own labels, as a key."""
+    return tuple((hop.node, hop.port, hop.detour.label if hop.detour else 0) for hop in hops)
 
 
 class Labels:

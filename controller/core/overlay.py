@@ -1,13 +1,18 @@
 """The overlay: the routes that slices' own policies chose, above the base."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
 from controller.core.hops import Wiring
-from controller.core.labels import Labels
+from controller.core.labels import Labels, shape_of
 from controller.core.routers import Lanes
 from skyslice.control import Entry, Hop, Route
+from skyslice.graph import Graph
+
+#: The overlap of a handover has room for this much time in flight.
+_FLIGHT_S = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,7 @@ class Overlay:
         return [pair.route for pair in self._pairs.values()]
 
     def replace(
-        self, chosen: Mapping[tuple[int, int, int], Lanes], wiring: Wiring, now: float
+        self, chosen: Mapping[tuple[int, int, int], Lanes], wiring: Wiring, graph: Graph, now: float
     ) -> None:
         """Take a policy's answer. Pairs whose routes would be the same keep the same objects."""
         pairs = {}
@@ -39,14 +44,17 @@ class Overlay:
             if not all(b in wiring.links.get(a, ()) for a, b in steps):
                 continue  # A link failed or ended while the policy was thinking.
             used = frozenset(wiring.links[a][b] for a, b in steps)
-            until_s = min(contact.end_s for contact in used)
+            # Packets that enter last must still land before the links go, however long their way.
+            late_s = max(graph.path_delay_s(path) for path, _ in lanes) - _FLIGHT_S
+            until_s = min(contact.end_s for contact in used) - max(0, math.ceil(late_s))
             hops: list[Hop] = []
             entries, first = [], 0
             for path, count in lanes:
-                ports = tuple(wiring.links[a][b].port(a) for a, b in pairwise(path))
-                label = self._labels.take((path, ports), now)
-                hops += [wiring.hop(path[at : at + 3], label) for at in range(1, len(path) - 1)]
-                entries.append(Entry(source, label, ports[0], until_s, range(first, first + count)))
+                aheads = [path[at : at + 3] for at in range(1, len(path) - 1)]
+                label = self._labels.take(shape_of(wiring.hop(each, 0) for each in aheads), now)
+                hops += [wiring.hop(each, label) for each in aheads]
+                port = wiring.links[source][path[1]].port(source)
+                entries.append(Entry(source, label, port, until_s, range(first, first + count)))
                 first += count
             route = Route(destination - self._satellites, tuple(hops), tuple(entries), index)
             old = self._pairs.get(key)
@@ -54,6 +62,6 @@ class Overlay:
             pairs[key] = old if old and same else _Pair(lanes, route)
         self._pairs = pairs
 
-    def keep(self, wiring: Wiring, now: float) -> None:
+    def keep(self, wiring: Wiring, graph: Graph, now: float) -> None:
         """Drop the routes whose links are gone, and keep the others' labels and detours."""
-        self.replace({key: pair.lanes for key, pair in self._pairs.items()}, wiring, now)
+        self.replace({key: pair.lanes for key, pair in self._pairs.items()}, wiring, graph, now)

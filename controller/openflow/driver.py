@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from controller.core.core import Core, job_specs
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, hub, ofp, parser
+from controller.openflow.reading import READ_CONTENTS
 from controller.openflow.session import Session
 from controller.runlink import RunLink
 from controller.workers import Worker, start_workers
@@ -43,7 +44,7 @@ class Driver:
         self._link: RunLink | None = None
 
     def switch_ready(self, datapath: Any) -> None:
-        datapath.send(_DESCRIBE)
+        datapath.send(_DESCRIBE + READ_CONTENTS)
 
     def switch_gone(self, datapath: Any) -> None:
         self._inbox.put((datapath, None))

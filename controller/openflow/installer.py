@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from controller.core.labels import REST_S
 from controller.openflow import pipeline
 from controller.openflow.encoding import Rule, serialise
 from controller.openflow.framework import PROTOCOL, parser
@@ -48,7 +49,7 @@ class Installer:
         self._hop_users: Counter[int] = Counter()
         self._detour_users: Counter[Detour] = Counter()
         self._changes: deque[_Change] = deque()
-        self._draining: deque[tuple[float, Route]] = deque()
+        self._draining: deque[tuple[float, Route, float]] = deque()
         self._number = 0
         self._era = 0
         self._fixed: list[tuple[int, Rule]] = []
@@ -78,12 +79,20 @@ class Installer:
             change = self._changes.popleft()
             self.missed_deadlines += bool(change.waiting)
             self._enter(change.added, change.removed, now)
-            self._draining.extend((now + DRAIN_S, route) for route in change.removed)
+            self._draining.extend((now + DRAIN_S, route, now) for route in change.removed)
         if (era := max(0, math.floor(now / pipeline.ERA_S))) != self._era:
             self._era = era
             self._enter(list(self._entries), list(self._entries), now)
         while self._draining and self._draining[0][0] <= now:
-            self._remove_hops(self._draining.popleft()[1])
+            _, route, removed_s = self._draining.popleft()
+            # A station that cannot be told keeps its old entries, and they need their hops.
+            unheard = (e for e in route.entries if not self.switches[e.node].known)
+            if now + 2 * DRAIN_S < removed_s + REST_S and any(
+                now < entry.until_s + DRAIN_S for entry in unheard
+            ):
+                self._draining.append((now + DRAIN_S, route, removed_s))
+            else:
+                self._remove_hops(route)
 
     def confirm(self, node: int, number: float = math.inf) -> None:
         """A switch answered the barrier with this transaction id, or will never answer any."""

@@ -66,9 +66,10 @@ class Session:
         self._counters.choose_counters(self._network)
 
     def connected(self, node: int, now: float) -> None:
+        """A switch has connected, and has been sent `READ_CONTENTS`."""
         self._heard_s[node] = now
         self._gather_until_s = now + GATHER_S
-        self._read(node)
+        self._expect_contents(node)
 
     def disconnected(self, node: int) -> None:
         self._heard_s.pop(node, None)
@@ -141,12 +142,11 @@ class Session:
         self.installer.touched.add(node)
         return self.installer.switches[node].out
 
-    def _read(self, node: int) -> None:
+    def _expect_contents(self, node: int) -> None:
         self._reading[node] = Contents()
         self.installer.switches[node].begin_reading()
         if node in self._meters:
             self._meters[node].begin_reading()
-        self._out(node).append(READ_CONTENTS)
 
     def _note_port(self, node: int, port: Any, exists: bool = True) -> None:
         lit = exists and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
@@ -202,7 +202,8 @@ class Session:
         pause_s = max(AUDIT_S / self._network.nodes, len(switch.rules) / AUDIT_RULES_PER_S)
         self._next_audit_s = now + pause_s
         if switch.known and node not in self._reading:
-            self._read(node)
+            self._expect_contents(node)
+            self._out(node).append(READ_CONTENTS)
 
     def _check_alive(self, now: float) -> list[int]:
         if now < self._next_echo_s:

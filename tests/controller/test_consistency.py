@@ -1,0 +1,194 @@
+"""The core and the reconciler together, under random interleavings of updates across switches."""
+
+import random
+from itertools import pairwise
+
+import networkx as nx
+import pytest
+
+from controller.openflow import pipeline
+from skyslice.network import Network
+from skyslice.routes import Routing, WeightedPath
+from skyslice.scenario import load_scenario, parse_scenario
+from tests.controller.switch_model import Model
+
+STATIONS = [
+    {"name": "London", "lat": 51.5, "lon": 0},
+    {"name": "Tokyo", "lat": 35.7, "lon": 139.7},
+    {"name": "Lima", "lat": -12, "lon": -77},
+]
+CHAIN = {"source": "London", "destination": "Tokyo", "functions": [{"kind": "monitor"}] * 3}
+
+
+class Restless:
+    """Three new paths for each pair, each second."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def route(self, graph, demands, load_bps):
+        found = []
+        for ends in zip(demands.sources.tolist(), demands.destinations.tolist(), strict=True):
+            links = [(a, b) for a, b in graph.links.tolist() if b < graph.satellites or b in ends]
+            network = nx.Graph(links)
+            if not (set(ends) <= set(network) and nx.has_path(network, *ends)):
+                found.append([])
+                continue
+            paths = {
+                tuple(nx.shortest_path(network, *ends, weight=lambda *_: self.random.random()))
+                for _ in range(3)
+            }
+            found.append([WeightedPath(path, 1 / len(paths)) for path in paths])
+        return Routing(found)
+
+
+def model(seed, slices=None, **keys):
+    slices = slices or [
+        {"name": "base"},
+        {"name": "restless", "routing": f"{__name__}:Restless"},
+        {"name": "chained", "chain": CHAIN},
+    ]
+    table = {
+        "seed": seed,
+        "start": f"2025-01-01T{seed % 24:02}:00:00Z",
+        "time_scale": 25,
+        "constellation": load_scenario().constellation.model_dump(exclude_unset=True),
+        "ground": {"stations": STATIONS},
+        "handover": {"choice": "nearest", "interval_s": 5},
+        "slicing": {"allocator": "static"},
+        "slices": slices,
+    }
+    made = Model(Network(parse_scenario(table | keys)), random.Random(seed))
+    made.run(2)
+    return made
+
+
+def carry(made, seconds, slices=None):
+    """Send packets between random hosts for a while. Returns them once they have all landed."""
+
+    def send():
+        for index in slices or range(len(made.network.scenario.slices)):
+            made.send(*made.random.sample(range(3), 2), index)
+
+    made.run(seconds, send)
+    while made.flying:
+        made.run(0.05)
+    landed, made.landed = made.landed, []
+    for packet in landed:
+        _, source, destination, index = packet["sent"]
+        assert packet["host"] in (None, (destination, index))
+        if packet["host"]:
+            chained = made.network.scenario.slices[index].chain and {source, destination} == {0, 1}
+            assert packet["functions"] == ([[1, 2, 3], [3, 2, 1]][source] if chained else [])
+    return landed
+
+
+def lost(packets):
+    return [packet for packet in packets if packet["host"] is None]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_loop_and_no_black_hole_through_handovers_and_migrations(seed):
+    made = model(seed)
+    packets = carry(made, 25)
+    handovers = made.network.plan.handovers(0, 25)
+    assert len(handovers) >= 2
+    assert all(each.overlapped for each in handovers)
+    assert lost(packets) == []
+
+
+def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
+    made = model(0)
+    label = made.session.plan.routes[0].entries[0].label
+    for source in (1, 2):
+        made.send(source, 0, 0, to_slice=1)
+        made.send(source, 0, 0, ipv4_src=pipeline.address(source, 1), to_slice=1)
+        made.send(source, 0, 0, labels=[label], to_slice=1)
+        made.send(source, 0, 0, to_slice=1, ip_proto=17, udp_dst=4790)
+    made.run(1)
+    assert [(packet["host"], len(packet["trail"])) for packet in made.landed] == [(None, 1)] * 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_failures_never_loop_and_are_mended(seed):
+    made = model(seed)
+    lasers = [tuple(link) for link in made.network.sky.constellation.links.tolist()]
+    serving = {c.a for c in made.network.plan.contacts(0, 30) if c.b >= 48}
+    for _ in range(3):
+        made.cut = set(made.random.sample(lasers, 6))
+        made.cut.add((made.random.choice(sorted(set(range(48)) - serving)),))
+        carry(made, 1.5)
+        assert lost(carry(made, 2)) == []
+    made.cut = set()
+    carry(made, 1)
+    assert lost(carry(made, 2)) == []
+
+
+def test_detours_carry_the_base_past_any_one_link_or_transit_satellite_without_a_controller():
+    made = model(1, [{"name": "base"}], time_scale=1, handover={})
+    made.session = None
+    made.send(0, 1, 0)
+    made.run(0.5)
+    path = made.landed.pop()["trail"][1:-1]
+    assert len(path) >= 4
+    links = [tuple(sorted(pair)) for pair in pairwise(path)]
+    for broken in [*links, *((node,) for node in path[1:-1])]:
+        made.cut = {broken}
+        made.run(0.05)
+        made.send(0, 1, 0)
+        made.run(0.5)
+        assert made.landed.pop()["host"] == (1, 0)
+
+
+def test_the_base_outlives_the_controller_and_a_restart_rewrites_nothing():
+    made = model(2, [{"name": "base"}, {"name": "restless", "routing": f"{__name__}:Restless"}])
+    carry(made, 3)
+    made.session = None
+    began_s = made.now
+    packets = carry(made, 30)
+    assert len(made.network.plan.handovers(began_s, made.now)) >= 3
+    before = [dict(switch.flows) for switch in made.switches]
+    made.start_controller()
+    packets += carry(made, 1)
+    for old, switch in zip(before, made.switches, strict=True):
+        kept = [(old[k], flow) for k, flow in switch.flows.items() if k in old]
+        assert all(a is b for a, b in kept if a.cookie == b.cookie)
+    assert lost(packets + carry(made, 6)) == []
+    # What the first controller left, and the second does not want, is gone.
+    states = made.session.installer.switches
+    for old, switch, state in zip(before, made.switches, states, strict=True):
+        left = [
+            f for key, f in switch.flows.items() if f is old.get(key) and f.expires_s > made.now
+        ]
+        assert {flow.cookie for flow in left} <= set(state.rules)
+
+
+def test_an_audit_mends_rules_that_were_removed_or_changed():
+    made = model(0, [{"name": "base"}])
+    for switch in made.switches:
+        switch.flows = {key: flow for key, flow in switch.flows.items() if key[0] != 0}
+    station = made.switches[-1]
+    key = next(key for key in station.flows if key[0] == pipeline.Table.DELIVER and key[1] == 10)
+    station.flows[key].instructions, station.flows[key].data = [], station.flows[key].data[:72]
+    assert lost(carry(made, 0.2))
+    made.run(15)
+    assert lost(carry(made, 3)) == []
+    assert made.session.counts["repaired"] == made.network.nodes + 1
+
+
+def test_priorities_start_again_in_a_new_era_without_loss(monkeypatch):
+    monkeypatch.setattr(pipeline, "ERA_S", 100)
+    made = model(3, [{"name": "base"}])
+    made.session, made.now = None, 90.0
+    made.start_controller()
+    made.run(2)
+    assert lost(carry(made, 20)) == []
+
+
+def test_rule_counts_stay_flat():
+    made = model(4, [{"name": "base"}, {"name": "restless", "routing": f"{__name__}:Restless"}])
+    counts = []
+    for _ in range(4):
+        made.run(15)
+        counts.append(sum(len(switch.flows) for switch in made.switches))
+    assert counts[-1] < 1.3 * counts[0]

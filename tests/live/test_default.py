@@ -1,0 +1,88 @@
+"""The default scenario, through the commands that a user types."""
+
+import json
+import signal
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import permutations
+
+from tests.live.processes import marked, survivors
+
+ECHO = """
+import socketserver
+class Echo(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(self.rfile.read())
+server = socketserver.ThreadingTCPServer(("", 7000), Echo)
+print("listening", flush=True)
+server.serve_forever()
+"""
+ASK = """
+import os, socket, sys
+data = os.urandom(4000)
+with socket.create_connection((sys.argv[1], 7000), timeout=60) as sock:
+    sock.sendall(data)
+    sock.shutdown(socket.SHUT_WR)
+    sys.exit(sock.makefile("rb").read() != data)
+"""
+
+
+def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
+    tmp_path, skyslice, until
+):
+    out, environment = tmp_path / "out", marked()
+    command = [sys.executable, "-m", "console"]
+    run = subprocess.Popen(
+        [*command, "run", "--out", out, "--duration", "250"],
+        stdout=subprocess.PIPE,
+        text=True,
+        env=environment,
+    )
+    try:
+        assert any(line.startswith("Ready") for line in run.stdout)
+        hosts = json.loads(skyslice("hosts", "--json", "--run", out).stdout)
+        assert len(hosts) == 18
+        assert hosts[9] == {
+            "name": "sao-paulo-video",
+            "station": "São Paulo",
+            "slice": "video",
+            "address": "10.1.0.4",
+        }
+
+        def on(host, *words):
+            return [*command, "exec", "--run", out, host, "--", *words]
+
+        names = [host["name"] for host in hosts if host["slice"] == "broadband"]
+        servers = [
+            subprocess.Popen(
+                on(n, sys.executable, "-Ic", ECHO), stdout=subprocess.PIPE, env=environment
+            )
+            for n in names
+        ]
+        assert all(server.stdout.readline() for server in servers)
+        with ThreadPoolExecutor(6) as pool:
+            asks = [on(a, sys.executable, "-Ic", ASK, b) for a, b in permutations(names, 2)]
+            assert list(pool.map(subprocess.call, asks)) == [0] * 30
+        assert subprocess.call(on("london-iot", "sh", "-c", "exit 7")) == 7
+        wrong = skyslice("exec", "--run", out, "londn-iot", "--", "true")
+        assert (wrong.returncode, "did you mean 'london-iot'" in wrong.stderr) == (2, True)
+
+        with closing(sqlite3.connect(out / "run.db")) as database:
+            until(lambda: database.execute("SELECT max(t_s) FROM windows").fetchone()[0] >= 5)
+        run.send_signal(signal.SIGINT)
+        printed = run.communicate(timeout=60)[0]
+    finally:
+        run.kill()
+    summary = json.loads((out / "summary.json").read_text())
+    assert run.returncode == 0
+    assert "handover_lost_packets" in printed
+    assert summary["handover_lost_packets"] == summary["openflow_errors"] == 0
+    assert summary["windows"] >= 5
+    assert 0 < summary["mean_resource_blocks"] <= 200
+    assert 0 < summary["shadow.forecast.mean_resource_blocks"] <= 200
+    assert 0.2 < summary["delivered_mbps"] < 10
+    assert (out / "allocators.npz").exists()
+    until(lambda: not survivors(environment))
