@@ -1,0 +1,82 @@
+"""`report.html`: the dashboard's view of a whole run, in one file."""
+
+import json
+import math
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from console.dashboard.page import render
+from console.dashboard.timeline import Timeline, finest_step_s
+from console.report.files import replacing
+from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.record.store import facts, open_record
+from skyslice.record.summary import duration_s, summarise
+from skyslice.scenario import parse_scenario
+
+MOST_FRAMES = 600
+#: Frames are made longer until together they fit in this.
+FRAME_BYTES = 6_000_000
+_BYTES_PER_SATELLITE = 8
+
+
+def write_report(folder: Path, path: Path | None = None) -> Path:
+    """Build a run's page from its `run.db`, by default as `report.html` beside it."""
+    summary, notes = summarise(folder), []
+    with open_record(folder) as record:
+        known: dict[str, Any] = facts(record)
+        if "scenario" not in known:
+            raise InputError(f"{folder}: the run was stopped before it recorded anything")
+        try:
+            network = Network(parse_scenario(known["scenario"]))
+        except InputError as error:
+            network = None
+            notes.append(f"There is no map, as the constellation cannot be rebuilt here: {error}")
+        data = _replay(record, known, network)
+    if "end_s" not in known:
+        notes.append("This run did not reach its end. The report has what was recorded.")
+    if share := summary.get("overloaded_share"):
+        notes.append(
+            f"The machine fell behind in {share:.0%} of the run; "
+            "delays and losses then may be its own."
+        )
+    page = render(
+        "run.html",
+        data,
+        "replay.js",
+        title=folder.resolve().name,
+        engine=known["engine"],
+        notes=notes,
+        summary=summary,
+        seed=known["scenario"]["seed"],
+        versions=known["versions"],
+        scenario=json.dumps(known["scenario"], indent=2, ensure_ascii=False),
+    )
+    path = path or folder / "report.html"
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    return path
+
+
+def _replay(
+    record: sqlite3.Connection, known: dict[str, Any], network: Network | None
+) -> dict[str, Any]:
+    scenario, end_s = known["scenario"], known.get("ready_s", 0) + duration_s(record)
+    if network:
+        stations = [each.name for each in network.stations]
+        most = min(MOST_FRAMES, FRAME_BYTES // (_BYTES_PER_SATELLITE * network.satellites))
+    else:
+        query = "SELECT source FROM probes UNION SELECT destination FROM probes"
+        stations, most = [name for (name,) in record.execute(query)], MOST_FRAMES
+    finest_s = finest_step_s(scenario)
+    while True:
+        step_s = finest_s * max(1, math.ceil(math.floor(end_s / finest_s) / most))
+        timeline = Timeline(scenario, network, stations, step_s)
+        numbers = range(1, max(1, math.floor(end_s / step_s + 1e-9)) + 1)
+        frames = timeline.frames(record, numbers, final=True)
+        size = len(json.dumps(frames, separators=(",", ":")))
+        if size <= FRAME_BYTES or most == 1:
+            events = timeline.events(record, (0, 0))["events"]
+            return {"scene": timeline.scene(), "frames": frames, "events": events}
+        most = max(1, int(0.9 * len(frames) * FRAME_BYTES / size))

@@ -1,0 +1,1 @@
+"""The controller's HTTP API. `service.Api` runs it, and `routes` has its endpoints."""
