@@ -32,7 +32,7 @@ def _record(whole: str, real: str) -> np.dtype:
 FLOW = _record(
     "live kind partner rank sink stages arrives slow_start completed",
     "start_s stop_s end_s rate size packet payload "
-    "offer sent entered held received lost window calm_s",
+    "offer sent entered held received sampled lost resent window rtt_s calm_s",
 )
 #: A meter has a `burst` and no `room`, which is in packets. The fields from `offered` on are counters.
 STAGE = _record(
@@ -128,17 +128,19 @@ def _send_segments(flow: Any, answered: int, rtt_s: float, now: float, tick_s: f
     """A window in each round trip, after one for the handshake."""
     if flow.end_s < math.inf:
         return
-    flow.rate = flow.window / rtt_s
+    flow.rtt_s = rtt_s
     if now >= flow.stop_s:
         flow.end_s = flow.stop_s
     elif answered and (flow.sent > 0 or now >= flow.start_s + rtt_s):
-        flow.offer = max(0.0, min(flow.rate * tick_s, flow.size - flow.received - flow.held))
+        rate = min(flow.rate, flow.window / rtt_s)
+        flow.offer = max(0.0, min(rate * tick_s, flow.size - flow.received - flow.held))
         flow.sent = max(flow.sent, flow.received + flow.held + flow.offer)
 
 
 @njit(cache=True, inline="always")
 def _acknowledge(flow: Any, acks: Any, landed: float, lost: float, now: float) -> None:
-    rtt_s = flow.window / flow.rate
+    rtt_s = flow.rtt_s
+    flow.resent += lost / flow.packet
     acks.offer += landed / flow.packet * acks.packet / 2
     flow.lost += lost
     if now < flow.calm_s:
@@ -146,7 +148,7 @@ def _acknowledge(flow: Any, acks: Any, landed: float, lost: float, now: float) -
     elif flow.lost >= flow.packet:
         flow.window = max(2 * flow.packet, BACK_OFF * flow.window)
         flow.slow_start, flow.calm_s = 0, now + rtt_s
-    else:
+    elif flow.window < 2 * flow.rate * rtt_s:
         gain = math.log(2) if flow.slow_start else max(GROWTH, flow.packet / flow.window)
         flow.window = min(MOST_WINDOW, flow.window + gain * landed)
     if flow.received >= flow.size - 1 and flow.end_s == math.inf:

@@ -20,10 +20,12 @@ from skyslice.record.rows import Row
 
 #: The contact plan's own rows are written in stretches of this length.
 _PLANNED_S = 60
+#: A long run samples its flows less often than it records the rest: this many times at most.
+_MOST_FLOW_SAMPLES = 300
 
 
 class Twin:
-    """Call `advance` with a new plan until `now` is `end_s`. Rows for the record gather in `rows`.
+    """Call `advance` with a new plan until `now` is `end_s`, then `finish`. Rows gather in `rows`.
 
     Times are seconds on the run's clock, which live would be wall seconds.
     """
@@ -35,12 +37,12 @@ class Twin:
         self._stages = stages = Stages(network)
         self._ways = Ways(network, stages)
         self._traffic = Traffic(network, stages, self._ways)
-        self.probes = Probes(network, stages, self._ways, end_s)
-        self._meters = Meters(network, stages, self.probes.meter_bps)
+        self._probes = Probes(network, stages, self._ways, end_s)
+        self._meters = Meters(network, stages, self._probes.meter_bps)
         self.rows: list[Row] = self._carrier.advance(0.0)
         self._plan: Plan | None = None
         self._windows = self._intervals = 0
-        self._recorded_s = self._planned_s = 0.0
+        self._recorded_s = self._planned_s = self._sampled_s = 0.0
         shape = len(network.stations), len(network.stations)
         self._pair_bytes = {
             index: np.zeros(shape)
@@ -64,22 +66,36 @@ class Twin:
         limit_s = min(math.floor(self.now) + 1, window_end_s, record_s, self.end_s)
         self._install(plan)
         self._flow(float(self._carrier.next_stop_s(self.now, limit_s)))
-        now, last = self.now, self.now == self.end_s
+        now = self.now
         if self._pair_bytes:
-            for (index, *ends), size in self._traffic.entered_bytes().items():
-                if index in self._pair_bytes:
-                    self._pair_bytes[index][*ends] += size
+            for (index, *ends), size in self._traffic.entered_bytes(self._pair_bytes).items():
+                self._pair_bytes[index][*ends] += size
         observation = self._observe() if now == window_end_s else None
-        self.rows += self._traffic.finished_rows(now, last)
-        if now == record_s or last:
-            self.rows += self._traffic.delivery_rows(now)
+        if now == record_s:
+            self._intervals += 1
+            self._record(last=False)
+        if now < self.end_s:
+            self.rows += self._carrier.advance(now)
+        return observation
+
+    def finish(self) -> None:
+        """Add the rows of everything that is still under way."""
+        self._record(last=True)
+        self.rows += self._stages.run_functions({}, self.now)
+
+    def _record(self, last: bool) -> None:
+        now, traffic = self.now, self._traffic
+        if now > self._sampled_s + (0 if last else self.end_s / _MOST_FLOW_SAMPLES):
+            self.rows += traffic.sample_rows(now, now - self._sampled_s)
+            self._sampled_s = now
+        self.rows += traffic.finished_rows(now, last)
+        if now > self._recorded_s:
+            self.rows += traffic.delivery_rows(now)
             self.rows += self._stages.link_rows(now, now - self._recorded_s)
-            self._intervals, self._recorded_s = self._intervals + 1, now
-        if now >= self._planned_s + _PLANNED_S or last:
+            self._recorded_s = now
+        if last or now >= self._planned_s + _PLANNED_S:
             self.rows += planned_rows(self.network, self._planned_s, now)
             self._planned_s = now
-        self.rows += self._stages.run_functions({}, now) if last else self._carrier.advance(now)
-        return observation
 
     def _reachable(self) -> Bools:
         return np.array(
@@ -97,7 +113,7 @@ class Twin:
     def _flow(self, end_s: float) -> None:
         stages, traffic, meters, start_s = self._stages, self._traffic, self._meters, self.now
         traffic.start_until(end_s)
-        probed = self.probes.launch(end_s)
+        probed = self._probes.launch(end_s)
         used = np.zeros(len(stages.table), bool)
         used[traffic.ways] = used[probed] = True
         stages.move(np.flatnonzero(used), start_s, end_s, self.fade_db)
@@ -105,7 +121,7 @@ class Twin:
         tables = traffic.table, traffic.ways, traffic.held, stages.table, stages.queues
         counters = meters.sample_s, meters.samples, traffic.delivered
         stages.strand(fluid.advance(*tables, start_s, end_s, *counters))
-        self.rows += self.probes.rows(start_s, end_s, before, self._carrier.losses)
+        self.rows += self._probes.rows(start_s, end_s, before, self._carrier.losses)
         self.now = end_s
 
     def _observe(self) -> Observation:

@@ -40,18 +40,18 @@ class Probes:
             if interval_ms and count
         }
         #: The time from one probe of a kind to the next.
-        self.gaps_s = {kind: max(gap, end_s / MOST_PROBES) for kind, gap in live_gaps_s.items()}
+        self._gaps_s = {kind: max(gap, end_s / MOST_PROBES) for kind, gap in live_gaps_s.items()}
         round_s = live_gaps_s.get("slice", math.inf) * max(1, len(self._pairs))
         #: What the live network's slice probes and their echoes put through each meter.
         self.meter_bps = 8 * _BYTES * (stations - 1) / round_s
-        self._sent = dict.fromkeys(self.gaps_s, 0)
+        self._sent = dict.fromkeys(self._gaps_s, 0)
         self._luck = random.Random(f"{network.scenario.seed} probes")
         self._due: list[tuple[str, int, Way, Way]] = []
 
     def launch(self, end_s: float) -> list[int]:
         """Find the ways of the probes that leave before then. Returns the stages on them."""
         self._due, stages = [], list[int]()
-        for kind, gap_s in self.gaps_s.items():
+        for kind, gap_s in self._gaps_s.items():
             while (number := self._sent[kind]) * gap_s < end_s:
                 self._sent[kind] += 1
                 index, a, b = self._pairs[number % len(self._pairs)]
@@ -83,7 +83,7 @@ class Probes:
         rows: list[Row] = []
         for kind, number, there, back in self._due:
             turn, place = divmod(number, len(self._pairs))
-            (index, a, b), t_s = self._pairs[place], number * self.gaps_s[kind]
+            (index, a, b), t_s = self._pairs[place], number * self._gaps_s[kind]
             late, rank = (t_s - start_s) / (end_s - start_s), stages.ranks[index]
             chance, geometric_s, extra_s = float(there.arrives and back.arrives), 0.0, 0.0
             for stage in there.stages + back.stages:

@@ -2,6 +2,8 @@
 
 import math
 import random
+from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +13,12 @@ from emulation.twin.stages import Stages
 from emulation.twin.ways import Way, Ways
 from skyslice.control import BUCKETS
 from skyslice.network import Network
-from skyslice.record.rows import DeliveryRow, FlowRow, Row
+from skyslice.record.rows import DeliveryRow, FlowRow, FlowSampleRow, Row
 from skyslice.workload import Flow, flows
+from skyslice.workload.flow import UDP_HEADER_BYTES
 
 #: With Ethernet and IP, and TCP's timestamps.
-HEADER_BYTES = {"udp": 42, "tcp": 66}
+HEADER_BYTES = {"udp": UDP_HEADER_BYTES, "tcp": 66}
 
 
 @dataclass
@@ -54,14 +57,14 @@ class Traffic:
                 self._reroute(row, sender, way)
             sender.way = way
 
-    def entered_bytes(self) -> dict[tuple[int, int, int], float]:
-        """What has passed the uplink meters since the last call, by slice, source and destination."""
-        rows = list(self._senders)
-        sent = self.table["entered"][rows].tolist()
+    def entered_bytes(self, slices: Container[int]) -> dict[tuple[int, int, int], float]:
+        """What has passed the uplink meters since the last call, by slice and stations."""
+        entered = self.table["entered"].tolist()
         self.table["entered"] = 0
-        pairs: dict[tuple[int, int, int], float] = {}
-        for sender, size in zip(self._senders.values(), sent, strict=True):
-            pairs[sender.key[:3]] = pairs.get(sender.key[:3], 0.0) + size
+        pairs: dict[tuple[int, int, int], float] = defaultdict(float)
+        for row, sender in self._senders.items():
+            if sender.key[0] in slices:
+                pairs[sender.key[:3]] += entered[row]
         return pairs
 
     def finished_rows(self, now: float, last: bool = False) -> list[Row]:
@@ -80,6 +83,18 @@ class Traffic:
                 self._reroute(each, self._senders.pop(each), Way())
                 table[each]["live"] = 0
                 self._free.append(each)
+        return rows
+
+    def sample_rows(self, now: float, interval_s: float) -> list[Row]:
+        """Each running flow since the last call."""
+        table, rows = self.table, list[Row]()
+        rate_bps = 8 * (table["received"] - table["sampled"]) * table["payload"] / interval_s
+        sender = table["window"].astype(int), 1e3 * table["rtt_s"], table["resent"].astype(int)
+        for row, (number, flow) in self._flows.items():
+            more = (each.item(row) for each in sender) if flow.protocol == "tcp" else ()
+            rows.append(FlowSampleRow(now, number, rate_bps.item(row), *more))
+        table["sampled"] = table["received"]
+        table["resent"] %= 1
         return rows
 
     def delivery_rows(self, now: float) -> list[Row]:
