@@ -86,5 +86,5 @@ def _plot(path: Path, across: str, x: Floats, curves: Mapping[str, Floats]) -> N
         axes.fill_between(x, runs.min(axis=0), runs.max(axis=0), alpha=0.2)
     axes.set(xlabel=across, ylabel="sum rate on unseen channels (bit/s/Hz)")
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
     figure.savefig(path, dpi=110)

@@ -7,8 +7,7 @@ import numpy as np
 
 from policies.starris.problem import Rules
 from policies.starris.scene import Scene, check_size, estimate
-from policies.starris.surface import REGISTRY, Surface
-from policies.starris.weights import load_weights
+from policies.starris.surface import REGISTRY, Surface, check_policy
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError, suggest
 from skyslice.scenario.cells import CellSettings, SliceUsers
@@ -21,9 +20,7 @@ def check_cell(settings: CellSettings, slices: Sequence[str]) -> None:
             if name not in slices:
                 raise InputError(f"users: no slice {name!r}; {suggest(name, slices)}")
         check_size(len(_users(settings, slices)[0]), settings.antennas)
-        REGISTRY.locate(settings.policy)
-        if settings.policy == "ppo":
-            load_weights(settings.weights)
+        check_policy(settings)
     except InputError as error:
         raise InputError(f"the cell at {settings.station}: {error}") from None
 
@@ -55,6 +52,9 @@ class Cell:
         self._surface = Surface(settings, seed)
         #: How many users fell short of their minimum rate in the last window.
         self.unmet_users = 0
+        if settings.policy in REGISTRY.builtin:
+            # Compile now, and not against the first window's deadline.
+            self.step(0)
 
     def step(self, window: int) -> Floats:
         """Each slice's spectral efficiency in bit/s/Hz; infinity if it has no users here.

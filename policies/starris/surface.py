@@ -1,11 +1,13 @@
 """Finds a surface policy by name, and holds its answers to the laws of the hardware."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from policies.registry import Registry
 from policies.starris.problem import Answer, Channels, Rules
+from policies.starris.weights import load_weights
 from skyslice.errors import InputError
 from skyslice.scenario.cells import SurfaceSettings
 
@@ -24,15 +26,28 @@ REGISTRY = Registry(
 TOLERANCE = 1e-5
 
 
+def check_policy(settings: SurfaceSettings) -> None:
+    """Refuse an unknown policy or unusable weights, without importing the policy."""
+    REGISTRY.locate(settings.policy)
+    if settings.policy == "ppo":
+        load_weights(settings.weights)
+    elif settings.weights and settings.policy in REGISTRY.builtin:
+        raise InputError(
+            f"surface {settings.policy!r} takes no weights; drop them, or choose 'ppo'"
+        )
+
+
 class Surface:
     """The policy that the settings name, with every answer checked."""
 
     def __init__(self, settings: SurfaceSettings, seed: int) -> None:
+        check_policy(settings)
         self._name = settings.policy
         self._policy = REGISTRY.create(settings.policy, seed=seed, weights=settings.weights)
 
     def configure(self, channels: Channels, rules: Rules) -> Answer:
-        answer = self._policy.configure(channels, rules)
+        # Copies, so that a policy which scales them in place is still scored on the originals.
+        answer = self._policy.configure(deepcopy(channels), deepcopy(rules))
         try:
             return check_answer(answer, channels, rules)
         except InputError as error:

@@ -43,11 +43,9 @@ class SurfaceSettings(Section):
         return 10 ** (self.power_dbm / 10) / 1000
 
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
+    def _check_phases(self) -> Self:
         if self.coupled_phases and self.phase_bits == 1:
             raise ValueError("coupled phases differ by 90°, which takes phase_bits of 2 or more")
-        if self.weights and self.policy != "ppo" and ":" not in self.policy:
-            raise ValueError(f"policy {self.policy!r} takes no weights; choose 'ppo'")
         return self
 
 

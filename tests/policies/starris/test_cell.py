@@ -22,7 +22,7 @@ def own_policy(monkeypatch):
     """Installs `own:Even`, which splits everything evenly and records what it is given."""
 
     class Even:
-        changes, seen = {}, []  # noqa: RUF012
+        changes, seen = {}, []
 
         def configure(self, channels, rules):
             users, elements = channels.onward.shape
@@ -47,6 +47,17 @@ def test_a_slice_gets_the_rate_that_its_users_can_all_share(own_policy):
     blocks_per_bit = 1 / np.log2(1 + np.linalg.norm(total, axis=1) ** 2 / 5)
     expected = [3 / blocks_per_bit[:3].sum(), np.inf, 2 / blocks_per_bit[3:].sum()]
     assert efficiency == pytest.approx(expected)
+
+
+def test_a_policy_cannot_change_the_channels_that_it_is_scored_on(own_policy):
+    honest, configure = cell(policy="own:Even").step(0), own_policy.configure
+
+    def scaling(self, channels, rules):
+        channels.onward[:] *= 100
+        return configure(self, channels, rules)
+
+    own_policy.configure = scaling
+    assert cell(policy="own:Even").step(0).tolist() == honest.tolist()
 
 
 def test_a_user_with_no_power_stops_its_slice(own_policy):
