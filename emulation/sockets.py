@@ -1,6 +1,7 @@
 """The Linux socket calls that Python's `socket` module has no names for."""
 
 import ctypes
+import fcntl
 import os
 import socket
 import struct
@@ -10,6 +11,7 @@ from pathlib import Path
 ETH_P_ALL = 3
 SO_NO_CHECK, SO_TIMESTAMPNS = 11, 35
 _SO_RCVBUFFORCE, _SO_MEMINFO, _PIDFD_GETFD = 33, 55, 438
+_SIOCSIFFLAGS, _IFF_UP = 0x8914, 1
 
 
 def enlarge_buffer(sock: socket.socket, size: int) -> None:
@@ -21,6 +23,11 @@ def enlarge_buffer(sock: socket.socket, size: int) -> None:
 def dropped_packets(sock: socket.socket) -> int:
     """How many packets found the socket's buffer full."""
     return struct.unpack("9I", sock.getsockopt(socket.SOL_SOCKET, _SO_MEMINFO, 36))[8]
+
+
+def set_interface_up(sock: socket.socket, name: str, up: bool) -> None:
+    """In the socket's namespace. It takes a fraction of the time that starting `ip` would."""
+    fcntl.ioctl(sock, _SIOCSIFFLAGS, struct.pack("16sH22x", name.encode(), _IFF_UP * up))
 
 
 def borrow_packet_sockets(pid: int) -> list[socket.socket]:

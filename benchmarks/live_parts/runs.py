@@ -47,9 +47,11 @@ def draw_until(
 
 
 @contextmanager
-def ready_run(scenario: Mapping[str, Any], out: Path) -> Iterator[LiveRun]:
+def ready_run(scenario: Mapping[str, Any], out: Path, **options: Any) -> Iterator[LiveRun]:
     """A run whose folder is kept under `out`."""
-    with live_run(Network(parse_scenario(scenario)), Path(mkdtemp(dir=out, prefix="run-"))) as run:
+    with live_run(
+        Network(parse_scenario(scenario)), Path(mkdtemp(dir=out, prefix="run-")), **options
+    ) as run:
         run.wait_until_ready()
         yield run
 

@@ -16,7 +16,7 @@ import numpy as np
 from emulation.links.loop import make_batch, run_loop
 from emulation.links.tables import DROP_CAUSES, FIRST_IFINDEX, make_tables
 from emulation.namespaces import ip, silence
-from emulation.sockets import ETH_P_ALL, enlarge_buffer
+from emulation.sockets import ETH_P_ALL, enlarge_buffer, set_interface_up
 from skyslice.arrays import Floats, Ints
 
 #: Room for three MPLS labels around a full packet.
@@ -105,12 +105,14 @@ class LinkLayer:
 
     def set_peers(self, peers: Ints) -> None:
         """Give each port its peer, or −1 to take its link and its carrier away."""
+        lit = peers >= 0
+        # Carrier goes before the link does, so our own time in taking it away is not an outage.
+        for port in np.flatnonzero(self._carrier & ~lit).tolist():
+            set_interface_up(self._socket, self.interface(port), False)
         self.ports["peer"] = peers
-        changed = np.flatnonzero((peers >= 0) != self._carrier).tolist()
-        self._carrier = peers >= 0
-        if changed:
-            states = ("down", "up")
-            ip(f"link set {self.interface(p)} {states[int(self._carrier[p])]}" for p in changed)
+        for port in np.flatnonzero(lit & ~self._carrier).tolist():
+            set_interface_up(self._socket, self.interface(port), True)
+        self._carrier = lit
 
     def drops(self) -> dict[str, int]:
         """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""

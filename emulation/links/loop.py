@@ -13,6 +13,8 @@ _recvmmsg = types.ExternalFunction("recvmmsg", _INT(_INT, _LONG, _INT, _INT, _LO
 _sendmmsg = types.ExternalFunction("sendmmsg", _INT(_INT, _LONG, _INT, _INT))
 _ppoll = types.ExternalFunction("ppoll", _INT(_LONG, _LONG, _LONG, _LONG))
 _clock_gettime = types.ExternalFunction("clock_gettime", _INT(_INT, _LONG))
+_errno_location = types.ExternalFunction("__errno_location", types.CPointer(_INT)())
+_ENETDOWN = 100
 _MONOTONIC, _DONT_WAIT, _POLLIN, _AF_PACKET = 1, 0x40, 1, 17
 _LONGEST_SLEEP_NS = 50_000_000
 
@@ -82,7 +84,9 @@ def _deliver(t: Tables, socket: int, headers: Ints, rows: Ints, scratch: Ints) -
     row = 0
     while row < count:
         sent = _sendmmsg(socket, np.intp(headers.ctypes.data) + 64 * row, count - row, _DONT_WAIT)
-        if sent <= 0:
+        if sent <= 0 and _errno_location()[0] == _ENETDOWN:
+            t.ports[t.frames[rows[row, _SLOT]].port].dropped_down += 1
+        elif sent <= 0:
             t.ports[t.frames[rows[row, _SLOT]].port].dropped_send += 1
         row += max(sent, 1)
     for row in range(count):

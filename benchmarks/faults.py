@@ -1,0 +1,172 @@
+"""What faults cost, by a probe every 2 ms between two stations on the default shell.
+
+A gap is the longest time between the sending of two probes that came back, less the 2 ms. It
+includes the frames that were on the link when it broke.
+"""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.live_parts.runs import (
+    default_shell,
+    draw_until,
+    query,
+    random_sites,
+    ready_run,
+    sleep_until,
+)
+from benchmarks.live_parts.switches import rule_ages_s
+from benchmarks.options import Figures, Options
+from console.live import LiveRun
+from skyslice.errors import RunError
+from skyslice.messages import SetFault
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+
+PROBES = {"path_interval_ms": 2, "slice_interval_ms": 0}
+REACTIVE_APP = Path(__file__).parent / "live_parts" / "port_status_app.py"
+BROKEN_S = 1.0
+
+
+def run(options: Options) -> Figures:
+    rng = np.random.default_rng(options.seed)
+    down_s, handovers, trials = (5, 1, (2, 1, 1)) if options.quick else (30, 3, (12, 6, 3))
+
+    def moving() -> dict[str, Any]:
+        ground, handover = (
+            {"stations": random_sites(rng, "ab")},
+            {"choice": "nearest", "interval_s": 5},
+        )
+        return default_shell(rng, ground=ground, handover=handover, probes=PROBES, time_scale=20)
+
+    def hands_over(network: Network) -> bool:
+        planned = network.plan.handovers(0, down_s + 20)
+        during = network.plan.handovers(3, down_s + 1)
+        return len(during) >= handovers and all(each.overlapped for each in planned)
+
+    def steady() -> dict[str, Any]:
+        ground = {"stations": random_sites(rng, "ab"), "antennas": 3}
+        return default_shell(rng, ground=ground, probes=PROBES, record={"interval_s": 0.2})
+
+    scenario = draw_until(moving, hands_over)
+    return (
+        _controller_down(scenario, down_s, options.out)
+        | _reactive(scenario, down_s, options.out)
+        | _failures(draw_until(steady, _has_spare_links), trials, rng, options.out)
+    )
+
+
+def _gap_ms(folder: Path, start_s: float, end_s: float) -> float:
+    """Probes are counted, so that a pause of their sender is not taken for a gap."""
+    probes = query(
+        folder,
+        "SELECT lost IS NULL FROM probes WHERE t_s BETWEEN ? AND ? ORDER BY t_s",
+        start_s,
+        end_s,
+    )
+    answered = np.flatnonzero([True, *(each for (each,) in probes), True])
+    return float(np.diff(answered).max() - 1) * PROBES["path_interval_ms"]
+
+
+def _handover_gap_ms(folder: Path) -> float:
+    moments = query(folder, "SELECT t_s FROM handovers")
+    return float(np.median([_gap_ms(folder, t_s - 1.5, t_s + 2.5) for (t_s,) in moments]))
+
+
+def _controller_down(scenario: dict[str, Any], down_s: float, out: Path) -> Figures:
+    with ready_run(scenario, out) as live:
+        now, folder, controller = live.emulation.now, live.emulation.folder, live.controller
+        assert controller
+        sleep_until(live, 1)
+        controller.process.kill()
+        killed_s = now()
+        sleep_until(live, killed_s + down_s)
+        before, restarted_s = rule_ages_s(live), now()
+        controller.start()
+        while not query(folder, "SELECT 1 FROM windows WHERE t_s > ?", restarted_s):
+            controller.check()
+            time.sleep(0.1)
+        since_s = now() - restarted_s
+        after = rule_ages_s(live)
+    during = query(
+        folder, "SELECT 1 FROM handovers WHERE t_s BETWEEN ? AND ?", killed_s, restarted_s
+    )
+    kept = before.keys() & after.keys()
+    return {
+        "controller_down_lost_packets": len(
+            query(folder, "SELECT 1 FROM probes WHERE lost NOTNULL")
+        ),
+        "controller_down_handovers": len(during),
+        # A rule's cookie is a hash of its content, and writing it again resets its age.
+        "restart_rules_rewritten": sum(after[key] < since_s for key in kept),
+        "restart_rules_kept": len(kept),
+        "handover_gap_planned_ms": _handover_gap_ms(folder),
+    }
+
+
+def _reactive(scenario: dict[str, Any], seconds: float, out: Path) -> Figures:
+    """The same handovers under an app that knows only what port status tells it."""
+    with ready_run(scenario, out, apps=[str(REACTIVE_APP)]) as live:
+        sleep_until(live, live.emulation.now() + seconds + 3)
+    return {"handover_gap_reactive_ms": _handover_gap_ms(live.emulation.folder)}
+
+
+def _has_spare_links(network: Network) -> bool:
+    """Both stations keep two links, and the path between them has transit satellites."""
+    a, b = network.station_nodes
+    held = [each for each in network.plan.routable(0, 120) if each.b >= a]
+    return len(held) == 4 and len(shortest_trees(network.graph(0), np.array([b])).path(0, a)) >= 7
+
+
+def _path_in_use(live: LiveRun) -> list[str]:
+    since_s = live.emulation.now()
+    while not (
+        found := query(
+            live.emulation.folder, "SELECT path FROM probes WHERE t_s > ? AND path NOTNULL", since_s
+        )
+    ):
+        if live.emulation.now() > since_s + 10:
+            raise RunError("no probe came back after a fault had healed")
+        time.sleep(0.05)
+    return found[-1][0].split(" > ")
+
+
+def _failures(
+    scenario: dict[str, Any], trials: tuple[int, int, int], rng: np.random.Generator, out: Path
+) -> Figures:
+    moments: dict[str, list[float]] = {"link": [], "satellite": [], "ground": []}
+    flights_ms = []
+    with ready_run(scenario, out) as live, live.emulation.connect() as connection:
+        network = live.emulation.network
+        for name, count in zip(moments, trials, strict=True):
+            for _ in range(count):
+                path = _path_in_use(live)
+                at = (
+                    0
+                    if name == "ground"
+                    else int(rng.integers(1 + (name == "satellite"), len(path) - 2))
+                )
+                nodes = path[at : at + 1] if name == "satellite" else path[at : at + 2]
+                kind = "satellite" if name == "satellite" else "link"
+                t_s = connection.ask(
+                    SetFault({"kind": kind, "nodes": nodes, "duration_s": BROKEN_S})
+                )
+                moments[name].append(t_s)
+                if name == "link":
+                    ends = tuple(network.node(each, "path") for each in nodes)
+                    flights_ms.append(1e3 * network.graph(t_s).path_delay_s(ends))
+                sleep_until(live, t_s + BROKEN_S + (2.5 if name == "satellite" else 1))
+    link, satellite, ground = (
+        [_gap_ms(live.emulation.folder, t_s - 0.5, t_s + BROKEN_S + 0.8) for t_s in each]
+        for each in moments.values()
+    )
+    return {
+        "link_failure_gap_p50_ms": float(np.median(link)),
+        "link_failure_gap_max_ms": max(link),
+        "link_failure_in_flight_p50_ms": float(np.median(flights_ms)),
+        "satellite_failure_gap_p50_ms": float(np.median(satellite)),
+        "ground_link_failure_gap_ms": float(np.median(ground)),
+    }

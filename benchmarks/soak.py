@@ -1,0 +1,80 @@
+"""Thirty minutes of the default scenario under random faults: what grows, and what stays cut."""
+
+import os
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from rich.progress import track
+
+from benchmarks.live_parts.runs import default_shell, query, ready_run, sleep_until
+from benchmarks.live_parts.switches import rule_ages_s, usage
+from benchmarks.options import Figures, Options
+from skyslice.faults import Faults
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+from skyslice.record.summary import summarise
+from skyslice.scenario import load_scenario
+from skyslice.scenario.faults import Fault
+
+SAMPLES = 30
+
+
+def run(options: Options) -> Figures:
+    seconds, samples = (35, 6) if options.quick else (1800, SAMPLES)
+    scenario = load_scenario().model_dump(exclude_unset=True) | default_shell(
+        np.random.default_rng(options.seed), random_faults={"per_minute": 6}
+    )
+    measured = []
+    with ready_run(scenario, options.out) as live:
+        assert live.controller
+        for t_s in track(np.linspace(0, seconds, samples + 1)[1:], "Soaking", transient=True):
+            sleep_until(live, t_s)
+            live.controller.check()
+            measured.append(
+                (*usage(live.controller.process.pid), *usage(os.getpid()), len(rule_ages_s(live)))
+            )
+    folder, summary = live.emulation.folder, summarise(live.emulation.folder)
+    # The first samples are left out: buffers and the minute of routes ahead are still filling.
+    _, early, *_, late = (np.median(part, axis=0) for part in np.array_split(measured, 6))
+    names = "controller_memory", "controller_descriptors", "memory", "descriptors", "rules"
+    outages_s = _unreachable_s(live.emulation.network, folder)
+    kept = "handovers", "faults", "handover_lost_packets", "openflow_errors", "overloaded_share"
+    return {
+        **{key: summary[key] for key in kept},
+        **{f"{name}_growth": ratio for name, ratio in zip(names, late / early, strict=True)},
+        "outages": len(outages_s),
+        "outages_over_a_second": sum(each > 1 for each in outages_s),
+        "longest_unreachable_s": max(outages_s, default=0),
+    }
+
+
+def _unreachable_s(network: Network, folder: Path) -> list[float]:
+    """For each run of a pair's lost probes, its longest stretch in which the pair had a way."""
+    events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
+    probes = query(
+        folder,
+        "SELECT source, destination, slice, lost NOTNULL, t_s FROM probes WHERE kind = 'path' "
+        "ORDER BY source, destination, t_s",
+    )
+    runs = [
+        (source, destination, [probe[-1] for probe in group])
+        for (source, destination, lost), group in groupby(probes, lambda p: (p[0], p[1], p[3]))
+        if lost
+    ]
+    moments = sorted({t_s for *_, times in runs for t_s in times})
+    faults, delays_s = Faults(network), {}
+    for t_s in moments:
+        while events and events[0][0] <= t_s:
+            at_s, what, nodes, kind = events.pop(0)
+            fault = Fault(kind=kind, nodes=nodes.split(" – "))
+            (faults.start if what == "fault" else faults.heal)(fault, at_s)
+        graph = network.graph_of(faults.working(network.plan.routable(t_s, t_s)), t_s)
+        delays_s[t_s] = shortest_trees(graph, network.station_nodes).delay_s
+    interval_s = network.scenario.probes.path_interval_ms / 1000
+    found = []
+    for source, destination, times in runs:
+        pair = network.station_index(source, "probe"), network.node(destination, "probe")
+        stretches = groupby(np.isfinite(delays_s[t_s][pair]) for t_s in times)
+        found.append(interval_s * max((len(list(s)) for way, s in stretches if way), default=0))
+    return found
