@@ -72,6 +72,9 @@ def _mahimahi(lines: dict[int, str]) -> Trace:
 def _table(lines: dict[int, str]) -> Trace:
     first, *numbers = lines
     delimiter = max(",;\t", key=lines[first].count)
+    for number, line in lines.items():
+        if line.count('"') % 2:
+            raise InputError(f"line {number}: a quote is not closed; keep each row on one line")
     names, *rows = csv.reader(lines.values(), delimiter=delimiter, skipinitialspace=True)
     header = [name.strip().lower() for name in names]
     if any(header.count(name) != 1 for name in COLUMNS):
@@ -81,11 +84,11 @@ def _table(lines: dict[int, str]) -> Trace:
         )
     if not 2 <= len(rows) <= MAX_BINS:
         raise InputError(f"a trace has from 2 to {MAX_BINS:,} rows, not {len(rows):,}")
-    for number, row in zip(numbers, rows, strict=False):
+    for number, row in zip(numbers, rows, strict=True):
         if len(row) < len(header) or any(row[len(header) :]):
             raise InputError(f"line {number}: {len(row)} values under {len(header)} columns")
     time_s, rate_mbps, delay_ms = (
-        np.array([_amount(row[at], name, line) for line, row in zip(numbers, rows, strict=False)])
+        np.array([_amount(row[at], name, line) for line, row in zip(numbers, rows, strict=True)])
         for name, at in zip(COLUMNS, map(header.index, COLUMNS), strict=True)
     )
     steps = np.diff(time_s)

@@ -1,0 +1,95 @@
+"""The shipped table and its sender, in the simulator."""
+
+import numpy as np
+import pytest
+
+from policies.congestion import sender
+from policies.congestion.links import draw_episodes
+from policies.congestion.simulator import Flow, Link, Simulation
+from policies.congestion.tables import load_table
+from policies.congestion.training import score
+from skyslice.traces import Trace
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+def run(link, flows=None, duration_s=30, seed=0):
+    return Simulation(link, flows or [Flow()], duration_s, seed=seed).run()
+
+
+def stepping(before_s, after_s, rate_bps=5e6):
+    return Link(trace=Trace(10.0, np.full(4, rate_bps), np.array([before_s, *[after_s] * 3])))
+
+
+@seeds
+def test_fills_a_link_without_a_queue(seed):
+    result = run(Link(), seed=seed).outcome(2)
+    assert result.utilisation > 0.95
+    assert result.delay_ms < 15
+
+
+@seeds
+def test_latecomers_get_an_equal_share(seed):
+    flows = [Flow("qlcc", 2 * index) for index in range(4)]
+    result = run(Link(10e6, queue_packets=1000), flows, seed=seed).outcome(10)
+    assert result.jain > 0.99
+    assert result.delay_ms < 20
+
+
+@pytest.mark.parametrize("loss", [0.02, 0.06, 0.12, 0.25])
+def test_random_loss_is_not_taken_for_a_meter(loss):
+    assert run(Link(loss=loss)).outcome(2).utilisation > 0.88
+
+
+@pytest.mark.parametrize("meter_bps", [1e6, 5e6, 20e6])
+def test_a_meter_is_not_taken_for_random_loss(meter_bps):
+    result = run(Link(50e6, meter_bps=meter_bps)).outcome(2)
+    assert result.utilisation > 0.9
+    assert result.loss < 0.05
+
+
+@pytest.mark.parametrize(("before_s", "after_s"), [(0.01, 0.025), (0.01, 0.014), (0.04, 0.01)])
+def test_recovers_from_a_delay_step_unaided(before_s, after_s):
+    result = run(stepping(before_s, after_s)).outcome(10)
+    assert result.utilisation > 0.9
+    assert result.delay_ms < 1e3 * after_s + 10
+
+
+def test_a_hint_shortens_the_dip_at_a_handover():
+    def utilisation(hinted, seed):
+        simulation = Simulation(stepping(0.01, 0.025, 20e6), [Flow()], 12, seed=seed).run(10)
+        if hinted:
+            simulation.hint()
+        return simulation.run().outcome(10, 11).utilisation
+
+    with_hint, without = (
+        np.mean([utilisation(h, seed) for seed in range(5)]) for h in (True, False)
+    )
+    assert with_hint > without + 0.03
+
+
+def test_holds_its_own_beside_cubic():
+    runs = [run(Link(), [Flow(), Flow("cubic")], 60, seed) for seed in range(5)]
+    assert 0.3 < np.mean([each.outcome(10).first_share for each in runs]) < 0.6
+
+
+@seeds
+def test_stops_competing_once_cubic_has_left(seed):
+    flows = [Flow(), Flow(), Flow("cubic", stop_s=20)]
+    simulation = Simulation(Link(), flows, 60, seed=seed).run(20)
+    assert simulation.flows["sender"]["rivalry"].max() >= sender.RIVALRY
+    assert simulation.run().outcome(35).delay_ms < 20
+
+
+def test_a_receiver_that_acknowledges_in_batches_does_not_starve_it():
+    assert run(Link(30e6, gather_s=0.004), duration_s=10).outcome(2).utilisation > 0.93
+
+
+@pytest.mark.parametrize(("rate_bps", "delay_s"), [(3e5, 0.03), (1e7, 0.3), (2e8, 0.001)])
+def test_works_far_from_the_training_links(rate_bps, delay_s):
+    assert run(Link(rate_bps, delay_s), duration_s=40).outcome(15).utilisation > 0.8
+
+
+def test_beats_the_hand_written_rule_on_unseen_links():
+    episodes = draw_episodes(np.random.default_rng(2024), 12)
+    assert score(load_table("qlcc"), episodes) > score(load_table("threshold"), episodes)
