@@ -8,10 +8,12 @@ import logging
 import os
 from typing import Any
 
+from controller.api.service import Api
 from controller.core.checks import check_network
 from controller.openflow import framework
 from controller.openflow.driver import Driver
 from controller.openflow.framework import events, handler
+from skyslice.corridor import for_live
 from skyslice.errors import blaming
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
@@ -41,9 +43,10 @@ class Skyslice(framework.App):
         source = os.environ.get("SKYSLICE_SCENARIO") or "default"
         scenario = load_scenario(source)
         with blaming(source):
-            network = Network(scenario)
+            network = for_live(Network(scenario))
             check_network(network)
             self.driver = Driver(network)
+        self.api = Api(self.driver, framework.hub)
         self.logger.info("scenario %s: waiting for %d switches", source, network.nodes)
 
     def start(self) -> None:
@@ -51,6 +54,7 @@ class Skyslice(framework.App):
         framework.hub.spawn(self._drive)
 
     def close(self) -> None:
+        self.api.close()
         self.driver.stop()
 
     def _drive(self) -> None:

@@ -1,14 +1,18 @@
 import json
+import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from console.options import AsJson, Overrides, ScenarioName, check_duration, open_runnable
+from skyslice.errors import InputError
 
 if TYPE_CHECKING:
     from skyslice.network import Network
 
-_LISTED = 25
+_LISTED, _EXAMPLES = 25, 3
+_PLOT_KINDS = ".png", ".pdf", ".svg"
 
 
 def command(
@@ -16,14 +20,35 @@ def command(
     duration: Annotated[float, typer.Option(help="Scenario seconds to look ahead.")] = 3600,
     overrides: Overrides = None,
     as_json: AsJson = False,
+    plot: Annotated[
+        bool, typer.Option("--plot", help="Draw the coverage and the gaps, in coverage.png.")
+    ] = False,
+    plot_file: Annotated[
+        Path | None, typer.Option(help="Draw them in this .png, .pdf or .svg file.")
+    ] = None,
 ) -> None:
     """Check a scenario, and show its coverage, its handovers and the satellites left out."""
     check_duration(duration)
-    report = _report(open_runnable(scenario, overrides), duration)
+    if plot_file and plot_file.suffix.lower() not in _PLOT_KINDS:
+        raise InputError(f"--plot-file {plot_file}: end it with {', '.join(_PLOT_KINDS)}")
+    network = open_runnable(scenario, overrides)
+    report = _report(network, duration)
     if as_json:
         print(json.dumps(report))
     else:
         _print(scenario, report)
+    if plot or plot_file:
+        _plot(network, duration, plot_file or Path("coverage.png"))
+
+
+def _plot(network: "Network", duration_s: float, path: Path) -> None:
+    from rich.console import Console
+
+    from console.report.coverage import plot_coverage
+
+    with Console(stderr=True).status("Drawing the coverage"):
+        plot_coverage(network, duration_s, path)
+    print(f"The plot is in {path}", file=sys.stderr)
 
 
 def _report(network: "Network", duration_s: float) -> dict[str, Any]:
@@ -86,7 +111,19 @@ def _print(scenario: str, report: dict[str, Any]) -> None:
         console.print(table)
     for note in report["notes"]:
         console.print(note)
-    for each in report["left_out"][:_LISTED]:
-        console.print(f"  {each['name']}: {each['reason']}")
-    if (more := len(report["left_out"]) - _LISTED) > 0:
-        console.print(f"  and {more} more, which --json lists")
+    for line in _left_out(report["left_out"]):
+        console.print(f"  {line}")
+
+
+def _left_out(satellites: list[dict[str, str]]) -> list[str]:
+    """A few are listed with their reasons. Many are counted by the kind of reason."""
+    if len(satellites) <= _LISTED:
+        return [f"{each['name']}: {each['reason']}" for each in satellites]
+    kinds: dict[str, list[str]] = {}
+    for each in satellites:
+        kinds.setdefault(each["reason"].partition(":")[0], []).append(each["name"])
+    lines = [
+        f"{kind}: {len(names)} ({', '.join(names[:_EXAMPLES])}{', ...' * (len(names) > _EXAMPLES)})"
+        for kind, names in sorted(kinds.items(), key=lambda item: -len(item[1]))
+    ]
+    return [*lines, "--json lists each with its reason"]

@@ -9,10 +9,13 @@ from typing import Any
 from console.dashboard.page import render
 from console.dashboard.timeline import Timeline, finest_step_s
 from console.report.files import replacing
+from console.report.runs import Run, open_runs
 from skyslice.errors import InputError
 from skyslice.network import Network
-from skyslice.record.store import facts, open_record
-from skyslice.record.summary import duration_s, summarise
+from skyslice.record.causes import CAUSES
+from skyslice.record.sla import judge
+from skyslice.record.store import open_record
+from skyslice.record.summary import duration_s
 from skyslice.scenario import parse_scenario
 
 MOST_FRAMES = 600
@@ -21,13 +24,16 @@ FRAME_BYTES = 6_000_000
 _BYTES_PER_SATELLITE = 8
 
 
-def write_report(folder: Path, path: Path | None = None) -> Path:
-    """Build a run's page from its `run.db`, by default as `report.html` beside it."""
-    summary, notes = summarise(folder), []
-    with open_record(folder) as record:
-        known: dict[str, Any] = facts(record)
-        if "scenario" not in known:
-            raise InputError(f"{folder}: the run was stopped before it recorded anything")
+def write_report(folder: Path) -> Path:
+    """Build `report.html` in a run's folder, from its `run.db` alone."""
+    (run,) = open_runs([folder])
+    return write_replay(run, folder / "report.html")
+
+
+def write_replay(run: Run, path: Path) -> Path:
+    known, summary, notes = run.facts, run.summary, []
+    with open_record(run.folder) as record:
+        verdicts = judge(record)
         try:
             network = Network(parse_scenario(known["scenario"]))
         except InputError as error:
@@ -45,15 +51,16 @@ def write_report(folder: Path, path: Path | None = None) -> Path:
         "run.html",
         data,
         "replay.js",
-        title=folder.resolve().name,
+        title=run.name,
         engine=known["engine"],
         notes=notes,
-        summary=summary,
+        summary={key: each for key, each in summary.items() if not key.startswith("sla.")},
+        verdicts=verdicts,
+        causes=CAUSES,
         seed=known["scenario"]["seed"],
         versions=known["versions"],
         scenario=json.dumps(known["scenario"], indent=2, ensure_ascii=False),
     )
-    path = path or folder / "report.html"
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
     return path

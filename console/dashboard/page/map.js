@@ -67,7 +67,7 @@ class WorldMap {
     return best;
   }
 
-  // `shown` has places, links, paths, handovers, faults and the selected node.
+  // `shown` has places, links, topLoad, paths, handovers, faults and the selected node.
   draw(shown) {
     const { canvas, pen } = this;
     this.shown = shown;
@@ -82,7 +82,7 @@ class WorldMap {
     this.room = Math.min(1, Math.max(0.22, spacing / 90));
     this.weight = Math.min(1, Math.max(0.55, (360 * this.scale) / 800));
     this.drawLand();
-    this.drawLinks(shown.links);
+    this.drawLinks(shown.links, shown.topLoad);
     this.drawPaths(shown.paths);
     this.drawNodes(shown);
   }
@@ -126,11 +126,12 @@ class WorldMap {
     this.pen.globalAlpha = 1;
   }
 
-  drawLinks(links) {
+  // Shades span the two powers of ten below `topLoad`.
+  drawLinks(links, topLoad) {
     const [idle, failed] = [new Path2D(), new Path2D()];
     const shades = Array.from({ length: LOAD_SHADES + 1 }, () => new Path2D());
     for (const link of links) {
-      const level = Math.min(1, Math.max(0, 1 + Math.log10(link.load) / 3));
+      const level = Math.min(1, Math.max(0, 1 + Math.log10(link.load / topLoad) / 2));
       const loaded = shades[Math.round(level * LOAD_SHADES)];
       this.trace(link.failed ? failed : link.load ? loaded : idle, link.a, link.b);
     }

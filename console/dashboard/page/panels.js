@@ -85,7 +85,7 @@ function drawSlice(view, index, card) {
     return svg("svg", { width: 21, height: 8 }, line);
   };
   table.replaceChildren(
-    headings([""], ["blocks", "number"], ["violated", "number"], [`δ = ${percent(settings.delta)}`, "number"]),
+    headings([""], ["blocks a pool", "number"], ["violated", "number"], [`δ = ${percent(settings.delta)}`, "number"]),
     html("tr", {}, cell([key("area"), "peak demand"]), cell(rounded(tallies[0]?.peak), "number"), cell(""), cell("")),
     ...tallies.map((each) => tallyRow(each, settings.delta, mark(each))),
   );
@@ -120,7 +120,7 @@ function drawLateness(view) {
   const drawn = lines.map(([, colour, dash], at) => ({
     points: series(view, (frame) => frame.emulator?.[at]), colour: `var(${colour})`, dash,
   }));
-  drawChart(byId("lateness"), drawn, view, { empty: "No emulator was measured." });
+  drawChart(byId("lateness"), drawn, view, { empty: "Nothing is measured yet." });
   const busy = view.frame.emulator?.[3];
   byId("lateness-keys").replaceChildren(
     ...lines.map(([name, colour, dash]) => html("span", {}, key(dash ? "dashed" : "", `var(${colour})`), name)),

@@ -73,6 +73,12 @@ class View {
     return [...newest].sort(([a], [b]) => a - b).map(([slice, nodes]) => ({ slice, nodes }));
   }
 
+  // The top of the scale of loads: 1, 10 or 100%, whichever the busiest link needs.
+  topLoad() {
+    const over = (top) => this.frames.some(({ loads }) => loads.some((link) => link[2] > top));
+    return [0.01, 0.1].find((top) => !over(top)) ?? 1;
+  }
+
   draw() {
     const { frame } = this;
     if (!frame) return;
@@ -86,10 +92,13 @@ class View {
       const since = frame.t - Math.max(HANDOVER_SHOWN_S, scene.step_s);
       const handovers = this.past.filter(([t, , , , nodes]) => nodes?.every(Number.isInteger) && t > since);
       const { faults, selected } = this;
-      this.map.draw({ places, links, faults, selected, paths: this.paths(), handovers: handovers.map((each) => each[4]) });
+      const [paths, topLoad] = [this.paths(), this.topLoad()];
+      this.map.draw({ places, links, topLoad, faults, selected, paths, handovers: handovers.map((each) => each[4]) });
+      byId("loads").replaceChildren(`link load ${percent(topLoad / 100)} `, html("i", { class: "ramp" }), ` ${percent(topLoad)}`);
       drawInspector(this, links, places);
     }
     byId("clock").textContent = clock + (scene.time_scale === 1 ? "" : ` · orbits ×${scene.time_scale}`);
+    byId("machine").hidden = !this.live && !this.frames.some((each) => each.emulator);
     for (const panel of [drawSlices, drawDelay, drawLateness, drawEvents]) panel(this);
   }
 }

@@ -1,0 +1,59 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class FigureFormat(StrEnum):
+    PDF = "pdf"
+    SVG = "svg"
+
+
+def command(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Runs' folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="Where to write. By default one run's own folder, or comparison/."),
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Export the tables as CSV.")] = False,
+    figures: Annotated[
+        list[FigureFormat] | None, typer.Option(help="Export figures. May be given twice.")
+    ] = None,
+) -> None:
+    """Rebuild a run's report.html, or compare several runs; export tables and figures."""
+    from rich.console import Console
+
+    from console.report.comparison import write_comparison
+    from console.report.files import replacing
+    from console.report.replay import write_replay
+    from console.report.runs import Run, open_runs
+    from console.report.tables import export_tables
+
+    def drawn(runs: list[Run], kind: str) -> dict[str, bytes]:
+        from console.report.figures import draw_figures
+
+        return draw_figures(runs, kind)
+
+    written = []
+    with Console(stderr=True).status("Reading the records") as status:
+        runs = open_runs(folders)
+        # With --out, the runs' own folders are left as they are.
+        for run in runs if len(runs) == 1 or not out else ():
+            status.update("Writing the reports")
+            written.append(write_replay(run, (out or run.folder) / "report.html"))
+        out = out or (runs[0].folder if len(runs) == 1 else Path("comparison"))
+        if len(runs) > 1:
+            status.update("Comparing")
+            written.append(write_comparison(runs, drawn(runs, "svg"), out / "comparison.html"))
+        if csv:
+            status.update("Exporting the tables")
+            export_tables(runs, out / "csv")
+            written.append(out / "csv")
+        for kind in dict.fromkeys(figures or ()):
+            status.update("Drawing the figures")
+            for name, image in drawn(runs, kind.value).items():
+                written.append(out / "figures" / f"{name}.{kind.value}")
+                with replacing(written[-1]) as draft:
+                    draft.write_bytes(image)
+    print(*written, sep="\n")
