@@ -22,6 +22,6 @@ class Balanced:
     def route(self, graph: Graph, demands: Demands, load_bps: Floats) -> Routing:
         flows = Flows(graph, demands, load_bps)
         flows.relieve(KNEE)
-        flows.level(enough=COMFORTABLE, rounds=40)
+        flows.level(enough=COMFORTABLE, rounds=60)
         self.peak, self.bound = flows.peak, flows.bound
         return Routing(self._steady.settle(graph, demands, load_bps, flows.paths()))

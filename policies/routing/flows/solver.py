@@ -16,6 +16,8 @@ STIFFNESS = 20.0
 AIM = 0.2
 #: In `level`, delay's weight beside the tolls. Without it, new paths wander for tiny gains.
 STRAIGHTNESS = 0.3
+#: The rounds for which it keeps that weight.
+PATIENCE = 25
 
 
 class Flows:
@@ -34,15 +36,14 @@ class Flows:
         uplinks = np.flatnonzero((degree[tail] == 1) & (tail >= graph.satellites))
         proxy = np.arange(graph.nodes)
         proxy[tail[uplinks]] = tail[uplinks ^ 1]
-        keys = proxy[demands.destinations] * graph.nodes + proxy[demands.sources]
-        keys, self._commodity = np.unique(keys, return_inverse=True)
-        roots, tree = np.unique(keys // graph.nodes, return_inverse=True)
+        roots, tree = _distinct(proxy[demands.destinations])
+        keys, self._commodity = _distinct(tree * graph.nodes + proxy[demands.sources])
         self._ports = build_ports(graph, roots)
         self._distance = distance_table(self._ports)
         shape = (len(keys), MAX_PATHS)
         self._sets = PathSets(
             source=keys % graph.nodes,
-            tree=tree,
+            tree=keys // graph.nodes,
             rate=np.bincount(self._commodity, demands.rate_bps, len(keys)).astype(float),
             count=np.zeros(len(keys), np.int64),
             flow=np.zeros(shape),
@@ -57,6 +58,7 @@ class Flows:
         self._other = np.zeros(len(tail)) if load_bps is None else load_bps.ravel().astype(float)
         self._forced = self._set_aside(graph, uplinks)
         self._bound = self._node_bound(graph, np.concatenate([uplinks, uplinks ^ 1]))
+        self._bound = (self._other / self._ports.rate_bps).max(initial=self._bound)
 
     @property
     def peak(self) -> float:
@@ -79,22 +81,26 @@ class Flows:
             if np.abs((self._load - before) / rate).max() < 0.002:
                 break
 
-    def level(self, gap: float = 0.008, enough: float = 0.0, rounds: int = 100) -> None:
+    def level(
+        self, gap: float = 0.008, enough: float = 0.0, rounds: int = 100, fade: float = 0.93
+    ) -> None:
         """Lower the peak until it is `enough`, or proven within `gap` of the least possible.
 
         Each round tolls the flow above a threshold between bound and peak, and moves traffic off
         the tolls. By duality any link lengths give a bound, and the tolls that remain give a
-        good one: traffic times distance, over capacity times length.
+        good one: traffic times distance, over capacity times length. Delay's weight biases both
+        peak and bound, so if the first rounds do not settle it, it shrinks by `fade` each round.
         """
         rate, delay_s = self._ports.rate_bps, self._ports.delay_s
         weight, lengths = rate**-2, np.zeros(len(rate))
-        for _ in range(rounds):
+        for done in range(rounds):
             peak = self._free_peak()
             if peak <= enough or self._bound >= (1 - gap) * peak:
                 break
             shift = self._other - (self._bound + AIM * (peak - self._bound)) * rate
             toll = weight * np.maximum(0, self._load + shift)
-            base = delay_s * (STRAIGHTNESS * (toll @ rate) / (delay_s @ rate))
+            straightness = STRAIGHTNESS * max(0.05, fade ** max(0, done - PATIENCE))
+            base = delay_s * (straightness * (toll @ rate) / (delay_s @ rate))
             self._descend(base, weight, shift, only_priced=True)
             toll = weight * np.maximum(0, self._load + shift)
             lengths = lengths / 2 + toll / (toll @ rate or 1)
@@ -163,6 +169,14 @@ class Flows:
         for _ in range(2):
             equalise(self._sets, prices, only_priced)
         self._load = prices.excess - shift
+
+
+def _distinct(values: Ints) -> tuple[Ints, Ints]:
+    """As `np.unique` with its inverse, without the sort, which a small solve would notice."""
+    place = np.bincount(values)
+    present = np.flatnonzero(place > 0)
+    place[present] = np.arange(len(present))
+    return present, place[values]
 
 
 def _joined(source: int, path: tuple[int, ...], destination: int) -> tuple[int, ...]:

@@ -38,6 +38,7 @@ def draw_episode(network: Network, rng: np.random.Generator) -> PacketSimulator:
     talkers = np.union1d(rng.choice(graph.links), others)
     demands = gravity(talkers, *rng.lognormal(0, 0.8, (2, len(talkers))))
     flows = Flows(graph, demands)
-    flows.level(gap=0.02)
+    # A rough optimum will do, since the load is then drawn from a range.
+    flows.level(gap=0.02, fade=1)
     demands = scaled(demands, rng.uniform(0.8, 1.1) / flows.peak)
     return PacketSimulator(lambda _: graph, demands, SETTINGS, int(rng.integers(2**63)))
