@@ -117,13 +117,13 @@ def _walked(next_hop: Ints, starts: Ints) -> Bools:
     """The nodes on the way from any of `starts` to any tree's root."""
     seen = np.zeros(next_hop.shape, bool)
     seen[:, starts] = True
-    tree, node = np.nonzero(seen)
+    tree, node = np.argwhere(seen).T
     while len(node):
-        node = next_hop[tree, node]
-        fresh = (node >= 0) & ~seen[tree, node]
-        tree, node = tree[fresh], node[fresh]
+        ahead = next_hop[tree, node]
+        fresh = (ahead >= 0) & ~seen[tree, ahead.clip(0)]
+        tree, node = tree[fresh], ahead[fresh]
         seen[tree, node] = True
-    return seen.any(axis=0)
+    return np.logical_or.reduce(seen)
 
 
 def _widened(network: Network, satellites: Bools) -> Bools:

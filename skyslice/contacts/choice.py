@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from skyslice.contacts.contact import Handover
 from skyslice.contacts.slots import Passes, Slot
 from skyslice.contacts.windows import Window
 from skyslice.geometry.sky import Sky
@@ -57,6 +58,10 @@ class Choice:
     def stand_ins(self, slot: Slot) -> list[Slot]:
         """The slots whose links can carry this one's traffic."""
         return self.rivals(slot)
+
+    def judged(self, handovers: list[Handover]) -> list[Handover]:
+        """The handovers of whole seconds, as they turn out when taken together."""
+        return handovers
 
     def _look(self, now: int) -> None:
         if now != self._second:

@@ -49,7 +49,7 @@ class GroundScheduler:
             now, station, number = heapq.heappop(self._due)
             again = self._decide(self._slots[station][number], now)
             heapq.heappush(self._due, (again, station, number))
-        return self._contacts, self._handovers
+        return self._contacts, self._choice.judged(self._handovers)
 
     def _decide(self, slot: Slot, now: int) -> int:
         """Keep or replace a slot's link. Returns when to look again."""

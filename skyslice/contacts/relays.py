@@ -1,11 +1,14 @@
 """The choice of satellites in a shell without lasers, where near stations must share one."""
 
+from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from skyslice.arrays import Floats
 from skyslice.contacts.choice import Choice
+from skyslice.contacts.contact import Handover
 from skyslice.contacts.slots import Slot
 from skyslice.contacts.windows import Window
 
@@ -29,7 +32,8 @@ class RelayChoice(Choice):
 
     @cached_property
     def _partners(self) -> dict[Slot, Slot]:
-        free, partners = [iter(slots) for slots in self._slots], {}
+        free = [iter(slots) for slots in self._slots]
+        partners: dict[Slot, Slot] = {}
         for a, b in relay_pairs(self._sky.sites, len(self._slots[0])):
             ours, theirs = next(free[a]), next(free[b])
             partners |= {ours: theirs, theirs: ours}
@@ -65,6 +69,17 @@ class RelayChoice(Choice):
 
     def stand_ins(self, slot: Slot) -> list[Slot]:
         return []
+
+    def judged(self, handovers: list[Handover]) -> list[Handover]:
+        """An overlap at one end of a shared satellite is no use without one at the other."""
+        paired = {self._sky.satellites + slot.station for slot in self._partners}
+        together = Counter((each.t_s, each.old, each.new) for each in handovers if each.had_room)
+        return [
+            replace(each, overlapped=False, had_room=False)
+            if each.station in paired and together[each.t_s, each.old, each.new] < 2
+            else each
+            for each in handovers
+        ]
 
     def _shared(self, partner: Slot, now: int) -> dict[int, int]:
         """The satellites that the partner could take, with the last second of each."""

@@ -1,6 +1,6 @@
 import math
 import tracemalloc
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import astuple
 from itertools import pairwise
 
@@ -200,6 +200,14 @@ def test_stations_without_lasers_stay_joined_through_relays():
         graph = net.graph_of([c for c in lit if c.down_s >= second + 2], second)
         assert shortest_trees(graph, net.station_nodes[:1]).path(0, net.nodes - 1)
     assert len(net.plan.handovers(0, 300)) > 12
+
+
+def test_a_relay_handover_is_overlapped_only_if_both_ends_make_it_together():
+    sites = [(0, 0), (0, 20), (0, 40)]
+    net = network(1, 20, sites, 3, 50, inclination_deg=0, lasers=False, relays=True)
+    made = [(each.t_s, each.new) for each in net.plan.handovers(0, 60) if each.overlapped]
+    assert set(Counter(made).values()) == {2}
+    assert len(made) < len(net.plan.handovers(0, 60))
 
 
 def test_real_iridium_hands_over_with_the_whole_overlap(reference_data):
