@@ -21,6 +21,8 @@ from skyslice.paths import shortest_trees
 AHEAD_S = 60
 #: Scenario seconds after which a tree is drawn again, so that it stays close to least delay.
 REFRESH_S = 60
+#: A change costs a barrier at most switches, so each so many of them add a second between changes.
+_SWITCHES_A_SECOND = 500
 #: More than the span of start times among a destination's live trees.
 _LABELS_PER_DESTINATION = 256
 
@@ -43,23 +45,25 @@ class BaseRoutes:
         self._tree_labels = Labels(TREE_LABELS)
         self._detours = detours
         self._refresh_s = min(max(round(REFRESH_S / network.scenario.time_scale), 5), 30)
+        self._batch_s = min(1 + network.nodes // _SWITCHES_A_SECOND, 10)
         self._trees: list[list[_Tree]] = [[] for _ in network.stations]
         self._lasting: dict[int, tuple[Route, Route]] = {}
-        self._second: int | None = None
+        self._batch: int | None = None
         self.routes: tuple[Route, ...] = ()
 
     def advance(self, now: float) -> None:
         """Forget the trees that are over, and draw those that have come within the horizon."""
-        if (second := max(0, math.floor(now))) == self._second:
+        second = max(0, math.floor(now))
+        if (batch := second // self._batch_s) == self._batch:
             return
-        self._second = second
+        self._batch = batch
         self._tree_labels.release(now)
         for destination, trees in enumerate(self._trees):
             trees[:] = [tree for tree in trees if tree.end_s >= second]
             # Cells are fixed on the clock, and staggered so that the work is spread out.
             start_s = second - (second + destination) % self._refresh_s
             start_s = trees[-1].end_s if trees else start_s
-            while start_s <= second + AHEAD_S:
+            while start_s < (batch + 1) * self._batch_s + AHEAD_S:
                 end_s = start_s + self._refresh_s
                 trees += self._draw(destination, max(0, start_s), end_s)
                 start_s = end_s
