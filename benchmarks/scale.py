@@ -1,4 +1,4 @@
-"""A full-size shell: how fast one step is, how it grows, and what few antennas cost in delay."""
+"""A full-size shell: the speed of a step and of flow-mods, and what few antennas cost in delay."""
 
 import time
 from collections.abc import Callable
@@ -10,17 +10,15 @@ import numpy as np
 from rich.progress import track
 
 from benchmarks.options import Figures, Options
-from benchmarks.scale_parts.inputs import draw_cities, network_of, write_shell
+from benchmarks.scale_parts.flow_mods import flow_mods
+from benchmarks.scale_parts.inputs import ANTENNAS, SHELL, draw_cities, network_of, write_shell
 from benchmarks.scale_parts.plain import PlainStep
 from skyslice.arrays import Floats
 from skyslice.errors import RunError
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 
-SHELL = (72, 22)
 TEN_TIMES = (220, 72)
-#: Three links a station, and a spare for handovers.
-ANTENNAS = 4
 #: The two sidereal times round differently, by centimetres.
 SAME_DELAY_S = 1e-9
 
@@ -35,8 +33,10 @@ def run(options: Options) -> Figures:
         large = network_of(write_shell(Path(folder), *TEN_TIMES, rng), cities, "unlimited")
         plain = PlainStep(shell, unlimited)
     times_s = rng.uniform(0, 6000, 30 if options.quick else 150)
-    return _speed(unlimited, plain, large, times_s) | _antennas(
-        limited, unlimited, 900 if options.quick else 6000, rng
+    return (
+        _speed(unlimited, plain, large, times_s)
+        | _antennas(limited, unlimited, 900 if options.quick else 6000, rng)
+        | flow_mods(limited, 5000 if options.quick else 20_000)
     )
 
 
