@@ -55,9 +55,13 @@ def print_verdicts(console: "Console", folder: Path) -> None:
         for title in (f"SLA of {name}", *limits, "verdict"):
             table.add_column(Text(title), overflow="fold")
         for station, own in stations.items():
-            figures = ("–" if v.measured is None else f"{v.measured:.4g}" for v in own)
-            misses = "\n".join(f"MISSED {v.objective}: {v.cause}" for v in own if v.cause)
-            table.add_row(Text(station), *figures, misses or "met")
+            verdict = "MISSED" if any(each.cause for each in own) else "met"
+            table.add_row(Text(station), *map(_cell, own), verdict)
         console.print("", table)
     for cause in dict.fromkeys(each.cause for each in verdicts if each.cause):
         console.print(f"{cause}: {CAUSES[cause]}.")
+
+
+def _cell(verdict: "Verdict") -> str:
+    figure = "–" if verdict.measured is None else f"{verdict.measured:.4g}"
+    return f"{figure} ({verdict.cause})" if verdict.cause else figure

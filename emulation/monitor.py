@@ -57,8 +57,9 @@ class Monitor:
         capacity_bps, traces = ports["rate_bps"].copy(), self._fabric.layer.tables.traces
         for index in np.flatnonzero(ports["trace_bins"]):
             port = ports[index]
-            last = (time.monotonic_ns() - port["trace_origin_ns"]) // port["trace_bin_ns"]
-            steps = last - np.arange(max(1, round(1e9 * lasted_s / port["trace_bin_ns"])))
+            last = (time.monotonic_ns() - port["trace_origin_ns"]) / port["trace_bin_ns"]
+            bins = 1e9 * lasted_s / port["trace_bin_ns"]
+            steps = np.floor(np.linspace(last - bins, last, max(100, round(bins)))).astype(int)
             rows = port["trace_first"] + steps % port["trace_bins"]
             capacity_bps[index] = max(traces[rows, 0].mean(), 1)
         return capacity_bps

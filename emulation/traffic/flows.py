@@ -136,11 +136,12 @@ class Flows:
         kind = socket.SOCK_DGRAM if udp else socket.SOCK_STREAM
         with self._hosts.open(flow.source, flow.slice, kind) as sock:
             try:
-                with suppress(OSError):
-                    if udp:
-                        await self._send_udp(sock, number, ready_s)
-                    else:
-                        progress.connection = sock
+                if udp:
+                    await self._send_udp(sock, number, ready_s)
+                else:
+                    self._prepare_tcp(sock, flow)
+                    progress.connection = sock
+                    with suppress(OSError):  # The connection broke, or its time was up.
                         await self._send_tcp(sock, number)
             finally:
                 progress.end_s = min(progress.end_s, now())
@@ -170,9 +171,7 @@ class Flows:
         await self._hosts.sleep_until(min(due_s, flow.stop_s))
         progress.completed = True
 
-    async def _send_tcp(self, sock: socket.socket, number: int) -> None:
-        progress, loop = self._progress[number], self._loop
-        flow = progress.flow
+    def _prepare_tcp(self, sock: socket.socket, flow: Flow) -> None:
         if flow.congestion:
             name = self._congestion[flow.congestion].encode()
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, name)
@@ -182,6 +181,10 @@ class Flows:
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Closing resets the connection, so a flow that is stopped sends nothing more.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    async def _send_tcp(self, sock: socket.socket, number: int) -> None:
+        progress, loop = self._progress[number], self._loop
+        flow = progress.flow
         limit_s = flow.stop_s - progress.start_s if math.isfinite(flow.stop_s) else None
         async with asyncio.timeout(limit_s):
             await loop.sock_connect(sock, (host_address(flow.destination, flow.slice), SINK_PORT))

@@ -17,7 +17,7 @@ Figures = Iterator[tuple[str, float | None]]
 
 def summarise(folder: Path) -> dict[str, float]:
     with open_record(folder) as database:
-        parts = (_handovers, _delay, _slicing, _delivery, _apps, _events, _machine, _slas)
+        parts = (_handovers, _delay, _slicing, _delivery, _apps, _events, _machine, _slas, _engine)
         figures = (figure for part in parts for figure in part(database))
         return {key: round(value, 6) for key, value in figures if value is not None}
 
@@ -128,6 +128,12 @@ def _slas(database: sqlite3.Connection) -> Figures:
             yield f"{place}.{verdict.objective}.cause.{verdict.cause}", 1
     yield from ((key, int(each)) for key, each in met.items())
     yield "sla_misses", sum(bool(each.cause) for each in verdicts) if verdicts else None
+
+
+def _engine(database: sqlite3.Connection) -> Figures:
+    """Figures that only the run's engine knows."""
+    known: dict[str, Any] = facts(database)
+    yield from known.get("figures", {}).items()
 
 
 def _events(database: sqlite3.Connection) -> Figures:

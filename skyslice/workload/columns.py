@@ -16,6 +16,8 @@ from skyslice.tables import Table
 
 #: Numbers from here on are Unix times, and from the second on they cannot be in seconds.
 _UNIX_S, _MOST_S = 1e9, 1e11
+#: Spreadsheets keep a date as its days since 1900. These are 1995 and 2063.
+_SERIAL_DAYS, _MOST_LOGGED_DAYS = (35_000, 60_000), 400
 _CLOCK = r"(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))?\s*(?:([ap])\.?m\.?)?"
 _TIME = re.compile(_CLOCK, re.IGNORECASE)
 _DATE = re.compile(rf"(\d{{1,4}})([/.-])(\d\d?)\2(\d{{1,4}})(?:[T,\s]+{_CLOCK})?", re.IGNORECASE)
@@ -59,6 +61,12 @@ def times_s(table: Table, column: str) -> Floats:
         seconds = table.numbers(column, low=0)
         for row in np.flatnonzero(seconds >= _MOST_S)[:1]:
             raise table.error(row, f"{column} {cells[row]} is too large; write it in seconds")
+        if (
+            _SERIAL_DAYS[0] < seconds.min() < _SERIAL_DAYS[1]
+            and np.ptp(seconds) < _MOST_LOGGED_DAYS
+        ):
+            fix = "format the column as dates with their seconds, or count seconds from 0"
+            raise table.error(0, f"{column} {cells[0]} may be a spreadsheet's count of days; {fix}")
         return seconds - seconds.min() if seconds.min() >= _UNIX_S else seconds
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     # A row for each distinct cell: its time if the day comes first, and if the month does.

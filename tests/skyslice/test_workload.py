@@ -204,6 +204,7 @@ def test_a_european_spreadsheet_gives_the_clean_result(played):
         ([("2025-04-23 18:00", 1), ("18:01", 1)], "line 3: .*all rows a date, or none"),
         ([(1745452740000, 1)], "write it in seconds"),
         ([(0, 1), (0, 2)], "line 3: line 2 gives another rate"),
+        ([(45770.75, 1), (45770.7569, 2)], "count of days"),
         ([(0, -1)], "line 2: mbps is -1"),
         ([(0, 2e6)], "check the unit"),
     ],

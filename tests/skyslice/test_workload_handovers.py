@@ -1,0 +1,19 @@
+"""The handover choices that docs/workloads.md promises."""
+
+import numpy as np
+
+from skyslice.linkbudget import station_ranges_km
+from skyslice.network import Network
+from skyslice.scenario import load_scenario
+
+
+def test_nearest_shortens_the_ground_link():
+    ranges_km = {}
+    for choice in ("nearest", "longest"):
+        network = Network(
+            load_scenario("default", [f'handover={{choice="{choice}", interval_s=15}}'])
+        )
+        ranges_km[choice] = np.mean(
+            [station_ranges_km(network, t, np.nan) for t in range(2, 600, 7)]
+        )
+    assert ranges_km["nearest"] < 0.95 * ranges_km["longest"]
