@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -146,7 +147,7 @@ def _packets(
     cases: list[tuple[Instance, float]], duration_s: float, seed: int, end: str
 ) -> Figures:
     """Means over the cases. Every router is offered the same load, on the moving shell."""
-    figures = {}
+    figures: Figures = {}
     for name in ("fl-a2c", "queue-aware", "ecmp", "min-delay"):
         start = time.process_time()
         results = [
@@ -155,11 +156,11 @@ def _packets(
         ]
         spent_s, key = time.process_time() - start, name.replace("-", "_")
         totals = [each.totals() for each in results]
-        figures[f"{key}_delivered{end}"] = np.mean([each["delivered"] for each in totals])
-        figures[f"{key}_delay_ms{end}"] = 1e3 * np.mean([each["delay_s"] for each in totals])
+        figures[f"{key}_delivered{end}"] = fmean([each["delivered"] for each in totals])
+        figures[f"{key}_delay_ms{end}"] = 1e3 * fmean([each["delay_s"] for each in totals])
         if not end:
             figures[f"{key}_packets_per_s"] = sum(r.offered.sum() for r in results) / spent_s
-    return {key: float(value) for key, value in figures.items()}
+    return figures
 
 
 def _live_times(rng: np.random.Generator) -> Figures:

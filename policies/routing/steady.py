@@ -46,7 +46,7 @@ class Footprint:
         )
 
     def load(self, rate_bps: Floats, arcs: int) -> Floats:
-        return np.bincount(self.arc, rate_bps[self.demand] * self.weight, arcs)
+        return np.bincount(self.arc, rate_bps[self.demand] * self.weight, arcs).astype(float)
 
     def peaks(self, utilisation: Floats) -> Floats:
         peaks = np.zeros(len(self.alive))

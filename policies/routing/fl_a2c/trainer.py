@@ -116,7 +116,7 @@ class Trainer:
 
         def job(members: Ints) -> Job:
             models = Models(*(stack.select(members) for stack in self.models))
-            own = (x.take(members, axis=1) for x in (rows, target, share))
+            own = rows.take(members, 1), target.take(members, 1), share.take(members, 1)
             return Job(self.method, self.settings, models, rounds * steps, *own)
 
         return [job(cluster.members) for cluster in self.clusters]

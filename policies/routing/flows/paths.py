@@ -19,7 +19,7 @@ class PathSets(NamedTuple):
     source: Ints
     tree: Ints
     rate: Floats
-    count: Ints
+    held: Ints
     #: (commodities, most paths): each path's flow, and where its arcs lie in `arcs`.
     flow: Floats
     start: Ints
@@ -45,7 +45,7 @@ def add_shortest(ports: Ports, sets: PathSets, length: Ints, distance: Ints, fir
     out, head, down, arcs = ports.out, ports.head, ports.down, sets.arcs
     start, stop, flow = sets.start, sets.stop, sets.flow
     for each in range(first, len(sets.source)):
-        node, tree, count = sets.source[each], sets.tree[each], sets.count[each]
+        node, tree, count = sets.source[each], sets.tree[each], sets.held[each]
         left = distance[node, tree]
         wanted = left < UNREACHABLE and count < (flow.shape[1] if sets.rate[each] > 0 else 1)
         for path in range(count):
@@ -71,15 +71,15 @@ def add_shortest(ports: Ports, sets: PathSets, length: Ints, distance: Ints, fir
             end += 1
         sets.used[0] = stop[each, count] = end
         flow[each, count] = 0.0 if count else sets.rate[each]
-        sets.count[each] += 1
+        sets.held[each] += 1
     return len(sets.source)
 
 
 @njit(cache=True)
 def arc_flows(sets: PathSets, size: int) -> Floats:
     total = np.zeros(size)
-    for each in range(len(sets.count)):
-        for path in range(sets.count[each]):
+    for each in range(len(sets.held)):
+        for path in range(sets.held[each]):
             for at in range(sets.start[each, path], sets.stop[each, path]):
                 total[sets.arcs[at]] += sets.flow[each, path]
     return total
@@ -120,8 +120,8 @@ def equalise(sets: PathSets, prices: Prices, only_priced: bool) -> None:
     mark = np.zeros(len(base), np.int8)
     differing = np.empty(len(base) + 1, arcs.dtype)
     toll, cost = np.empty(flow.shape[1]), np.empty(flow.shape[1])
-    for each in range(len(sets.count)):
-        count, best = sets.count[each], 0
+    for each in range(len(sets.held)):
+        count, best = sets.held[each], 0
         if count < 2:
             continue
         for path in range(count):
@@ -158,4 +158,4 @@ def equalise(sets: PathSets, prices: Prices, only_priced: bool) -> None:
             start[each, kept], stop[each, kept] = start[each, path], stop[each, path]
             flow[each, kept] = flow[each, path]
             kept += flow[each, path] > 0
-        sets.count[each] = kept
+        sets.held[each] = kept

@@ -45,7 +45,7 @@ class Flows:
             source=keys % graph.nodes,
             tree=keys // graph.nodes,
             rate=np.bincount(self._commodity, demands.rate_bps, len(keys)).astype(float),
-            count=np.zeros(len(keys), np.int64),
+            held=np.zeros(len(keys), np.int64),
             flow=np.zeros(shape),
             start=np.zeros(shape, np.uint32),
             stop=np.zeros(shape, np.uint32),
@@ -53,7 +53,7 @@ class Flows:
             used=np.zeros(1, np.int64),
         )
         self._add_paths(self._ports.delay_s)
-        self._carried = self._sets.rate * (self._sets.count > 0)
+        self._carried = self._sets.rate * (self._sets.held > 0)
         self._load = arc_flows(self._sets, len(tail))
         self._other = np.zeros(len(tail)) if load_bps is None else load_bps.ravel().astype(float)
         self._forced = self._set_aside(graph, uplinks)
@@ -106,7 +106,8 @@ class Flows:
             lengths = lengths / 2 + toll / (toll @ rate or 1)
             whole = self._measure(lengths)
             travelled = self._carried @ self._distance[self._sets.source, self._sets.tree]
-            self._bound = max(self._bound, (travelled + self._other @ whole) / (rate @ whole))
+            proven = float((travelled + self._other @ whole) / (rate @ whole))
+            self._bound = max(self._bound, proven)
 
     def paths(self) -> list[list[WeightedPath]]:
         """Each demand's paths, as `Routing` holds them."""
@@ -115,7 +116,7 @@ class Flows:
         share = np.divide(
             sets.flow, sets.rate[:, None], np.ones_like(sets.flow), where=sets.rate[:, None] > 0
         )
-        columns = (x.tolist() for x in (sets.source, sets.count, sets.start, sets.stop, share))
+        columns = (x.tolist() for x in (sets.source, sets.held, sets.start, sets.stop, share))
         inner = [
             [((source, *nodes[starts[k] : stops[k]]), shares[k]) for k in range(count)]
             for source, count, starts, stops, shares in zip(*columns, strict=True)
@@ -132,7 +133,7 @@ class Flows:
     def _set_aside(self, graph: Graph, uplinks: Ints) -> float:
         """Take out the links that no choice can relieve, and return their peak."""
         sources, destinations = self._demands.sources, self._demands.destinations
-        moving = (self._sets.count > 0)[self._commodity] & (sources != destinations)
+        moving = (self._sets.held > 0)[self._commodity] & (sources != destinations)
         stations, peak = graph.links.ravel()[uplinks], 0.0
         for arcs, ends in ((uplinks, sources), (uplinks ^ 1, destinations)):
             load = np.bincount(ends, self._demands.rate_bps * moving, graph.nodes)[stations]
@@ -159,7 +160,7 @@ class Flows:
         whole, done = self._measure(lengths), 0
         while True:
             done = add_shortest(self._ports, self._sets, whole, self._distance, done)
-            if done == len(self._sets.count):
+            if done == len(self._sets.held):
                 return
             self._sets = self._sets._replace(arcs=np.tile(self._sets.arcs, 2))
 

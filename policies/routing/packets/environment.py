@@ -10,7 +10,7 @@ from policies.routing.packets.episodes import draw_episode
 from policies.routing.packets.features import FEATURES, SLOT_S
 from policies.routing.packets.forwarders import queue_aware
 from policies.routing.packets.run import advance
-from policies.routing.packets.simulator import PacketSimulator
+from policies.routing.packets.simulator import Decisions, PacketSimulator
 from policies.routing.shells import PAPER_SHELL, shell_network
 from skyslice.arrays import Bools, Floats
 from skyslice.errors import InputError
@@ -32,6 +32,7 @@ class RoutingEnv(gymnasium.Env):
         self.observation_space = gymnasium.spaces.Box(-1, 4, (PORTS, FEATURES + 1), np.float32)
         self.action_space = gymnasium.spaces.Discrete(PORTS)
         self._world: PacketSimulator | None = None
+        self._decisions: Decisions
         #: The followed packet's row among the decisions that wait to be forwarded, if it has one.
         self._row: int | None = None
 
