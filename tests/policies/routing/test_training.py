@@ -50,7 +50,7 @@ def test_clusters_have_six_to_eight_members_within_three_hops(change):
 
 @pytest.mark.parametrize("method", [A2C(), Sarsa(), Mad2qn(), Reinforce()], ids=repr)
 def test_every_learner_finds_nearly_the_shortest_paths(small, method):
-    settings = Training(seed=3, episodes=1, episode_slots=1000, aggregate_slots=0, batch=16)
+    settings = Training(seed=0, episodes=1, episode_slots=1000, aggregate_slots=0, batch=16)
     trainer, graph = Trainer(small, settings, method), small.graph(0)
     demands = scaled(gravity(np.arange(16), np.ones(16), np.ones(16)), 1e8)
 
