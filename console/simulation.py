@@ -110,7 +110,7 @@ def _rare_collections() -> Iterator[None]:
 
 
 def _with_enough_antennas(network: Network, end_s: float) -> Network:
-    """The core plans by port, so "unlimited" becomes one for each satellite in sight and a spare."""
+    """The core plans by port, so "unlimited" becomes one a satellite in sight, and a spare."""
     scenario, sky = network.scenario, network.sky
     if scenario.ground.antennas != "unlimited":
         return network

@@ -22,8 +22,8 @@ def command(
     import signal
     import time
 
-    from console.progress_bar import progress_bar
     from console.progress import plain_console, print_summary
+    from console.progress_bar import progress_bar
     from console.simulation import simulate
     from skyslice.errors import InputError
 

@@ -65,7 +65,7 @@ class Carrier:
         return events
 
     def next_stop_s(self, now: float, limit_s: float) -> float:
-        """The first moment after now, and no later than the limit, at which routes may feel a change."""
+        """The first moment after now at which routes may feel a change, or else the limit."""
         while self._scout is not None and (t_s := self._scouted / FAULT_TICKS_PER_S) <= limit_s:
             self._scouted += 1
             if self._scout.advance(t_s):

@@ -34,7 +34,7 @@ FLOW = _record(
     "start_s stop_s end_s rate size packet payload "
     "offer sent entered held received sampled lost resent window rtt_s calm_s",
 )
-#: A meter has a `burst` and no `room`, which is in packets. The fields from `offered` on are counters.
+#: A meter has a `burst` and no `room`, which is in packets. From `offered` on, all are counters.
 STAGE = _record(
     "tick",
     "rate burst tokens filled_s room loss delay_s "

@@ -59,7 +59,7 @@ class Twin:
         return self._carrier.fade_db
 
     def advance(self, plan: Plan) -> Observation | None:
-        """Go on to the next moment at which the plan may change. Returns a window that has ended."""
+        """Go on to the next moment at which the plan may change. Returns a window if one ends."""
         scenario = self.network.scenario
         window_end_s = round((self._windows + 1) * scenario.slicing.window_s, 9)
         record_s = round((self._intervals + 1) * scenario.record.interval_s, 9)

@@ -16,7 +16,7 @@ from skyslice.network import Network
 from skyslice.record.rows import ProbeRow, Row
 
 #: A long run's probes of one kind are spaced out, so that it has no more than this many.
-MOST_PROBES = 20_000
+MOST_PROBES = 10_000
 #: The live network's limit for each kind.
 MOST_PER_S = 600
 _BYTES = PROBE_BYTES + HEADER_BYTES["udp"]

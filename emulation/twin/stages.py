@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Stages:
         self.light_s = np.zeros((self.meters, 2))
         self.jitter_s = np.zeros(self.meters)
         self._known: dict[tuple[int, int] | Instance, int] = {}
+        self._names = np.array(network.names, object)
+        self._positions = lru_cache(2)(network.sky.positions)
         self._trace = cache(read_trace)
         for change in network.scenario.links.changes:
             if change.trace:
@@ -63,7 +66,7 @@ class Stages:
         links = used[self._ends[used, 0] != self._ends[used, 1]]
         a, b = self._ends[links].T
         for column, t_s in enumerate((start_s, end_s)):
-            self.light_s[links, column] = light_time_s(network.sky.positions(t_s), a, b)
+            self.light_s[links, column] = light_time_s(self._positions(t_s), a, b)
         delay_s = self.light_s[links].sum(axis=1) / 2
         pairs = np.sort(self._ends[links], axis=1)
         rate_bps = 1e6 * rules.setting("rate_mbps", pairs, start_s)
@@ -123,23 +126,18 @@ class Stages:
 
     def link_rows(self, now: float, interval_s: float) -> list[Row]:
         """What the links carried and dropped since the last call."""
-        table, names = self.table, self._network.names
+        table = self.table
         busy = np.flatnonzero(table["packets"] + table["passed"])
         busy = busy[self._ends[busy, 0] != self._ends[busy, 1]]
         links = table[busy]
         columns = (
-            *self._ends[busy].T,
+            *self._names[self._ends[busy].T],
             links["passed"].round().astype(int),
             np.minimum(1, links["passed"] / (links["rate"] * interval_s)),
             links["most_queued"].round().astype(int),
             (links["queue_drops"] + links["loss_drops"]).round().astype(int),
         )
-        rows: list[Row] = [
-            LinkRow(now, names[a], names[b], sent, used, queued, dropped)
-            for a, b, sent, used, queued, dropped in zip(
-                *(each.tolist() for each in columns), strict=True
-            )
-        ]
+        rows: list[Row] = list(map(LinkRow._make, zip(repeat(now), *(x.tolist() for x in columns))))
         self._owed["queue"] += links["queue_drops"].sum()
         self._owed["loss"] += links["loss_drops"].sum()
         for field in ("packets", "passed", "queue_drops", "loss_drops", "most_queued"):
