@@ -107,6 +107,7 @@ def live_run(
     # A controller that runs elsewhere works out the scenario's own corridor, not a wider one.
     network = for_live(network, None if controller else duration_s)
     duration_s = run_length_s(network, duration_s)
+    network.plan.contacts(0, 0)  # Refuses a scenario that has no plan, before anything is made.
     check_machine(network)
     folder = new_run_folder(out, network.scenario)
     with ExitStack() as stack:

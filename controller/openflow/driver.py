@@ -17,12 +17,15 @@ from controller.workers import Worker, start_workers
 from skyslice.addresses import node_of
 from skyslice.clock import RunIdentity
 from skyslice.network import Network
+from skyslice.record.rows import Row
 from skyslice.scenario import Scenario
 
 LOG = logging.getLogger("skyslice")
 _DESCRIBE = serialise(parser.OFPDescStatsRequest(PROTOCOL, 0))
 T = TypeVar("T")
 _TICK_S, _BUSY_TICK_S = 0.05, 0.005
+#: Answers come in bursts, and a step for each would be most of a large network's work.
+_GATHER_S_A_SWITCH = 1e-5
 #: A switch that has this much waiting for it has stalled, and is hung up on.
 _MOST_UNSENT_BYTES = 32 << 20
 
@@ -42,6 +45,8 @@ class Driver:
         self.identity: RunIdentity | None = None
         self.session: Session | None = None
         self._link: RunLink | None = None
+        #: Sees the core's rows on their way to the record.
+        self.watch_rows: Callable[[list[Row]], None] = lambda rows: None
 
     def switch_ready(self, datapath: Any) -> None:
         datapath.send(_DESCRIBE + READ_CONTENTS)
@@ -96,9 +101,12 @@ class Driver:
             while self._calls:
                 self._calls.popleft()()
             if self.session and self.identity and self._link and self._datapaths:
-                for node in self.session.step(self.identity.now()):
+                # Deciding can take a while, and rules' timeouts count from when they are sent.
+                self.session.decide(self.identity.now())
+                for node in self.session.install(self.identity.now()):
                     self._hang_up(node)
                 self._send(self.session)
+                self.watch_rows(self.session.core.rows)
                 self._link.exchange(self.session.core, self.session.plan)
         self._stopped.set()
 
@@ -108,6 +116,7 @@ class Driver:
             wait_s = min(wait_s, self.session.next_sample_s - self.identity.now())
         try:
             self._take(*self._inbox.get(timeout=max(wait_s, 0.001)))
+            hub.sleep(_GATHER_S_A_SWITCH * len(self._datapaths))
             for _ in range(self._inbox.qsize()):
                 self._take(*self._inbox.get(block=False))
         except hub.QueueEmpty:

@@ -1,6 +1,8 @@
 """The OpenFlow framework that is running this process: Ryu 4.34, or os-ken, its maintained fork."""
 
 import importlib
+import resource
+import socket
 import sys
 from typing import Any
 
@@ -46,7 +48,7 @@ def listen_safely() -> None:
 
 
 def mend() -> None:
-    """Mend two faults by which one peer can harm the other switches."""
+    """Mend two faults by which one peer can harm the other switches, and make room for many."""
     if hasattr(connections.Datapath, "mended"):
         return
     connections.Datapath.mended = True
@@ -70,5 +72,14 @@ def mend() -> None:
             datapath.close()
             datapath.send(b"", close_socket=True)
 
+    def serve_many(server: Any) -> None:
+        # The framework's backlog of 50 strands most of a large shell's switches as they all dial.
+        server.server.listen(socket.SOMAXCONN)
+        # Each switch is an open file, and most accounts start with room for 1,024.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        serve(server)
+
+    serve, hub.StreamServer.serve_forever = hub.StreamServer.serve_forever, serve_many
     connections.ofproto_parser.msg = checked
     connections.Datapath._recv_loop = receive_then_close

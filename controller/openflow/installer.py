@@ -32,7 +32,7 @@ class _Change:
     added: list[Route]
     removed: list[Route]
     waiting: set[int]
-    deadline_s: float
+    deadline_s: float = math.inf
 
 
 class Installer:
@@ -69,6 +69,9 @@ class Installer:
         return not self._changes
 
     def update(self, routes: Sequence[Route], now: float) -> None:
+        # Time counts from when a change has gone out, as working out a large one takes seconds.
+        if self._changes and math.isinf(self._changes[-1].deadline_s):
+            self._changes[-1].deadline_s = now + BARRIER_TIMEOUT_S
         if routes != self._routes:
             old, new = set(self._routes), set(routes)
             added = [route for route in routes if route not in old]
@@ -110,9 +113,7 @@ class Installer:
         for node in waiting:
             self.switches[node].out.append(barrier)
         self.touched |= waiting
-        self._changes.append(
-            _Change(self._number, added, removed, waiting, now + BARRIER_TIMEOUT_S)
-        )
+        self._changes.append(_Change(self._number, added, removed, waiting))
 
     def _add_hops(self, route: Route, nodes: set[int], now: float) -> None:
         self._hop_users[id(route.hops)] += 1

@@ -99,8 +99,8 @@ class Session:
                 message.data.hex(),
             )
 
-    def step(self, now: float) -> list[int]:
-        """Do what is due. Returns the switches that have stopped answering, to hang up on."""
+    def decide(self, now: float) -> None:
+        """Bring the plan up to date."""
         self._sample(now)
         if observation := self._counters.observation(now):
             self.core.observe(self.amend(observation))
@@ -108,7 +108,7 @@ class Session:
         if self.plan is None:
             unknown = [node for node, switch in enumerate(switches) if not switch.known]
             if unknown and now < self._gather_until_s:
-                return []
+                return
             for node in unknown:
                 self.core.health.set_silent(node, True)
         before, self.plan = self.plan, self.core.step(now)
@@ -117,6 +117,12 @@ class Session:
                 self._meters.items(), self.plan.meters_bps, strict=True
             ):
                 meters.set_rates(rates_bps, self._out(node))
+
+    def install(self, now: float) -> list[int]:
+        """Work towards the plan. Returns the switches that no longer answer, to hang up on."""
+        if self.plan is None:
+            return []
+        switches = self.installer.switches
         self.installer.update(self.plan.routes, now)
         while self._sweeps and self._sweeps[0][0] <= now:
             _, node, only_entries = self._sweeps.popleft()

@@ -195,7 +195,8 @@ class Model:
             self.now += 0.05
             self._move()
             if session := self.session:
-                session.step(self.now)
+                session.decide(self.now)
+                session.install(self.now)
                 if session.plan:
                     session.core.functions_running(session.plan.instances)
                 for node, data in session.outgoing():

@@ -1,0 +1,69 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from controller.openflow import pipeline
+from controller.openflow.encoding import Shape, serialise
+from controller.openflow.framework import ofp
+from controller.openflow.meters import StationMeters, band
+
+
+def reading(age_s, offered, dropped=0):
+    bands = [SimpleNamespace(byte_band_count=dropped)]
+    counters = {"duration_sec": 0, "duration_nsec": age_s * 1e9, "byte_in_count": offered}
+    return [SimpleNamespace(meter_id=meter, band_stats=bands, **counters) for meter in (1, 2)]
+
+
+def primed():
+    meters, out = StationMeters(1, 1.0), []
+    meters.reconcile({1: band(1e6), 2: band(1e6)}, out)
+    meters.read(0, out)
+    meters.take(reading(1.0, 500))
+    return meters
+
+
+def test_no_bytes_are_missed_when_a_change_zeroes_the_counters():
+    meters, out = primed(), []
+    meters.set_rates(np.full((2, 1), 2e6), out)
+    assert [each[1] for each in out] == [ofp.OFPT_MULTIPART_REQUEST, *[ofp.OFPT_METER_MOD] * 2]
+    meters.read(1, out)
+    assert meters.take(reading(1.05, 800, 10)) is None
+    sample, totals = meters.take(reading(1.2, 400, 20))
+    assert (sample, totals[:, 0, 0].tolist()) == (1, pytest.approx([0.2, 700, 30]))
+
+
+def test_counters_that_fall_give_no_sample_rather_than_a_negative_one():
+    meters = primed()
+    meters.read(1, [])
+    assert np.isnan(meters.take(reading(1.2, 100))[1]).all()
+
+
+def test_a_steady_rate_stops_changing_its_meter():
+    meters, sent = primed(), []
+    for _ in range(4):
+        meters.set_rates(np.full((2, 1), 2e6), out := [])
+        sent.append(len(out))
+    assert sent == [3, 3, 0, 0]
+
+
+@given(st.floats(0, 1e11), st.floats(0.5, 100))
+def test_a_window_of_rate_and_one_burst_is_what_was_allocated(rate_bps, window_s):
+    kbps, burst = band(rate_bps, window_s)
+    assert 1 <= kbps < 2**32
+    assert burst >= 4 * 12
+    if 2e5 < rate_bps < 4e9:
+        assert 1e3 * (kbps + burst / window_s) == pytest.approx(rate_bps, rel=0.01)
+
+
+@given(st.data())
+def test_packed_rules_are_the_librarys_own_bytes(data):
+    shapes = [each for each in vars(pipeline).values() if isinstance(each, Shape)]
+    assert len(shapes) > 10
+    for shape in shapes:
+        count = shape.template.pack.__code__.co_argcount - 3
+        values = data.draw(st.tuples(*[st.integers(0, 0xFFFF)] * count))
+        rule = shape(data.draw(st.integers(0, 0xFFFF)), *values)
+        assert rule.add(7) == serialise(shape.message(rule.cookie, 7, rule.priority, *values))
