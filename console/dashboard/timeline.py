@@ -17,6 +17,8 @@ PATH_STATIONS = 12
 MOST_EVENTS = 5000
 #: Rows reach the record out of order by no more than this: a lost probe is waited for.
 _DISORDER_S = 10
+#: However old, since the page needs them to know each slice's settings.
+_KEPT = "('change', 'controller')"
 _UNLISTED = "('laser', 'shortest_path_fallbacks')"
 
 
@@ -90,13 +92,10 @@ class Timeline:
         return [[self._slices[name], *rest] for name, *rest in rows]
 
     def events(self, record: sqlite3.Connection, after: Sequence[int]) -> dict[str, Any]:
-        """The newest events and handovers beyond two row numbers, and the numbers to ask with next.
-
-        Changes to slices are never left out, as the page needs them to know each δ.
-        """
+        """The newest events and handovers beyond two row numbers, and the next numbers to use."""
         newest = f"rowid > ? ORDER BY rowid DESC LIMIT {MOST_EVENTS}"
         query = (
-            "SELECT rowid, t_s, kind, subject, detail FROM events WHERE kind = 'change' "
+            f"SELECT rowid, t_s, kind, subject, detail FROM events WHERE kind IN {_KEPT} "
             "AND rowid > ? UNION SELECT * FROM (SELECT rowid, t_s, kind, subject, detail "
             f"FROM events WHERE kind NOT IN {_UNLISTED} AND {newest})"
         )

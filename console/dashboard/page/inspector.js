@@ -79,7 +79,7 @@ function drawInspector(view, links, places) {
     html(
       "table",
       { id: "ports" },
-      headings(...(view.details ? [["port"]] : []), ["link to"], [""], ["load", "number"], [""]),
+      headings(...(view.details ? [["port"]] : []), ["link to"], [view.details ? "delay" : "", "number"], ["load", "number"], [""]),
       linkRows(view, links),
     ),
     html("div", { class: "bad", role: "alert" }, view.complaint),

@@ -79,7 +79,7 @@ class WorldMap {
     this.pixels = shown.places.map((place) => this.pixel(place));
     // About 1 when satellites are well apart on the screen, and less as they crowd.
     const spacing = (360 * this.scale) / Math.sqrt(scene.sky.satellites);
-    this.room = Math.min(1, Math.max(0.22, spacing / 90));
+    this.room = Math.min(1, Math.max(0.12, spacing / 90));
     this.weight = Math.min(1, Math.max(0.55, (360 * this.scale) / 800));
     this.drawLand();
     this.drawLinks(shown.links, shown.topLoad);
@@ -135,7 +135,7 @@ class WorldMap {
       const loaded = shades[Math.round(level * LOAD_SHADES)];
       this.trace(link.failed ? failed : link.load ? loaded : idle, link.a, link.b);
     }
-    this.stroke(idle, this.colour("--idle"), 0.7, { alpha: 0.16 + 0.24 * this.room });
+    this.stroke(idle, this.colour("--idle"), 0.7, { alpha: Math.min(0.4, 0.05 + 0.5 * this.room) });
     shades.forEach((path, shade) => {
       const level = (3 * shade) / LOAD_SHADES;
       const [from, to] = [Math.floor, Math.ceil].map((end) => this.colour(`--load-${end(level)}`));
@@ -175,7 +175,7 @@ class WorldMap {
     const stations = nodes.slice(satellites);
     pen.fillStyle = this.colour("--satellite");
     pen.globalAlpha = 0.4 + 0.6 * this.room;
-    pen.fill(this.discs(nodes.slice(0, satellites), 3 * this.room * Math.sqrt(this.weight) + 0.2));
+    pen.fill(this.discs(nodes.slice(0, satellites), 3 * this.room * Math.sqrt(this.weight) + 0.3));
     pen.globalAlpha = 1;
     pen.fill(this.discs(paths.flatMap((path) => path.nodes), (2 + 1.8 * this.room) * this.weight));
     for (const [station, , next] of handovers) {

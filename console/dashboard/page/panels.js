@@ -9,10 +9,11 @@ const EVENT_TONES = new Map([
 
 const series = (view, pick) => view.frames.map((frame) => [frame.t, pick(frame)]);
 
-// A slice's settings, with the changes made through the API so far.
+// A slice's settings, with the changes made through the API since the controller last started.
 function settingsOf(view, index) {
   const { name } = scene.slices[index];
-  const changes = view.past.filter(([, kind, subject]) => kind === "change" && subject === name);
+  const restart = view.past.findLastIndex(([, kind]) => kind === "controller");
+  const changes = view.past.slice(restart + 1).filter(([, kind, subject]) => kind === "change" && subject === name);
   return Object.assign({}, scene.slices[index], ...changes.map((each) => JSON.parse(each[3])));
 }
 
@@ -85,7 +86,7 @@ function drawSlice(view, index, card) {
     return svg("svg", { width: 21, height: 8 }, line);
   };
   table.replaceChildren(
-    headings([""], ["blocks a pool", "number"], ["violated", "number"], [`δ = ${percent(settings.delta)}`, "number"]),
+    headings(["mean of the pools"], ["blocks", "number"], ["violated", "number"], [`δ = ${percent(settings.delta)}`, "number"]),
     html("tr", {}, cell([key("area"), "peak demand"]), cell(rounded(tallies[0]?.peak), "number"), cell(""), cell("")),
     ...tallies.map((each) => tallyRow(each, settings.delta, mark(each))),
   );

@@ -39,7 +39,7 @@ class View {
     const farthest = ends.toSorted((a, b) => nearness(a) - nearness(b))[0];
     for (const [id, chosen] of [["source", ends[0]], ["destination", farthest]]) {
       byId(id).append(...ends.map((node) => new Option(scene.names[node], node, false, node === chosen)));
-      byId(id).onchange = () => this.draw();
+      byId(id).onchange = () => this.showPair();
     }
   }
 
@@ -57,6 +57,19 @@ class View {
     };
     const keys = scene.slices.slice(0, 12).map(({ name }, at) => html("span", {}, key("", `var(${sliceColour(at)})`), name));
     byId("path-keys").append(...keys);
+  }
+
+  // Turns the map so that the chosen path lies whole in the middle, also across the date line.
+  showPair() {
+    this.draw();
+    const path = this.map?.shown && this.paths()[0];
+    if (!path) return;
+    const lons = [];
+    for (const node of path.nodes) {
+      const [lon, last = lon] = [this.map.shown.places[node][0], lons.at(-1)];
+      lons.push(last + wrapped(lon - last));
+    }
+    this.map.look([(Math.min(...lons) + Math.max(...lons)) / 2, this.map.centre[1]]);
   }
 
   select(node) {
