@@ -12,6 +12,7 @@ import numpy as np
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.record.measured import Measured, Rows
 from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
+from skyslice.record.store import facts
 
 CAUSES = {
     "blocks": "its meter dropped packets: too few resource blocks, or max_mbps",
@@ -30,7 +31,11 @@ _TIMED = "blocks", "coverage", "fault", "queue", "link", "handover", "machine"
 _MOST_BINS = 2000
 #: The weight of a condition that held but is not known to have dropped anything.
 _CONGESTED, _PRESENT, _FAINT = 1e-2, 1e-3, 1e-4
-_CONGESTED_SQL = "(utilisation >= 0.8 OR most_queued_packets >= min(?, 10))"
+#: A link that was nearly full, filled its queue, or queued 5 ms' worth of 1,000-byte packets.
+_CONGESTED_SQL = (
+    "(utilisation >= 0.8 OR most_queued_packets >= ? "
+    "OR most_queued_packets * 1000 * utilisation * ? > 0.005 * bytes)"
+)
 
 
 class Causes:
@@ -132,7 +137,9 @@ class Causes:
         shortest = min(each["queue_packets"] or math.inf for each in given)
         lossy = any(each["loss"] for each in given)
         troubled: dict[frozenset[str], Floats] = defaultdict(lambda: np.zeros((2, self._bins)))
-        for a, b, t_s, congested, share in self._database.execute(query, [shortest, lossy]):
+        for a, b, t_s, congested, share in self._database.execute(
+            query, [shortest, interval_s, lossy]
+        ):
             harm = troubled[frozenset((a, b))][
                 1 - congested, self._span(t_s - interval_s + 0.05, t_s - 0.01)
             ]
@@ -186,6 +193,10 @@ class Causes:
                 harm[taken] = 0
 
     def _mark_machine(self) -> None:
+        """Its own measures miss time spent in stations and hosts, so too much load counts too."""
+        known: dict[str, Any] = facts(self._database)
+        if known.get("planned_load", {}).get("share", 0) > 1:
+            self._mark("machine", slice(None), slice(None), _FAINT)
         query = (
             "SELECT t_s, max(lateness_p99_ms, switch_p99_ms) > ?, total(packets) / max(frames, 1) "
             f"FROM emulator LEFT JOIN (SELECT * FROM drops WHERE cause IN {MACHINE_DROPS}) "

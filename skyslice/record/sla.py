@@ -139,7 +139,7 @@ class _Judge:
         for flows, windows in self._directions(station):
             if busy_s := _busy_s(flows):
                 figure = float(8e-6 * flows["received_bytes"].sum() / busy_s)
-                sated = flows["udp"].all() and _lost_share(flows) <= HELD_BACK
+                sated = bool(flows["udp"].all()) and _lost_share(flows) <= HELD_BACK
                 idle = False
                 yield figure, figure >= limit or sated, partial(self._undelivered, flows)
             elif windows["offered_bps"].any():

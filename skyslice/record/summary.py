@@ -157,6 +157,7 @@ def _machine(database: sqlite3.Connection) -> Figures:
     yield "cpu_busy", _one(database, "avg(cpu_busy) FROM emulator")
     overloaded = (
         f"avg(lateness_p99_ms > {OVERLOADED_MS} OR switch_p50_ms > {OVERLOADED_MS} "
+        f"OR switch_p99_ms > {5 * OVERLOADED_MS} "
         f"OR t_s IN (SELECT t_s FROM drops WHERE cause IN {MACHINE_DROPS})) FROM emulator"
     )
     if load := facts(database).get("planned_load"):

@@ -127,5 +127,5 @@ def _steady(
     }
     for pair in sorted(starts, key=starts.__getitem__):
         if starts[pair] < stop_s:
-            limits = stop_s, matrix[pair], math.inf, size, traffic.congestion
-            yield Flow(starts[pair], index, *pair, traffic.protocol, *limits)
+            head = starts[pair], index, *pair, traffic.protocol
+            yield Flow(*head, stop_s, matrix[pair], math.inf, size, traffic.congestion)

@@ -45,7 +45,7 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
     @cache
     def paths_to(destination: int) -> list[int]:
         trees = shortest_trees(graph, network.station_nodes[[destination]], once=True)
-        return [len(trees.path(0, node)) or 1 for node in network.station_nodes]
+        return [len(trees.path(0, node)) or 1 for node in network.station_nodes.tolist()]
 
     seconds = math.ceil(until_s)
     # By slice and source, in each second: UDP bits, TCP bits, UDP packets, switchings.

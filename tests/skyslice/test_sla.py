@@ -16,6 +16,7 @@ from skyslice.record.rows import (
     HandoverRow,
     LinkRow,
     ProbeRow,
+    RunRow,
     WindowRow,
 )
 from skyslice.record.sla import judge
@@ -136,7 +137,10 @@ def test_an_outage_costs_only_its_own_station_its_availability(judged, cause):
         ("distance", 150, link()),
         ("fault", 150, fault("link", "s1 – s2")),
         ("machine", 50, [EmulatorRow(t + 1, 99, 30, 90, 0, 0, 1) for t in BAD]),
-        ("other", 50, []),
+        ("machine", 50, [RunRow("planned_load", '{"share": 4}')]),
+        # A burst on a fast link queues for under a millisecond.
+        ("other", 50, link(utilisation=0.004, queued=64, dropped=0)),
+        ("queue", 50, link(utilisation=0.4, queued=64, dropped=0)),
     ],
 )
 def test_delay_is_put_down_to_its_cause(judged, cause, light, evidence):

@@ -7,7 +7,7 @@ import pytest
 
 from skyslice.errors import InputError
 from skyslice.record import summary
-from skyslice.record.rows import TABLES, VIEWS, AppRow, FlowRow, FlowSampleRow
+from skyslice.record.rows import TABLES, VIEWS, AppRow, EmulatorRow, FlowRow, FlowSampleRow
 from skyslice.record.store import Recorder, new_run_folder, open_record
 from skyslice.scenario import load_scenario
 
@@ -42,6 +42,13 @@ def test_pandas_reads_each_flows_results_while_the_run_goes_on(recorder, tmp_pat
     keys = "tcp_completion_p50_s", "apps_failed", "load_beyond_machine"
     assert [figures[key] for key in keys] == [2, 1, 1]
     assert "sla_met" not in figures
+
+
+def test_switches_that_hold_some_frames_long_count_as_overload(recorder, tmp_path):
+    recorder.add(
+        [EmulatorRow(1, 9, 0.01, 0.6, 3.4, 50, 1), EmulatorRow(2, 9, 0.01, 0.6, 0.1, 2, 1)]
+    )
+    assert summary.summarise(tmp_path)["overloaded_share"] == 0.5
 
 
 def test_the_manual_has_every_column_and_every_figure(recorder, tmp_path):
