@@ -13,7 +13,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from console.dashboard import serve_dashboard
 from console.live import LiveRun
+from console.report import write_report
 from console.verdicts import print_verdicts
 from skyslice.network import Network
 from skyslice.record.store import open_record
@@ -72,6 +74,7 @@ def follow(run: LiveRun, prompt: bool = False) -> None:
         f"{counts}, {len(network.scenario.slices)} slices. Results go to {emulation.folder}"
     )
     with ExitStack() as stack:
+        console.print(f"Dashboard: {stack.enter_context(serve_dashboard(emulation))}")
         redraws = console.is_terminal and not prompt
         live = (
             stack.enter_context(Live(console=console, auto_refresh=False, transient=True))
@@ -159,4 +162,5 @@ def print_summary(folder: Path) -> None:
             f"The machine fell behind in {share:.0%} of the run; "
             "delays and losses then may be its own."
         )
-    console.print(f"Results are in {folder}")
+    write_report(folder)
+    console.print(f"Results are in {folder}; open report.html")

@@ -29,3 +29,6 @@ def _real(name: str) -> str:
 
 def answer_to_ryu() -> None:
     sys.meta_path.insert(0, _Alias())
+    # `from ryu.base import app_manager` finds the module that is loaded, without asking us.
+    for name in ("ryu.base.app_manager", "ryu.exception"):
+        importlib.import_module(name)

@@ -10,6 +10,7 @@ from safetensors.numpy import save
 from policies.chaining.chain import Chain
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
+from skyslice.files import replacing
 
 FORMAT = "skyslice taca 1"
 #: An action scores this many hosts for a chain: those of least detour, in that order. Weights
@@ -25,13 +26,9 @@ def entries(chain: Chain) -> int:
 
 
 def save_weights(path: Path, weights: Mapping[str, Floats]) -> None:
-    draft = path.with_name(f".{path.name}.partial")
     arrays = {f"chain.{name}": array for name, array in weights.items()}
-    try:
+    with replacing(path) as draft:
         draft.write_bytes(save(arrays, {"format": FORMAT}))
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 def load_weights(path: Path, chains: Iterable[Chain]) -> dict[str, Floats]:

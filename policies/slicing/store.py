@@ -1,10 +1,8 @@
 """Many allocators' learned state in one .npz file."""
 
-import os
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,26 +10,18 @@ import numpy as np
 from policies.slicing.allocator import Allocator
 from policies.slicing.checks import State
 from skyslice.errors import InputError
+from skyslice.files import replacing
 
 FORMAT = "skyslice allocators 1"
 
 
 def save_states(path: str | Path, allocators: Mapping[str, Allocator]) -> None:
     """Replace the file in one step, so that a crash leaves the old one whole."""
-    path = Path(path)
     arrays: dict = {"format": np.array(FORMAT), "keys": np.array(list(allocators), str)}
     for index, allocator in enumerate(allocators.values()):
         arrays |= {f"{index}.{name}": array for name, array in allocator.state().items()}
-    try:
-        with TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-            draft = Path(folder, path.name)
-            with draft.open("wb") as file:
-                np.savez_compressed(file, allow_pickle=False, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot save the allocators: {error.strerror}") from None
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def load_states(path: str | Path, allocators: Mapping[str, Allocator]) -> None:

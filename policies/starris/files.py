@@ -12,6 +12,7 @@ from policies.starris.scene import budget_amplitude, check_size
 from policies.starris.surface import check_numbers
 from skyslice.arrays import Floats
 from skyslice.errors import InputError, suggest
+from skyslice.files import replacing
 from skyslice.scenario.cells import MAX_ANTENNAS, MAX_ELEMENTS, MAX_RATE, SurfaceSettings
 
 FORMAT = 1
@@ -114,7 +115,5 @@ def write_answer(path: Path, answer: Answer, rates: Floats, settings: SurfaceSet
 
 
 def _write(path: Path, **arrays: Any) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, format=FORMAT, **arrays)
-    partial.replace(path)

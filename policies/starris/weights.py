@@ -11,6 +11,7 @@ import safetensors.numpy
 
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
+from skyslice.files import replacing
 
 FORMAT = "skyslice-starris-1"
 SHIPPED = Path(__file__).with_name("ppo.safetensors")
@@ -26,9 +27,8 @@ def save_weights(path: Path, layers: Layers, training: Mapping[str, Any]) -> Non
     for index, (matrix, bias) in enumerate(layers):
         arrays |= {f"matrix{index}": matrix, f"bias{index}": bias}
     about = {"format": FORMAT, "training": json.dumps(training)}
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_bytes(safetensors.numpy.save(arrays, about))
-    partial.replace(path)
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(arrays, about))
 
 
 def load_weights(path: Path | None) -> Layers:

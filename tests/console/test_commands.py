@@ -15,9 +15,8 @@ def test_check_reports_coverage_and_handovers(skyslice):
 
 
 def test_check_says_when_time_runs_too_fast_for_an_overlap(skyslice):
-    assert (
-        "no room for an overlap" in skyslice("check", "default", "--set", "time_scale=100").stdout
-    )
+    done = skyslice("check", "default", "--set", "time_scale=100", "--set", "handover.overlap_s=6")
+    assert "no room for an overlap" in done.stdout
 
 
 def test_a_single_plane_is_valid_and_shows_its_gaps(skyslice):

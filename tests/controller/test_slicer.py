@@ -85,6 +85,7 @@ def test_a_damaged_checkpoint_is_set_aside_and_a_damaged_warm_start_refused(tmp_
 
 
 def test_a_checkpoint_that_cannot_be_written_does_not_stop_slicing(tmp_path):
-    answer = step(slicer(), 9, 0, checkpoint=tmp_path / "gone" / "allocators.npz")
+    (tmp_path / "file").touch()
+    answer = step(slicer(), 9, 0, checkpoint=tmp_path / "file" / "allocators.npz")
     assert [row.subject for row in answer.rows] == ["not saved"]
     assert answer.value.shape == SHAPE

@@ -14,6 +14,7 @@ from numba import njit
 from policies.routing.packets.features import FEATURES
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
+from skyslice.files import replacing
 
 HIDDEN = 128
 FORMAT = 1
@@ -82,14 +83,8 @@ def _outputs(weights: Floats, agent: Ints, order: Ints, inputs: Floats, is_open:
 
 def save_arrays(path: Path, **arrays: np.ndarray) -> None:
     """Write an .npz file whole or not at all."""
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, format=FORMAT, **arrays)
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, format=FORMAT, **arrays)
 
 
 def load_arrays(path: Path, *names: str) -> list[np.ndarray]:
