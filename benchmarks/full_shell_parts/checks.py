@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.full_shell_parts.switches import DummySwitches
 from controller.openflow.pipeline import Table
 from skyslice.addresses import host_address, host_port
+from skyslice.arrays import Bools
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 
@@ -20,19 +21,20 @@ _ENTRY = re.compile(
 )
 
 
+def joined_pairs(network: Network, second: int) -> Bools:
+    """Which pairs of different stations the contact plan has a way for."""
+    roots = network.station_nodes
+    delay_s = shortest_trees(network.graph(second), roots).delay_s[:, roots]
+    return np.isfinite(delay_s) & (delay_s > 0)
+
+
 class Checks:
     def __init__(self, network: Network, switches: DummySwitches, now: Callable[[], float]) -> None:
         self._network = network
         self._switches = switches
         self._now = now
 
-    def joined(self, second: int) -> np.ndarray:
-        """Which pairs of different stations the contact plan has a way for."""
-        roots = self._network.station_nodes
-        delay_s = shortest_trees(self._network.graph(second), roots).delay_s[:, roots]
-        return np.isfinite(delay_s) & (delay_s > 0)
-
-    def routed(self, station: int, seconds: range) -> np.ndarray:
+    def routed(self, station: int, seconds: range) -> Bools:
         """For each second and destination, whether the station already holds its rule.
 
         That is: the rule that will win in the middle of that second has a deadline, unlike the one
@@ -40,7 +42,7 @@ class Checks:
         """
         network = self._network
         node, middles_s = network.satellites + station, np.array(seconds) + 0.5
-        lit: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(seconds), bool))
+        lit: dict[int, Bools] = defaultdict(lambda: np.zeros(len(seconds), bool))
         for contact in network.plan.contacts(seconds.start, seconds.stop):
             if contact.b == node:
                 lit[contact.b_port] |= (contact.up_s <= middles_s) & (middles_s < contact.down_s)

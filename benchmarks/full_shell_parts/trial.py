@@ -12,11 +12,12 @@ from rich.console import Console
 from rich.progress import track
 
 from benchmarks.full_shell_parts import witness
-from benchmarks.full_shell_parts.checks import Checks
+from benchmarks.full_shell_parts.checks import Checks, joined_pairs
 from benchmarks.full_shell_parts.switches import DummySwitches
 from benchmarks.options import Figures
 from console.live import Controller
 from emulation.namespaces import ip
+from skyslice.arrays import Bools
 from skyslice.clock import RunIdentity
 from skyslice.network import Network
 from skyslice.record.store import SCENARIO_FILE
@@ -30,8 +31,9 @@ WALKS_A_SECOND = 2
 def trial(folder: Path, lead_s: int, duration_s: int, seed: int) -> Figures:
     ip(["link set lo up"])
     (folder / "out").mkdir()  # Where the controller keeps its checkpoints.
-    with Controller(folder, ["controller.app", witness.__name__]) as controller:
+    with Controller(folder, ["controller.app", witness.__file__]) as controller:
         network = Network(load_scenario(folder / SCENARIO_FILE))
+        joined = np.array([joined_pairs(network, second) for second in range(duration_s)])
         switches = DummySwitches(network, folder, duration_s + 100)
         while not psutil.Process(controller.process.pid).net_connections():
             controller.check()
@@ -39,7 +41,7 @@ def trial(folder: Path, lead_s: int, duration_s: int, seed: int) -> Figures:
         identity = RunIdentity(time.time() + lead_s, network.fingerprint, str(folder / "run.sock"))
         switches.connect(str(identity), str(controller.address))
         checks = Checks(network, switches, identity.now)
-        return _Watch(controller, switches, checks, identity, seed).run(duration_s)
+        return _Watch(controller, switches, checks, identity, seed).run(joined)
 
 
 class _Watch:
@@ -58,8 +60,9 @@ class _Watch:
         self._rng = np.random.default_rng(seed)
         self._counts: Counter[str] = Counter()
 
-    def run(self, duration_s: int) -> Figures:
-        joined = np.array([self._checks.joined(second) for second in range(duration_s)])
+    def run(self, joined: Bools) -> Figures:
+        """`joined` says which pairs need a route, shape (seconds, stations, stations)."""
+        duration_s = len(joined)
         before: Figures = {}
         seconds = range(-EARLY_S, duration_s)
         for second in track(seconds, "Driving", console=Console(stderr=True), transient=True):
@@ -95,13 +98,13 @@ class _Watch:
         self._controller.check()
         time.sleep(max(0.0, t_s - self._now()))
 
-    def _check_rules(self, joined: np.ndarray, seconds: range) -> None:
+    def _check_rules(self, joined: Bools, seconds: range) -> None:
         for station in range(joined.shape[1]):
             needed = joined[seconds, station]
             self._counts["needed"] += int(needed.sum())
             self._counts["late"] += int((needed & ~self._checks.routed(station, seconds)).sum())
 
-    def _walk(self, joined: np.ndarray) -> None:
+    def _walk(self, joined: Bools) -> None:
         self._counts["walks"] += 1
         self._counts["reached"] += self._checks.walk(
             *self._rng.choice(np.argwhere(joined)).tolist()
