@@ -26,6 +26,7 @@ def command(
     from console.progress_bar import progress_bar
     from console.simulation import simulate
     from skyslice.errors import InputError
+    from skyslice.record.store import open_record
 
     network, console = open_for(engine, scenario, overrides), plain_console()
     duration_s, settings = scenario_seconds(engine, network, duration), network.scenario
@@ -57,5 +58,9 @@ def command(
         f"{'Stopped after' if signals else 'It took'} {time.monotonic() - began_s:.1f} s."
     )
     print_summary(folder)
+    with open_record(folder) as database:
+        query = "SELECT t_s, subject, detail FROM events WHERE kind = 'fallback' LIMIT 1"
+        for t_s, policy, detail in database.execute(query):
+            console.print(f"The first fallback was at {t_s:g} s: {policy} {detail}")
     if require_sla:
         exit_if_missed(folder)

@@ -21,6 +21,8 @@ BACK_OFF, GROWTH = 0.7, 0.03
 _MOST_SWEEPS = 12
 #: Fewer bytes than this are nothing.
 _CRUMB = 1e-3
+#: A starved queue is taken to get this share of its link, so that its wait is finite.
+_LEAST_SHARE = 1e-3
 
 
 def _record(whole: str, real: str) -> np.dtype:
@@ -190,14 +192,15 @@ def _share(
         if change < 1e-4:
             break
     for index in used:
-        stage, queued, ahead = stages[index], 0.0, 0.0
+        stage, queued, budget = stages[index], 0.0, stages[index].tokens
         for rank in range(ranks):
             queue = queues[index, rank]
             waiting = queue.packets * (1 - queue.leaves)
             queue.stays = stage.room / waiting if waiting > stage.room else 1.0
             queued += waiting * queue.stays
-            ahead += queue.bytes * (1 - queue.leaves) * queue.stays
-            queue.wait_s = ahead / stage.rate
+            # A queue drains at the rate that more urgent ones leave to it.
+            rate = stage.rate * max(stage.tokens / budget, _LEAST_SHARE)
+            queue.wait_s = queue.bytes * (1 - queue.leaves) * queue.stays / rate
             stage.tokens = max(0.0, stage.tokens - queue.bytes * queue.leaves)
         stage.most_queued = max(stage.most_queued, queued)
 

@@ -17,8 +17,8 @@ from skyslice.record.rows import ProbeRow, Row
 
 #: A long run's probes of one kind are spaced out, so that it has no more than this many.
 MOST_PROBES = 10_000
-#: The live network's limit for each kind.
-MOST_PER_S = 600
+#: As on the live network: the limit for each kind, and how long a probe is waited for.
+MOST_PER_S, TIMEOUT_S = 600, 3.0
 _BYTES = PROBE_BYTES + HEADER_BYTES["udp"]
 
 
@@ -96,7 +96,7 @@ class Probes:
                 )
             names = network.stations[a].name, network.stations[b].name
             head = t_s, kind, network.scenario.slices[index].name, *names, turn + 1
-            if luck() < chance:
+            if luck() < chance and geometric_s + extra_s < TIMEOUT_S:
                 path = " > ".join([network.names[node] for node in there.nodes])
                 rows.append(
                     ProbeRow(*head, 1e3 * (geometric_s + extra_s), 1e3 * geometric_s, path, None)

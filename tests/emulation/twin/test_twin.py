@@ -1,0 +1,210 @@
+"""The twin under the real core, against sums that can be done by hand."""
+
+import json
+import sqlite3
+from contextlib import closing
+from itertools import count
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from console.engines import Engine
+from console.simulation import simulate
+from controller.openflow.meters import band
+from emulation.twin.meters import bands
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+from skyslice.scenario import parse_scenario
+
+SHELL = {"inclination_deg": 50, "satellites": 48, "planes": 8, "phasing": 1, "altitude_km": 1400}
+STATIONS = [{"name": "A", "lat": 51.5, "lon": 0}, {"name": "B", "lat": 35.7, "lon": 139.7}]
+PAYLOAD = 1158 / 1200
+
+
+def steady(name, mbps, protocol="udp", **keys):
+    flow = {"kind": "many-to-one", "sources": ["A"], "destinations": ["B"], "protocol": protocol}
+    return {"name": name, "traffic": [flow | {"rate_mbps": mbps}], **keys}
+
+
+class Run:
+    def __init__(self, folder, seconds, engine=Engine.FLUID, **keys):
+        table = {"constellation": {"walker": SHELL}, "ground": {"stations": STATIONS}}
+        self.network = Network(parse_scenario(table | {"slicing": {"allocator": "static"}} | keys))
+        self.folder = simulate(
+            self.network, seconds * self.network.scenario.time_scale, folder, engine
+        )
+        self.summary = json.loads((folder / "summary.json").read_text())
+
+    def rows(self, query):
+        with closing(sqlite3.connect(self.folder / "run.db")) as database:
+            return database.execute(query).fetchall()
+
+    def one(self, query):
+        return self.rows(query)[0][0]
+
+    def mbps(self, name):
+        """On the wire, for UDP."""
+        return self.summary.get(f"slice.{name}.delivered_mbps", 0) / PAYLOAD
+
+    def path(self):
+        return self.one("SELECT path FROM probes WHERE lost IS NULL").split(" > ")
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder, numbers = tmp_path_factory.mktemp("twin"), count()
+    return lambda *more, **keys: Run(folder / str(next(numbers)), *more, **keys)
+
+
+def test_handovers_lose_nothing_and_delays_are_the_shortest_paths(run):
+    done = run(60, time_scale=20, slices=[steady("s", 1)])
+    assert done.summary["handovers"] >= 2
+    assert done.one("SELECT count(lost) FROM probes") == 0
+    assert done.mbps("s") == pytest.approx(1, rel=1e-3)
+    assert done.one("SELECT value FROM run WHERE key = 'engine'") == '"fluid"'
+    ratios = []
+    for t_s, rtt_ms in done.rows("SELECT t_s, rtt_ms FROM probes")[::20]:
+        trees = shortest_trees(done.network.graph(t_s), np.array([48]))
+        ratios.append(rtt_ms / (2e3 * trees.delay_s[0, 49]))
+    assert 0.999 < min(ratios) <= np.median(ratios) < 1.002
+
+
+def test_a_meter_passes_its_rate_and_counts_the_rest_as_demand(run):
+    done = run(20, slices=[steady("s", 3, max_mbps=1)])
+    assert done.mbps("s") == pytest.approx(1, rel=0.02)
+    query = "SELECT avg(offered_bps), avg(dropped_bps) FROM windows WHERE station = 'A'"
+    (found,) = done.rows(query + " AND direction = 'uplink'")
+    assert found == pytest.approx((3e6, 2e6), rel=0.02)
+
+
+def test_a_full_link_serves_priority_first_and_queues_once(run):
+    slices = [steady("low", 2), steady("high", 1.5, priority=1)]
+    done = run(20, slices=slices, links={"isl": {"rate_mbps": 2, "queue_packets": 50}})
+    assert (done.mbps("high"), done.mbps("low")) == pytest.approx((1.5, 0.5), rel=0.01)
+    waited_ms = done.summary["slice.low.rtt_p50_ms"] - done.summary["slice.high.rtt_p50_ms"]
+    # Fifty packets wait at the first slow link only, and leave at the rate that is left for them.
+    assert waited_ms == pytest.approx(50 * 9600 / 0.5e6 * 1e3, rel=0.1)
+    assert done.summary["dropped_queue_packets"] == pytest.approx(1.5e6 * 20 / 9600 - 50, rel=0.01)
+
+
+def test_loss_compounds_over_links_and_changes_take_effect(run):
+    changes = [{"at_s": 10, "kind": "ground", "loss": 0.1}]
+    done = run(20, slices=[steady("s", 1)], links={"changes": changes})
+    assert done.mbps("s") == pytest.approx((1 + 0.9**2) / 2, rel=0.002)
+
+
+def test_a_link_follows_its_trace(run, tmp_path):
+    (trace := tmp_path / "trace.csv").write_text("t_s,capacity_mbps,owd_ms\n0,1,5\n1,3,5\n")
+    changes = [{"between": ["A"], "trace": str(trace), "queue_packets": 5}]
+    done = run(10, slices=[steady("s", 5)], links={"changes": changes})
+    assert done.mbps("s") == pytest.approx(2, rel=0.01)
+
+
+def test_tcp_fills_its_meter_keeps_its_own_rate_and_ends(run):
+    bulk = {"kind": "bulk", "size_kb": 100, "arrivals_per_s": 0.2, "stop_s": 30}
+    slices = [steady("greedy", 50, "tcp", max_mbps=2), steady("paced", 1, "tcp")]
+    done = run(40, slices=[*slices, {"name": "bulk", "traffic": [bulk]}])
+    assert 1.5 < done.summary["slice.greedy.delivered_mbps"] < 2
+    assert 0.9 < done.summary["slice.paced.delivered_mbps"] < 1
+    query = "SELECT received_bytes, completed, end_s - start_s FROM flows WHERE slice = 'bulk'"
+    sizes, completed, took_s = np.array(done.rows(query + " AND start_s < 28")).T
+    assert set(sizes) == {100_000} and completed.all()
+    # A handshake, three rounds of slow start for 70 segments, and the way there.
+    assert took_s / (done.summary["slice.bulk.rtt_p50_ms"] / 1e3) == pytest.approx(4.5, abs=0.5)
+
+
+@pytest.mark.parametrize(("kind", "where"), [("link", slice(1, 3)), ("satellite", slice(2, 3))])
+def test_a_detour_bridges_a_fault_between_satellites(run, kind, where):
+    nodes = run(1).path()[where]
+    faults = [{"kind": kind, "nodes": nodes, "at_s": 2.5, "duration_s": 3}]
+    done = run(8, slices=[steady("s", 1)], faults=faults)
+    during = done.rows("SELECT path FROM probes WHERE t_s BETWEEN 2.51 AND 5.4")
+    assert not any(" > ".join(nodes) in path for (path,) in during)
+    assert done.mbps("s") == pytest.approx(1, rel=0.002)
+    assert done.rows("SELECT t_s FROM events WHERE kind IN ('fault', 'healed')") == [(2.5,), (5.5,)]
+
+
+def test_a_stations_only_link_takes_its_traffic_with_it(run):
+    faults = [{"kind": "link", "nodes": run(1).path()[:2], "at_s": 2, "duration_s": 2}]
+    done = run(10, slices=[steady("s", 1)], faults=faults)
+    assert 0.76 < done.mbps("s") <= 0.801
+    assert done.summary["fault_lost_packets"] >= 20
+    assert done.summary["other_lost_packets"] == 0
+
+
+def test_rain_takes_rate_and_a_silent_station_has_no_windows(run):
+    rain = {"kind": "rain", "nodes": ["A"], "at_s": 2, "fade_db": 60}
+    silence = {"kind": "control", "nodes": ["B"], "at_s": 5, "duration_s": 2.5}
+    done = run(10, slices=[steady("s", 1)], faults=[rain, silence])
+    assert done.mbps("s") < 0.3
+    seen = done.rows("SELECT DISTINCT t_s FROM windows WHERE station = 'B'")
+    assert {t_s for (t_s,) in seen} == set(range(10)) - {5, 6}
+
+
+def test_a_chain_is_no_faster_than_its_function(run):
+    function = {"kind": "monitor", "cycles_per_packet": 480_000}
+    chain = {"source": "A", "destination": "B", "rate_mbps": 0.5, "functions": [function]}
+    done = run(20, slices=[steady("s", 5, chain=chain)])
+    # 100 MHz serves 208 packets a second.
+    assert done.mbps("s") == pytest.approx(2, rel=0.03)
+    ((satellite, passed, dropped),) = done.rows(
+        "SELECT satellite, packets_out, queue_drops FROM functions"
+    )
+    assert satellite in done.path()
+    assert passed + dropped == pytest.approx(5e6 * 20 / 9600, rel=0.01)
+
+
+def test_a_balancing_router_carries_what_one_path_cannot(run):
+    streams = {"kind": "streams", "sources": ["A"], "rate_mbps": 0.1, "arrivals_per_s": 10}
+    carried = {
+        routing: run(
+            20,
+            slices=[{"name": "s", "routing": routing, "traffic": [streams]}],
+            links={"isl": {"rate_mbps": 2}},
+        ).mbps("s")
+        for routing in ("min-delay", "ecmp")
+    }
+    assert carried["min-delay"] <= 2 < carried["ecmp"]
+
+
+def test_unlimited_antennas_use_every_satellite_in_sight(run):
+    done = run(2, ground={"stations": STATIONS, "antennas": "unlimited"})
+    best_s = shortest_trees(done.network.graph(1), np.array([48])).delay_s[0, 49]
+    assert done.summary["slice.default.rtt_p50_ms"] == pytest.approx(2e3 * best_s, abs=0.2)
+
+
+def test_the_packet_engine_meets_light_time_and_faults(run):
+    done = run(2, Engine.PACKET, slices=[steady("s", 5, routing="queue-aware")])
+    best_s = shortest_trees(done.network.graph(1), np.array([48])).delay_s[0, 49]
+    assert done.summary["slice.s.mean_delay_ms"] == pytest.approx(1e3 * best_s, abs=0.5)
+    assert done.mbps("s") == pytest.approx(5, rel=0.1)
+    faults = [{"kind": "link", "nodes": run(1).path()[:2], "at_s": 1}]
+    cut = run(2, Engine.PACKET, slices=[steady("s", 5)], faults=faults)
+    assert cut.summary["delivered_share"] == pytest.approx(0.5, abs=0.05)
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 99), st.floats(0.5, 2), st.floats(0.1, 3), st.floats(0.2, 5))
+def test_bytes_are_conserved_whatever_the_clocks(run, seed, window_s, interval_s, link_mbps):
+    done = run(
+        6.3,
+        seed=seed,
+        time_scale=50,
+        slicing={"allocator": "headroom", "window_s": window_s},
+        record={"interval_s": interval_s},
+        links={"isl": {"rate_mbps": link_mbps}},
+        random_faults={"per_minute": 100},
+        slices=[{"name": "s", "traffic": [{"kind": "streams", "rate_mbps": 1}, {"kind": "bulk"}]}],
+    )
+    assert done.one("SELECT count(*) FROM flows WHERE received_bytes > sent_bytes") == 0
+    received = done.one("SELECT total(received_bytes) FROM flows")
+    assert done.one("SELECT total(bytes) FROM deliveries") == pytest.approx(received, abs=20)
+    assert done.summary["duration_s"] == 6.3
+
+
+@given(st.floats(1e3, 1e9), st.sampled_from([0.5, 1, 10, np.inf]))
+def test_meters_have_the_controllers_rate_and_burst(rate_bps, window_s):
+    found = bands(np.array(rate_bps), np.array(window_s))
+    assert found == pytest.approx(1000 * np.array(band(rate_bps, window_s)), abs=1000)
