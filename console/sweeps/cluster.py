@@ -27,7 +27,7 @@ class Cluster(Workers):
 
         try:
             ray.init(address, logging_level="ERROR", log_to_driver=False)
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"--ray {address}: cannot join the cluster: {error}") from None
 
     def completed(
@@ -67,5 +67,5 @@ def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     except OSError as error:
         raise InputError(
             f"--ray {address}: nothing answers there ({error.strerror or error}); "
-            "start a cluster with: ray start --head"
+            "start the cluster first, and give its head node's address"
         ) from None

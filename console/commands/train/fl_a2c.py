@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from console.options import Overrides, open_network
+from console.sweeps.options import RayAddress, WorkerCount
 from policies.routing.fl_a2c.settings import Training
 
 
@@ -23,11 +24,14 @@ def command(
         int, typer.Option(min=0, help="Slots between aggregations; 0 is no federation.")
     ] = Training.aggregate_slots,
     overrides: Overrides = None,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
 ) -> None:
     """Train the federated actor-critic router. Run it again to resume, or to add episodes."""
     from rich.console import Console
     from rich.progress import Progress
 
+    from console.sweeps.workers import open_workers
     from policies.routing.fl_a2c.checkpoints import restore_checkpoint, save_checkpoint
     from policies.routing.fl_a2c.networks import WEIGHTS_VARIABLE, save_arrays
     from policies.routing.fl_a2c.trainer import Trainer
@@ -49,11 +53,14 @@ def command(
     if checkpoint.exists():
         restore_checkpoint(trainer, checkpoint)
         console.print(f"Resuming from {checkpoint} after episode {len(trainer.reports)}.")
-    with Progress(console=console, transient=True) as progress:
+    with (
+        open_workers(workers or (None if ray else 1), ray) as pool,
+        Progress(console=console, transient=True) as progress,
+    ):
         task = progress.add_task("Training", total=episodes, completed=len(trainer.reports))
         share = settings.round_slots / settings.episode_slots
         while len(trainer.reports) < episodes:
-            report = trainer.run_episode(tick=lambda: progress.advance(task, share))
+            report = trainer.run_episode(pool.map, tick=lambda: progress.advance(task, share))
             save_checkpoint(trainer, checkpoint)
             console.print(
                 f"episode {len(trainer.reports)}/{episodes}: reward {report.reward:+.3f}, "
