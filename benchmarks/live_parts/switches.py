@@ -3,7 +3,8 @@
 import re
 import subprocess
 from contextlib import suppress
-from pathlib import Path
+
+import psutil
 
 from console.live import LiveRun
 from skyslice.addresses import switch_name
@@ -26,12 +27,9 @@ def rule_ages_s(run: LiveRun) -> dict[tuple[int, str], float]:
 
 def usage(pid: int) -> tuple[float, int]:
     """The resident megabytes and open descriptors of a process and all that descend from it."""
-    memory_mb, descriptors, folder = 0.0, 0, Path(f"/proc/{pid}")
-    with suppress(OSError):  # It may end while we look.
-        memory_mb = int((folder / "statm").read_text().split()[1]) * 4096 / 1e6
-        descriptors = len(list((folder / "fd").iterdir()))
-        for children in folder.glob("task/*/children"):
-            for child in children.read_text().split():
-                more_mb, more = usage(int(child))
-                memory_mb, descriptors = memory_mb + more_mb, descriptors + more
+    memory_mb, descriptors, first = 0.0, 0, psutil.Process(pid)
+    for process in (first, *first.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):  # It may end while we look.
+            memory_mb += process.memory_info().rss / 1e6
+            descriptors += process.num_fds()
     return memory_mb, descriptors

@@ -5,9 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from itertools import permutations
 
 from tests.live.processes import marked, survivors
 
@@ -23,10 +21,11 @@ server.serve_forever()
 ASK = """
 import os, socket, sys
 data = os.urandom(4000)
-with socket.create_connection((sys.argv[1], 7000), timeout=60) as sock:
-    sock.sendall(data)
-    sock.shutdown(socket.SHUT_WR)
-    sys.exit(sock.makefile("rb").read() != data)
+for host in sys.argv[1:]:
+    with socket.create_connection((host, 7000), timeout=60) as sock:
+        sock.sendall(data)
+        sock.shutdown(socket.SHUT_WR)
+        assert sock.makefile("rb").read() == data
 """
 
 
@@ -58,14 +57,13 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
         names = [host["name"] for host in hosts if host["slice"] == "broadband"]
         servers = [
             subprocess.Popen(
-                on(n, sys.executable, "-Ic", ECHO), stdout=subprocess.PIPE, env=environment
+                on(n, sys.executable, "-ISc", ECHO), stdout=subprocess.PIPE, env=environment
             )
             for n in names
         ]
         assert all(server.stdout.readline() for server in servers)
-        with ThreadPoolExecutor(6) as pool:
-            asks = [on(a, sys.executable, "-Ic", ASK, b) for a, b in permutations(names, 2)]
-            assert list(pool.map(subprocess.call, asks)) == [0] * 30
+        asks = [on(name, sys.executable, "-ISc", ASK, *set(names) - {name}) for name in names]
+        assert [each.wait() for each in list(map(subprocess.Popen, asks))] == [0] * 6
         assert subprocess.call(on("london-iot", "sh", "-c", "exit 7")) == 7
         wrong = skyslice("exec", "--run", out, "londn-iot", "--", "true")
         assert (wrong.returncode, "did you mean 'london-iot'" in wrong.stderr) == (2, True)
@@ -85,4 +83,5 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
     assert 0 < summary["shadow.forecast.mean_resource_blocks"] <= 200
     assert 0.2 < summary["delivered_mbps"] < 10
     assert (out / "allocators.npz").exists()
+    assert (out / "report.html").exists()
     until(lambda: not survivors(environment))

@@ -136,3 +136,18 @@ def test_the_smallest_shells_run(start, ring, satellites, planes):
     run = start(ring(time_scale=1, constellation={"walker": shell}, ground={"stations": stations}))
     assert run.on("a-default", "ping", "-c", "1", "b-default").returncode == 0
     assert run.finish()["openflow_errors"] == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="every other live test then runs without root")
+def test_a_run_needs_no_root(scenario, tmp_path):
+    # Inside this, we are an ordinary account that owns our files and has no privileges.
+    ordinary = "unshare", "--user", "--map-user=54321", "--map-group=54321"
+    command = *ordinary, *SKYSLICE, "run", scenario, "--duration", 5, "--out", tmp_path / "out"
+    with process(*command, stdout=subprocess.PIPE) as run:
+        assert any(line.startswith("Ready") for line in run.stdout)
+        ping = "exec", "--run", tmp_path / "out", "quito-s", "--", "ping", "-c", "1", "nairobi-s"
+        same_account = "nsenter", "--user", "--preserve-credentials", f"--target={run.pid}"
+        assert subprocess.call([*same_account, *SKYSLICE, *ping]) == 0
+        run.communicate(timeout=60)
+        assert run.returncode == 0
+    check_traffic_passed(tmp_path / "out")
