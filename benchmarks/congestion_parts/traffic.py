@@ -1,24 +1,32 @@
 """Bulk TCP transfers between two hosts, and the packets seen leaving one and reaching the other."""
 
 import socket
-import struct
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+
+import numpy as np
 
 from emulation.namespaces import inside
 from policies.congestion import engine
 from policies.congestion.records import PAYLOAD_BYTES
 from policies.congestion.simulator import HISTORY_S, Flow, empty_history
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 
 INTERFACE = "eth0"
 RECEIVER = "10.0.0.2"
 FIRST_PORT = 5001
 _ETH_P_ALL, _ETH_P_IP, _SO_RCVBUFFORCE, _SO_TIMESTAMPNS = 3, 0x0800, 33, 35
 _LONGEST_ACK = 80
-#: From an Ethernet frame: its type, IP length and identification, and TCP port and sequence number.
-_HEADERS = struct.Struct("!12xH2xHH16xHI")
+_HEADER_BYTES = 42
+#: A time stamp, and then a frame's Ethernet, IP and TCP headers as far as the sequence number.
+_SIGHTING = np.dtype(
+    {
+        "names": ["s", "ns", "type", "length", "identification", "port", "sequence"],
+        "formats": ["i8", "i8", ">u2", ">u2", ">u2", ">u2", ">u4"],
+        "offsets": [0, 8, 28, 32, 34, 52, 54],
+    }
+)
 _CHUNK = memoryview(bytearray(1 << 20))
 #: Sockets are filled and emptied this often; their buffers last much longer.
 _POLL_S = 0.005
@@ -53,8 +61,8 @@ class Transfers:
                 # it, our polling acknowledges as an application that blocks in `recv` would.
                 self._receivers[-1].setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1 << 18)
             leaving = _tap()
-        #: For each tap, when it saw each packet of data.
-        self._seen: dict[socket.socket, dict[tuple[int, ...], float]] = {leaving: {}, arriving: {}}
+        #: Kept as bytes until the end: parsing them now would hold up the transfers.
+        self._seen = {leaving: bytearray(), arriving: bytearray()}
 
     def pump(self, now_s: float) -> None:
         column = min(int(now_s / HISTORY_S), self._history.shape[2] - 1)
@@ -68,27 +76,35 @@ class Transfers:
         for tap, seen in self._seen.items():
             with suppress(BlockingIOError):
                 while True:
-                    frame, [(_, _, stamp)], *_ = tap.recvmsg(_HEADERS.size, 64)
-                    kind, length, *key = _HEADERS.unpack(frame)
-                    if kind == _ETH_P_IP and length > _LONGEST_ACK:
-                        seconds, nanoseconds = struct.unpack("qq", stamp)
-                        seen[tuple(key)] = seconds + nanoseconds / 1e9
+                    headers, [(_, _, stamp)], *_ = tap.recvmsg(_HEADER_BYTES, 64)
+                    seen += stamp + headers
 
     def history(self, origin: float, end_s: float) -> Floats:
-        """As the simulator keeps it. Packets that left after `end_s` may be on their way yet."""
+        """As the simulator keeps it, counting the packets that left from `origin` to `end_s` on."""
+        (keys, port, left), (arrived_keys, _, arrived) = map(_data_packets, self._seen.values())
+        _, ours, theirs = np.intersect1d(keys, arrived_keys, return_indices=True)
+        delay_s = np.full(len(left), np.nan)
+        delay_s[ours] = arrived[theirs] - left[ours]
+        counted = (left >= origin) & (left < origin + end_s)
+        flow, delay_s = port[counted] - FIRST_PORT, delay_s[counted]
+        column = ((left[counted] - origin) / HISTORY_S).astype(int)
         history = self._history.copy()
-        left, arrived = self._seen.values()
-        for key, at in left.items():
-            if 0 <= at - origin < end_s:
-                counts = history[key[1] - FIRST_PORT, :, int((at - origin) / HISTORY_S)]
-                counts[engine.SENT] += 1
-                counts[engine.DROPPED] += key not in arrived
-                counts[engine.DELAY_SUM] += arrived.get(key, at) - at
+        np.add.at(history[:, engine.SENT], (flow, column), 1)
+        np.add.at(history[:, engine.DROPPED], (flow, column), np.isnan(delay_s))
+        np.add.at(history[:, engine.DELAY_SUM], (flow, column), np.nan_to_num(delay_s))
         return history
 
     def close(self) -> None:
         for each in (*self._receivers, *self.senders, *self._listeners, *self._seen):
             each.close()
+
+
+def _data_packets(seen: bytearray) -> tuple[Ints, Ints, Floats]:
+    """A number that tells each from all others, even its retransmission; its port; its time."""
+    frames = np.frombuffer(seen, _SIGHTING)
+    frames = frames[(frames["type"] == _ETH_P_IP) & (frames["length"] > _LONGEST_ACK)]
+    port, number, sequence = (frames[n].astype(int) for n in ("port", "identification", "sequence"))
+    return port << 48 | number << 32 | sequence, port, frames["s"] + frames["ns"] / 1e9
 
 
 def _tap() -> socket.socket:

@@ -17,7 +17,8 @@ from policies.congestion.layout import GAINS
 from policies.congestion.records import NEWRENO, PAPER, QLCC, RING
 from skyslice.arrays import Floats
 
-Flow = Link = Any
+Flow = Any
+Link = Any
 
 DELAYED_ACK_S, MIN_TIMEOUT_S = 0.04, 0.2
 ACTIONS = len(GAINS)

@@ -13,7 +13,7 @@ from policies.congestion.tables import load_table
 from skyslice.arrays import Ints
 
 
-class CongestionEnv(gymnasium.Env[Ints, int]):
+class CongestionEnv(gymnasium.Env[Ints, Any]):
     """A step is one round trip of one flow; any other QLCC flows follow the shipped table.
 
     The observation is each feature's bin (`layout.EDGES`), and the action picks a gain
@@ -21,8 +21,8 @@ class CongestionEnv(gymnasium.Env[Ints, int]):
     """
 
     def __init__(self, link: Link | None = None, duration_s: float = DURATION_S) -> None:
-        self.observation_space = spaces.MultiDiscrete(SHAPE)
-        self.action_space = spaces.Discrete(len(GAINS))  # type: ignore[assignment, unused-ignore]
+        self.observation_space = spaces.MultiDiscrete(list(SHAPE))
+        self.action_space = spaces.Discrete(len(GAINS))
         self._link, self._duration_s = link, duration_s
 
     def reset(

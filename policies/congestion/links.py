@@ -1,6 +1,7 @@
 """Random links to train and validate on. None comes from a measured trace."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
@@ -10,11 +11,30 @@ from skyslice.arrays import Floats, Ints
 from skyslice.traces import Trace
 
 BIN_S = 0.01
-MIX = ("clean", "shared", "lossy", "satellite", "satellite", "clean", "satellite")
-#: What log(round trip ÷ empty round trip) costs, against log(utilisation). Where capacity or loss
-#: is random, some queue is what keeps the link busy.
-DELAY_WEIGHTS = {"clean": 1.0, "shared": 0.5, "lossy": 0.4, "satellite": 0.35}
 DURATION_S = 15.0
+
+
+class Kind(NamedTuple):
+    """The ranges that one kind of link is drawn from."""
+
+    rate_bps: tuple[float, float]
+    delay_s: tuple[float, float]
+    flows: tuple[int, int]
+    #: What log(round trip ÷ empty round trip) costs, against log(utilisation). Where capacity or
+    #: loss is random some queue keeps the link busy, so it costs less.
+    delay_weight: float
+
+
+KINDS = {
+    "clean": Kind((2e6, 40e6), (0.006, 0.05), (1, 1), 1.0),
+    "shared": Kind((2e6, 40e6), (0.006, 0.05), (2, 4), 0.5),
+    # With a few packets a round trip, each one queued is a tenth of the delay or more.
+    "slow": Kind((2e6, 8e6), (0.006, 0.016), (1, 1), 2.5),
+    "crowded": Kind((5e6, 15e6), (0.006, 0.016), (3, 5), 1.0),
+    "lossy": Kind((2e6, 40e6), (0.006, 0.05), (1, 1), 0.4),
+    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.27),
+}
+MIX = (*KINDS, "satellite", "satellite")
 
 
 @dataclass(frozen=True)
@@ -48,12 +68,11 @@ def draw_episodes(rng: np.random.Generator, each: int) -> list[Episode]:
 
 
 def draw_episode(rng: np.random.Generator, kind: str) -> Episode:
-    """A link of one of the kinds in MIX, and the QLCC flows on it."""
-    radio = kind == "satellite"
-    rate_bps = _log_uniform(rng, *((15e6, 100e6) if radio else (2e6, 40e6)))
-    delay_s = _log_uniform(rng, *((0.008, 0.03) if radio else (0.006, 0.05)))
+    """A link of one of the KINDS, and the QLCC flows on it."""
+    ranges, radio = KINDS[kind], kind == "satellite"
+    rate_bps, delay_s = _log_uniform(rng, *ranges.rate_bps), _log_uniform(rng, *ranges.delay_s)
     in_flight = 2 * delay_s * rate_bps / FRAME_BITS
-    count = int(rng.integers(2, 5)) if kind == "shared" else 1
+    count = int(rng.integers(*ranges.flows, endpoint=True))
     link = Link(
         rate_bps,
         delay_s,
@@ -64,7 +83,7 @@ def draw_episode(rng: np.random.Generator, kind: str) -> Episode:
         gather_s=rng.uniform(5e-4, 4e-3) if rng.random() < 0.2 else 0.0,
     )
     flows = tuple(Flow("qlcc", start) for start in (0, *rng.uniform(0, count, count - 1)))
-    return Episode(link, flows, DELAY_WEIGHTS[kind], int(rng.integers(1 << 31)))
+    return Episode(link, flows, ranges.delay_weight, int(rng.integers(1 << 31)))
 
 
 def satellite_trace(

@@ -13,7 +13,8 @@ from numba import njit
 from policies.congestion.chance import uniform
 from skyslice.arrays import Floats
 
-Flow = Link = Any
+Flow = Any
+Link = Any
 
 BINS, ACTIONS = 10, 5
 GREEDY, DISCOUNT, LEARNING_RATE = 0.9, 0.5, 0.1

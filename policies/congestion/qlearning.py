@@ -49,8 +49,8 @@ def advantages(logs: Sequence[np.ndarray], discount: float) -> tuple[Floats, Flo
         reward = log["reward"]
         returns = lfilter([1], [1, -discount], reward[::-1])[::-1][1:]
         # How well things were going already is not the action's doing, and is only noise.
-        past = [lfilter([1 - kept], [1, -kept], reward)[:-1] for kept in (0, 0.7, 0.97)]
-        columns = log["state"][:-1], log["action"][:-1], returns, np.ones(len(returns)), *past
+        recent = [lfilter([1 - kept], [1, -kept], reward)[:-1] for kept in (0, 0.7, 0.97)]
+        columns = log["state"][:-1], log["action"][:-1], returns, np.ones(len(returns)), *recent
         parts.append(np.array(columns)[:, 1:-tail])
     steps = np.concatenate(parts, axis=1)
     (state, action), returns, past = steps[:2].astype(int), steps[2], steps[3:]
@@ -60,7 +60,7 @@ def advantages(logs: Sequence[np.ndarray], discount: float) -> tuple[Floats, Flo
     returns -= (np.bincount(state, returns) / np.bincount(state).clip(1))[state]
     pair, shape = state * ACTIONS + action, (*SHAPE, ACTIONS)
     tries, totals = (np.bincount(pair, each, np.prod(shape)) for each in (None, returns))
-    return tries.reshape(shape), totals.reshape(shape)
+    return tries.reshape(shape).astype(float), totals.reshape(shape).astype(float)
 
 
 def q_values(tries: Floats, totals: Floats) -> Floats:

@@ -39,8 +39,8 @@ FLOW = np.dtype(
             "ack_ewma send_ewma acked_at acked_sent_at round_rtt_sum "
             # Totals, and their values at the last decision.
             "wait_sum decided_at capacity_before idle_before wait_before",
-            "algorithm sent resolved ack_head ack_tail unacked holes resend recover backoff burst segments "
-            "round_end round_packets state action "
+            "algorithm sent resolved ack_head ack_tail unacked holes resend recover "
+            "backoff burst segments round_end round_packets state action "
             "passed passed_before all_before",
         ),
         ("sender", SENDER),

@@ -11,7 +11,9 @@ from numba import njit
 
 from policies.congestion.layout import GAINS, MOST_EDGES
 
-Sender = Policy = Ack = Any
+Sender = Any
+Policy = Any
+Ack = Any
 
 ONE = 1000
 #: Packets = rate × time / SCALE.
@@ -21,8 +23,10 @@ MIN_WINDOW = 4
 MIN_ROUND_US = 4_000
 #: In thousandths of a packet. Every flow adds the same, which is worth more to a slow one, so
 #: shares converge.
-SHARE = 1150
+SHARE = 1050
 START_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 750, 1150
+#: In a window below this, SHARE alone is a large queue, and whole packets look like jitter.
+FEW_PACKETS = 12
 SILENCE_US = 12_000
 #: The action for rounds in which the table is not asked.
 STEADY = GAINS.index(1120)
@@ -171,7 +175,9 @@ def estimate(s: Sender, ack: Ack) -> int:
 @njit(cache=True)
 def path_jitter(s: Sender) -> int:
     """Jitter beyond what the flow causes itself, by sending whole packets."""
-    return max(s.jitter - min(SCALE // s.rate, s.base // 8), 0)
+    if s.rate * s.base < FEW_PACKETS * SCALE:
+        return max(s.jitter - s.base // 4, 0)
+    return max(s.jitter - SCALE // s.rate, 0)
 
 
 @njit(cache=True)
@@ -180,6 +186,8 @@ def pace(s: Sender, p: Policy) -> int:
     # What is lost at random takes no room at the bottleneck, so send that much more.
     rate = s.rate * ONE // (ONE - min(s.loss // ONE, 400))
     horizon = max(s.base + path_jitter(s), MIN_ROUND_US)
+    if s.rate * s.base < FEW_PACKETS * SCALE:
+        horizon -= horizon // 20
     if s.phase == DRAINING:
         # Judge by the floor too, in case the base includes a queue.
         window = rate * min(horizon, s.floor + margin(s)) // (SCALE // DRAIN_GAIN)
@@ -291,7 +299,7 @@ def compete(s: Sender, ack: Ack) -> int:
     elif s.phase == CRUISING and not s.limited:
         t = min((ack.now + s.rtt - s.rival_since) // ONE, 100_000)
         cubic = s.rival_peak + t * t * t // 2_500_000
-        grown = min(max(cubic, s.rival_window + 600), s.rival_window * 3 // 2)
+        grown = min(max(cubic, s.rival_window + 500), s.rival_window * 3 // 2)
         s.rival_window = min(grown, max(s.rival_window, 2 * s.delivered * ONE))
     return 0
 

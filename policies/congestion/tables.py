@@ -24,11 +24,13 @@ State = Mapping[str, int]
 
 
 class Threshold:
-    """The control: slow down above a queue that allows for jitter and loss, speed up below it."""
+    """The control: aim at a small queue. Its three numbers were chosen on the training links."""
 
     def action(self, state: State) -> int:
-        target = 50 + state["jitter"] + 2 * state["loss"]
-        wanted = 1000 + target + (target - state["queue"]) * (1 if state["queue"] < target else 0.2)
+        target = 45 + state["loss"]
+        wanted = (
+            1000 + target + (target - state["queue"]) * (3 if state["queue"] < target else 0.05)
+        )
         return int(np.abs(np.array(GAINS) - wanted).argmin())
 
 

@@ -69,13 +69,15 @@ def nearest_actions(gains: Floats) -> Ints:
 def smooth_basis() -> Floats:
     """A row for each direction of search: how much it changes the gain in each state."""
     bins = dict(zip(EDGES, np.indices(SHAPE), strict=True))
+    # With no queue at all the link may be far from full, so larger changes are worth trying.
+    reach = np.where(bins["queue"] == 0, 1.5, 1)
     rows = []
     for term in TERMS:
         for cell in np.ndindex(*(len(EDGES[name]) + 1 for name in term)):
             row = np.full(SHAPE, 30.0 if "queue" in term else 10.0)
             for name, index in zip(term, cell, strict=True):
                 row *= bins[name] == index
-            rows.append(gaussian_filter1d(row, 0.9, axis=0).ravel())
+            rows.append((gaussian_filter1d(row, 0.7, axis=0) * reach).ravel())
     return np.array(rows)
 
 
@@ -104,4 +106,4 @@ def _ascent(
     ).reshape(-1, len(MIX))
     # Each kind of link has an equal say, and no single episode has much.
     gained /= 1.5 * np.median(np.abs(gained), axis=0) + 1e-9
-    return gained.clip(-2, 2).ravel() @ changes / len(episodes)
+    return gained.clip(-3, 3).ravel() @ changes / len(episodes)

@@ -31,7 +31,7 @@ def test_fills_a_link_without_a_queue(seed):
 @seeds
 def test_latecomers_get_an_equal_share(seed):
     flows = [Flow("qlcc", 2 * index) for index in range(4)]
-    result = run(Link(10e6, queue_packets=1000), flows, seed=seed).outcome(10)
+    result = run(Link(10e6, queue_packets=1000), flows, 60, seed).outcome(10)
     assert result.jain > 0.99
     assert result.delay_ms < 20
 

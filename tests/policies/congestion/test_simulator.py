@@ -14,9 +14,9 @@ def outcome(link, algorithm, duration_s=100, **options):
     return Simulation(link, [Flow(algorithm)], duration_s, **options).run().outcome(5)
 
 
-@pytest.mark.parametrize("loss", [0.001, 0.004])
+@pytest.mark.parametrize("loss", [0.0003, 0.001])
 def test_newreno_follows_the_square_root_law(loss):
-    """Mathis, Semke, Mahdavi and Ott (1997) give C = 1.31 for random loss."""
+    """Mathis, Semke, Mahdavi and Ott (1997) give C = 1.31, for rare losses and no timeouts."""
     link = Link(100e6, 0.025, 1000, loss)
     packets_per_s = outcome(link, "newreno", 400).utilisation * link.rate_bps / FRAME_BITS
     assert packets_per_s == pytest.approx(1.31 / (0.05 * math.sqrt(loss)), rel=0.12)
