@@ -44,7 +44,8 @@ def run(options: Options) -> Figures:
 def compare(network: Network, duration_s: float, folder: Path) -> Figures:
     """Run live, then the twin up to the same moment, and compare them from when live was ready."""
     with live_run(network, folder / "live", duration_s) as live:
-        live.wait()
+        while live.running():
+            time.sleep(0.1)
     with open_record(folder / "live") as database:
         span_s = [float(str(facts(database)[key])) for key in ("ready_s", "end_s")]
     simulate(network, span_s[1] * network.scenario.time_scale, folder / "twin")

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 import traceback
 from dataclasses import asdict, dataclass, field
 from itertools import count
@@ -53,7 +54,8 @@ def run_live(trial: Trial, folder: Path) -> Outcome:
         out = next(name for name in names if not name.exists())
         try:
             with live_run(Network(trial.scenario), out, trial.duration_s) as run:
-                run.wait()
+                while run.running():
+                    time.sleep(0.1)
         except RunError as error:
             failure = str(error)
             continue

@@ -116,7 +116,7 @@ def test_an_overloaded_live_run_is_repeated(tmp_path, monkeypatch, shares, count
     @contextmanager
     def live_run(network, out, duration_s):
         out.mkdir()
-        yield SimpleNamespace(wait=lambda: None)
+        yield SimpleNamespace(running=lambda: False)
         (out / "summary.json").write_text(json.dumps({"overloaded_share": next(coming)}))
 
     monkeypatch.setattr("console.live.live_run", live_run)
