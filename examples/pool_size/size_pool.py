@@ -19,9 +19,11 @@ from skyslice.record.store import open_record
 from skyslice.scenario.traffic import DemandLog
 from skyslice.workload.demand import read_demand
 
+EXAMPLE = Path(__file__).with_name("scenario.toml")
+
 
 def main(
-    scenario: Annotated[Path, typer.Argument()] = Path(__file__).with_name("scenario.toml"),
+    scenario: Annotated[Path, typer.Argument()] = EXAMPLE,
     most: Annotated[int, typer.Option(min=1, help="The largest pool to try.")] = 255,
     days: Annotated[float, typer.Option(min=0.01, help="Play no more of the log than this.")] = 7,
 ) -> None:
