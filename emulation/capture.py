@@ -152,7 +152,7 @@ class Capture:
         command = host_command(self._run, self._host, ["nsenter", "-t", "1", "-n", *program])
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            done = subprocess.run(command, stdin=theirs, capture_output=True, text=True)
+            done = subprocess.run(command, stdin=theirs.fileno(), capture_output=True, text=True)
             if done.returncode:
                 self._run.status()  # Raises if the cause is only that the run has ended.
                 raise RunError(f"cannot tap the run's links: {done.stderr.strip()}")

@@ -4,8 +4,10 @@ import http.client
 import json
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -23,6 +25,20 @@ from skyslice.record.store import open_record
 HISTORY = 120
 #: A frame is first sent this long after its end, and sent again while late rows may still come.
 _LAG_S, _RESENT = 0.6, 3
+#: By then an open page has asked again.
+_NEXT_POLL_S = 1.3
+
+
+@dataclass
+class Audience:
+    """The open pages. They are told that the run has ended before the server goes."""
+
+    polled_s: float = -math.inf
+    dismissed: bool = False
+
+    def dismiss(self) -> None:
+        self.dismissed = True
+        time.sleep(max(0.0, self.polled_s + _NEXT_POLL_S - time.monotonic()))
 
 
 @contextmanager
@@ -30,15 +46,17 @@ def serve_dashboard(emulation: Emulation) -> Iterator[str]:
     """Yields the address to print. Its fragment holds the token, which browsers do not send."""
     token = web.choose_token()
     port = web.choose_port("SKYSLICE_DASHBOARD_PORT")
-    with closing(web.Server(dashboard_app(emulation, token), port, _spawn)) as server:
+    audience = Audience()
+    with closing(web.Server(dashboard_app(emulation, token, audience), port, _spawn)) as server:
         yield f"{server.address}/#token={quote(token, safe='')}"
+        audience.dismiss()
 
 
 def _spawn(function: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=function, args=arguments, daemon=True).start()
 
 
-def dashboard_app(emulation: Emulation, token: str) -> Flask:
+def dashboard_app(emulation: Emulation, token: str, audience: Audience) -> Flask:
     app, network = web.guarded_app(token), emulation.network
     scenario = network.scenario.model_dump(mode="json")
     stations = [each.name for each in network.stations]
@@ -51,6 +69,9 @@ def dashboard_app(emulation: Emulation, token: str) -> Flask:
 
     @app.get("/frames")
     def frames() -> dict[str, Any]:
+        if audience.dismissed:
+            return {"phase": "ending"}
+        audience.polled_s = time.monotonic()
         return _news(emulation, timeline, *map(_count, ("frame", "event", "handover")))
 
     @app.post("/faults")

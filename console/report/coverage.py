@@ -36,7 +36,8 @@ def plot_coverage(network: Network, duration_s: float, path: Path) -> None:
     rows_in = 0.7 + 0.16 * min(len(network.stations), MOST_STATIONS)
     with paper_style():
         figure = Figure((PAGE_IN, 4.1 + rows_in))
-        above, below = figure.subfigures(2, height_ratios=[4.1, rows_in])
+        grid = figure.add_gridspec(2, height_ratios=[4.1, rows_in])
+        above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         _draw_map(above.add_subplot(), network, until_s)
         _draw_timeline(below.add_subplot(), network, until_s)
         image = saved(figure, path.suffix[1:].lower())
@@ -72,9 +73,9 @@ def _draw_map(axes: Axes, network: Network, until_s: float) -> None:
     axes.add_collection(LineCollection(coasts, colors="0.45", linewidths=0.35), autolim=False)
     satellites = ground_points_deg(network.sky.orbits(np.zeros(1))[0])
     size = min(5, 1000 / len(satellites))
-    axes.scatter(*satellites.T, size, "#0072b2", linewidths=0)
+    axes.scatter(satellites[:, 0], satellites[:, 1], s=size, c="#0072b2", linewidths=0)
     places = np.array([(each.lon, each.lat) for each in network.stations])
-    axes.scatter(*places.T, 16, "white", edgecolors=_INK, zorder=3)
+    axes.scatter(places[:, 0], places[:, 1], s=16, c="white", edgecolors=_INK, zorder=3)
     for each in network.stations if len(places) <= MOST_STATIONS else ():
         side = -1 if each.lon > 140 else 1
         axes.annotate(

@@ -44,7 +44,7 @@ def _by_slice(runs: Sequence[Run], draw: _Draw, across: str, up: str) -> Figure:
             if name in run.slices:
                 draw(axes, run, name, number, len(runs))
         axes.set(title=label(name), xlabel=across, ylabel="" if place % columns else up)
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.06 * axes.dataLim.y1 if axes.dataLim.y1 > 0 else 1)
     return figure
 
 
@@ -117,7 +117,7 @@ def _violations(axes: Axes, run: Run, name: str, number: int, runs: int) -> None
     if allocators:
         delta = run.facts["scenario"]["slices"][run.slices.index(name)]["delta"]
         axes.axhline(100 * delta, color="0.4", linewidth=0.7, linestyle=":", gid="δ")
-        axes.margins(0.15)
+        axes.set_xlim(0, 1.1 * max(axes.dataLim.x1, 1))
 
 
 def _throughput(axes: Axes, run: Run, name: str, number: int, _: int) -> None:
@@ -126,8 +126,9 @@ def _throughput(axes: Axes, run: Run, name: str, number: int, _: int) -> None:
     if rows := run.rows(query, name):
         interval_s = run.facts["scenario"]["record"]["interval_s"]
         times_s, sizes = np.array(rows).T
-        step_s = interval_s * math.ceil(times_s[-1] / interval_s / _POINTS)
-        edges_s = step_s * np.arange(max(1, math.floor(times_s[-1] / step_s)) + 1)
+        end_s = run.facts.get("end_s", times_s[-1])
+        step_s = interval_s * math.ceil(end_s / interval_s / _POINTS)
+        edges_s = step_s * np.arange(max(1, math.floor(end_s / step_s)) + 1)
         totals = np.histogram(times_s - interval_s / 2, edges_s, weights=sizes)[0]
         axes.plot(edges_s[1:], 8e-6 * totals / step_s, gid=run.name, **pen(number))
 

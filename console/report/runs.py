@@ -44,4 +44,4 @@ def _open(folder: Path, name: str) -> Run:
         known: dict[str, Any] = facts(record)
     if "scenario" not in known:
         raise InputError(f"{folder}: the run was stopped before it recorded anything")
-    return Run(folder, name, known, summarise(folder) | known.get("figures", {}))
+    return Run(folder, name, known, summarise(folder))

@@ -78,12 +78,16 @@ def _run(network: Network, session: Session, now: float) -> Iterator[Metric]:
     yield _counter("handovers", "Handovers so far.", len(network.plan.handovers(0, now)))
     for key, (name, about) in _COUNTS.items():
         yield _counter(name, about, session.counts[key])
-    seen = session.core.observation
+    plan, seen = session.plan, session.core.observation
     for name, about, rates in (
-        ("allocated", "The meter's rate.", session.plan and session.plan.meters_bps),
-        ("demand", "The last window's mean demand.", seen and seen.mean_bps),
-        ("peak_demand", "The last window's peak demand.", seen and seen.peak_bps),
-        ("dropped", "What the meter dropped in the last window.", seen and seen.dropped_bps),
+        ("allocated", "The meter's rate.", plan.meters_bps if plan else None),
+        ("demand", "The last window's mean demand.", seen.mean_bps if seen else None),
+        ("peak_demand", "The last window's peak demand.", seen.peak_bps if seen else None),
+        (
+            "dropped",
+            "What the meter dropped in the last window.",
+            seen.dropped_bps if seen else None,
+        ),
     ):
         if rates is not None:
             samples = zip(pool_places(network), rates.flat, strict=True)

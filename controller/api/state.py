@@ -87,6 +87,6 @@ def plan(network: Network, decided: Plan | None, now: float, ahead_s: float) -> 
 def _by_place(network: Network, rates_bps: dict[str, Floats]) -> list[Json]:
     return [
         {"station": station, "direction": direction, "slice": name}
-        | {f"{key}_mbps": finite(rates.flat[at] / 1e6) for key, rates in rates_bps.items()}
+        | {f"{key}_mbps": finite(rates.item(at) / 1e6) for key, rates in rates_bps.items()}
         for at, (station, direction, name) in enumerate(pool_places(network))
     ]

@@ -13,7 +13,7 @@ import typer
 from typer.testing import CliRunner
 
 from console.commands import check, report
-from console.dashboard.server import HISTORY, dashboard_app
+from console.dashboard.server import HISTORY, Audience, dashboard_app
 from console.report import replay, write_report
 from console.report.coverage import share_in_sight
 from console.simulation import simulate
@@ -107,7 +107,7 @@ def test_the_dashboard_joins_a_long_run_and_then_gets_only_the_news(run, tmp_pat
         status=Status("", "ready", ready_s=0.0),
         now=lambda: 151.0,
     )
-    client = dashboard_app(emulation, "a-test-token").test_client()
+    client = dashboard_app(emulation, "a-test-token", audience := Audience()).test_client()
     first = client.get("/frames").json
     assert first["frames"][:-1] == data_of(run / "report.html")["frames"][-HISTORY:-1]
     earlier = sum(windows for *_, windows in first["earlier"])
@@ -120,6 +120,8 @@ def test_the_dashboard_joins_a_long_run_and_then_gets_only_the_news(run, tmp_pat
     assert client.patch("/api/slicing", json={}).status_code == 401
     assert client.get("/healthz").status_code == 503
     assert "a-test-token" not in client.get("/").text
+    audience.dismissed = True
+    assert client.get("/frames").json == {"phase": "ending"}
 
 
 def path_columns(page):

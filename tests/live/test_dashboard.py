@@ -12,6 +12,7 @@ import pytest
 from console.dashboard import serve_dashboard
 from console.report import write_report
 from controller.api.web import ACCESS_FILE
+from emulation.traffic.probes import TIMEOUT_S
 from tests.browsing import chromium, visit
 
 
@@ -61,6 +62,26 @@ def test_a_capture_follows_a_station_through_a_handover(up, tmp_path, until):
         assert port in ("4790", "4791") and (label or not way.startswith("Quito"))
 
 
+def test_one_link_is_piped_to_tcpdump_and_a_wrong_one_is_refused(up, skyslice, until):
+    words = ["capture", "--run", up.run.folder, "--out", "-", "--duration", 0.5]
+    wrong = skyslice(*words, "sat-0-0", "sat-0-5")
+    assert wrong.returncode == 2 and "links to sat-0-1, sat-0-9" in wrong.stderr
+
+    def frames_on_a_laser():
+        """The sky moves on while the command starts, so its link may have fallen idle."""
+        paths = up.ask("/api/paths?slice=first&source=Quito&destination=Nairobi")["paths"]
+        if not paths:
+            return []
+        command = [sys.executable, "-m", "console", *map(str, words), *paths[0]["nodes"][1:3]]
+        captured = subprocess.run(command, capture_output=True, check=True)
+        read = subprocess.run(["tcpdump", "-nr", "-"], input=captured.stdout, capture_output=True)
+        lines = read.stdout.decode().splitlines()
+        assert captured.stderr.startswith(b"%d frames captured, 0 missed" % len(lines))
+        return lines
+
+    assert all(re.search(r"MPLS \(label .* IP 10\.", line) for line in until(frames_on_a_laser))
+
+
 def test_the_page_shows_rules_and_fails_and_heals_a_link(up):
     with chromium() as browser, visit(browser, up.address) as page:
         page.wait_for_selector("#delay svg")
@@ -88,7 +109,8 @@ def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, unt
     for meter in up.ask("/api/plan")["meters"]:
         assert (meter["rate_mbps"] == 0.5) == (meter["slice"] == "first")
     since = f"FROM probes WHERE slice = 'second' AND t_s BETWEEN {began_s} AND {run.now()}"
-    run.wait_for(f"SELECT max(t_s) > {run.now()} FROM probes")
+    # A lost probe is recorded only once it has been given up.
+    run.wait_for(f"SELECT max(t_s) > {run.now() + TIMEOUT_S + 0.5} FROM probes")
     assert run.one(f"SELECT count(*) {since}") > 0
     assert run.one(f"SELECT count(*) {since} AND lost = 'other'") == 0
     assert up.ask("/healthz") == {"status": "ok", "switches": 13, "switches_expected": 13}

@@ -60,7 +60,10 @@ function drawChart(box, series, view, { empty, fromZero = true, gap = 3 * scene.
   const now = x(view.frame.t);
   const drawn = svg(
     "svg",
-    { onclick: (event) => view.seek?.(start + ((event.offsetX - x(start)) / (right - x(start))) * (end - start)) },
+    {
+      onclick: (event) =>
+        view.seek?.(start + ((event.offsetX - x(start)) / (right - x(start))) * (end - start)),
+    },
     levels.flatMap((level) => [
       svg("path", { d: `M${MARGIN.left},${y(level)}H${right}`, stroke: "var(--rule)" }),
       svg("text", { x: MARGIN.left - 5, y: y(level) + 4, "text-anchor": "end" }, `${level}`),

@@ -19,7 +19,11 @@ const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const cell = (content, kind = "") => html("td", { class: kind }, content);
 const headings = (...titles) =>
-  html("tr", {}, titles.map(([title, kind]) => html("th", { class: kind ?? "" }, title)));
+  html(
+    "tr",
+    {},
+    titles.map(([title, kind]) => html("th", { class: kind ?? "" }, title)),
+  );
 const key = (kind, colour) => html("i", { class: `key ${kind}`, style: `color: ${colour}` });
 
 const sliceColour = (index) => `--slice-${index % 6}`;

@@ -1,7 +1,8 @@
 // The selected satellite or station: its links, and in a live run its ports, rules and faults.
 
 function faultButton(view, kind, nodes, words) {
-  const same = ([other, ...ends]) => other === kind && linkKey(ends[0], ends.at(-1)) === linkKey(nodes[0], nodes.at(-1));
+  const same = ([other, ...ends]) =>
+    other === kind && linkKey(ends[0], ends.at(-1)) === linkKey(nodes[0], nodes.at(-1));
   const heal = view.faults.some(same);
   const fault = { kind, nodes: nodes.map((node) => scene.names[node]), heal };
   const attributes = { onclick: () => view.setFault(fault), disabled: !view.setFault };
@@ -42,18 +43,30 @@ function linkRows(view, links) {
 
 function ruleList({ live, details }) {
   if (!details) {
-    const why = live ? "Ports and rules come from Skyslice's controller." : "Rules are shown only while a run is up.";
+    const why = live
+      ? "Ports and rules come from Skyslice's controller."
+      : "Rules are shown only while a run is up.";
     return [html("p", { class: "soft" }, why)];
   }
   const rows = details.rules.map(({ table, priority, match, actions, until_s }) => {
-    const fields = Object.entries(match).map(([name, value]) => `${name}=${value}`).join(" ");
+    const fields = Object.entries(match)
+      .map(([name, value]) => `${name}=${value}`)
+      .join(" ");
     const until = until_s ? ` until ${until_s} s` : "";
-    const text = [fields || "any", html("div", { class: "soft" }, `→ ${actions.join(", ") || "drop"}${until}`)];
+    const text = [
+      fields || "any",
+      html("div", { class: "soft" }, `→ ${actions.join(", ") || "drop"}${until}`),
+    ];
     return html("tr", {}, cell(`${table} ${priority}`, "tight"), cell(text));
   });
   const note = details.connected ? "" : ", which its switch is not taking";
   return [
-    html("h3", {}, "Rules ", html("small", {}, `${details.rule_count}, by table and priority${note}`)),
+    html(
+      "h3",
+      {},
+      "Rules ",
+      html("small", {}, `${details.rule_count}, by table and priority${note}`),
+    ),
     html("div", { class: "scroll rules" }, html("table", {}, rows)),
   ];
 }
@@ -79,7 +92,13 @@ function drawInspector(view, links, places) {
     html(
       "table",
       { id: "ports" },
-      headings(...(view.details ? [["port"]] : []), ["link to"], [view.details ? "delay" : "", "number"], ["load", "number"], [""]),
+      headings(
+        ...(view.details ? [["port"]] : []),
+        ["link to"],
+        [view.details ? "delay" : "", "number"],
+        ["load", "number"],
+        [""],
+      ),
       linkRows(view, links),
     ),
     html("div", { class: "bad", role: "alert" }, view.complaint),

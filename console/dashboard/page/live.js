@@ -3,8 +3,11 @@
 const POLL_MS = 1000;
 const KEPT_EVENTS = 1000;
 const PHASES = {
-  building: "building the network", waiting: "waiting for the controller",
-  connecting: "connecting", ready: "live", ending: "ended: see report.html",
+  building: "building the network",
+  waiting: "waiting for the controller",
+  connecting: "connecting",
+  ready: "live",
+  ending: "ended: see report.html",
 };
 const view = new View(true);
 let [after, hasApi, over] = [[0, 0], false, false];
@@ -28,7 +31,9 @@ function take(news) {
     }
   }
   const events = [...view.events, ...news.events].sort(([a], [b]) => a - b);
-  view.events = events.filter(([, kind], at) => ["change", "controller"].includes(kind) || at >= events.length - KEPT_EVENTS);
+  view.events = events.filter(
+    ([, kind], at) => ["change", "controller"].includes(kind) || at >= events.length - KEPT_EVENTS,
+  );
   Object.assign(view, { index: view.frames.length - 1, faultsNow: news.faults });
   after = news.after;
 }

@@ -12,7 +12,8 @@ class WorldMap {
     this.land = new Path2D();
     for (const ring of data.land) {
       this.land.moveTo(ring[0] / 10, ring[1] / 10);
-      for (let at = 2; at < ring.length; at += 2) this.land.lineTo(ring[at] / 10, ring[at + 1] / 10);
+      for (let at = 2; at < ring.length; at += 2)
+        this.land.lineTo(ring[at] / 10, ring[at + 1] / 10);
     }
     this.listen(pick);
   }
@@ -31,7 +32,8 @@ class WorldMap {
       if (!grip) return;
       const [right, down] = [event.clientX - grip.x, event.clientY - grip.y];
       grip.moved ||= Math.hypot(right, down) > 4;
-      if (grip.moved) this.look([grip.centre[0] - right / this.scale, grip.centre[1] + down / this.scale]);
+      if (grip.moved)
+        this.look([grip.centre[0] - right / this.scale, grip.centre[1] + down / this.scale]);
     };
     canvas.onpointerup = (event) => {
       if (grip && !grip.moved) pick(this.nearest(event));
@@ -109,12 +111,18 @@ class WorldMap {
   trace(path, a, b, aside = 0) {
     const { places } = this.shown;
     const [[x, y], [lon, lat], scale] = [this.pixels[a], places[a], this.scale];
-    const points = track(places[a], places[b]).map((p) => [x + (p[0] - lon) * scale, y - (p[1] - lat) * scale]);
+    const points = track(places[a], places[b]).map((p) => [
+      x + (p[0] - lon) * scale,
+      y - (p[1] - lat) * scale,
+    ]);
     const [right, down] = [points.at(-1)[0] - x, points.at(-1)[1] - y];
     const shift = aside / (Math.hypot(right, down) || 1);
-    const beyond = x + right < 0 ? [360 * scale] : x + right > this.canvas.clientWidth ? [-360 * scale] : [];
+    const beyond =
+      x + right < 0 ? [360 * scale] : x + right > this.canvas.clientWidth ? [-360 * scale] : [];
     for (const turn of [0, ...beyond]) {
-      points.forEach(([px, py], at) => path[at ? "lineTo" : "moveTo"](px + turn + down * shift, py - right * shift));
+      points.forEach(([px, py], at) =>
+        path[at ? "lineTo" : "moveTo"](px + turn + down * shift, py - right * shift),
+      );
     }
     return path;
   }
@@ -155,7 +163,9 @@ class WorldMap {
       return path;
     });
     for (const path of traced) this.stroke(path, this.colour("--sea"), width + 2);
-    traced.forEach((path, at) => this.stroke(path, this.colour(sliceColour(paths[at].slice)), width));
+    traced.forEach((path, at) =>
+      this.stroke(path, this.colour(sliceColour(paths[at].slice)), width),
+    );
   }
 
   discs(nodes, radius) {
@@ -177,7 +187,12 @@ class WorldMap {
     pen.globalAlpha = 0.4 + 0.6 * this.room;
     pen.fill(this.discs(nodes.slice(0, satellites), 3 * this.room * Math.sqrt(this.weight) + 0.3));
     pen.globalAlpha = 1;
-    pen.fill(this.discs(paths.flatMap((path) => path.nodes), (2 + 1.8 * this.room) * this.weight));
+    pen.fill(
+      this.discs(
+        paths.flatMap((path) => path.nodes),
+        (2 + 1.8 * this.room) * this.weight,
+      ),
+    );
     for (const [station, , next] of handovers) {
       this.stroke(this.trace(new Path2D(), station, next), this.colour("--warn"), 2);
       this.stroke(this.discs([station], 11 * this.weight), this.colour("--warn"), 2);
@@ -201,14 +216,21 @@ class WorldMap {
     const taken = [];
     pen.font = `600 ${size}px ${this.style.fontFamily}`;
     pen.setLineDash([]);
-    Object.assign(pen, { fillStyle: this.colour("--ink"), strokeStyle: this.colour("--sea"), lineWidth: 3.5 });
+    Object.assign(pen, {
+      fillStyle: this.colour("--ink"),
+      strokeStyle: this.colour("--sea"),
+      lineWidth: 3.5,
+    });
     for (const node of nodes) {
       const letters = [...scene.names[node]];
       const text = letters.length > 24 ? `${letters.slice(0, 23).join("")}…` : scene.names[node];
       const [[x, y], { width }] = [this.pixels[node], pen.measureText(text)];
       const free = (left) =>
-        left > 0 && left + width < this.canvas.clientWidth &&
-        taken.every(([from, to, line]) => left > to || left + width < from || Math.abs(y - line) > size + 2);
+        left > 0 &&
+        left + width < this.canvas.clientWidth &&
+        taken.every(
+          ([from, to, line]) => left > to || left + width < from || Math.abs(y - line) > size + 2,
+        );
       const left = [x + 9, x - 9 - width].find(free);
       if (left === undefined) continue;
       taken.push([left - 6, left + width + 6, y]);

@@ -14,7 +14,9 @@ function show(index) {
 
 function play(on) {
   clearInterval(timer);
-  timer = on ? setInterval(() => (view.index < last ? show(view.index + 1) : play(false)), FRAME_MS) : null;
+  timer = on
+    ? setInterval(() => (view.index < last ? show(view.index + 1) : play(false)), FRAME_MS)
+    : null;
   button.textContent = on ? "Pause" : "Play";
 }
 

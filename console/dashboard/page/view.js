@@ -34,18 +34,26 @@ class View {
   // At first, the paths from the first station to the one farthest from it.
   offerPairs() {
     const { ends, sky } = scene;
-    const direction = (node) => (sky ? unitVector(sky.stations[node - sky.satellites]) : [node ? 0 : 1]);
-    const nearness = (node) => direction(node).reduce((sum, each, axis) => sum + each * direction(ends[0])[axis], 0);
+    const direction = (node) =>
+      sky ? unitVector(sky.stations[node - sky.satellites]) : [node ? 0 : 1];
+    const nearness = (node) =>
+      direction(node).reduce((sum, each, axis) => sum + each * direction(ends[0])[axis], 0);
     const farthest = ends.toSorted((a, b) => nearness(a) - nearness(b))[0];
-    for (const [id, chosen] of [["source", ends[0]], ["destination", farthest]]) {
-      byId(id).append(...ends.map((node) => new Option(scene.names[node], node, false, node === chosen)));
+    for (const [id, chosen] of [
+      ["source", ends[0]],
+      ["destination", farthest],
+    ]) {
+      byId(id).append(
+        ...ends.map((node) => new Option(scene.names[node], node, false, node === chosen)),
+      );
       byId(id).onchange = () => this.showPair();
     }
   }
 
   offerMap() {
     const map = (this.map = new WorldMap(byId("map"), (node) => this.select(node)));
-    const zoom = (by) => () => map.look(map.shown?.places[this.selected] ?? map.centre, map.zoom * by);
+    const zoom = (by) => () =>
+      map.look(map.shown?.places[this.selected] ?? map.centre, map.zoom * by);
     byId("zoom-in").onclick = zoom(2);
     byId("zoom-out").onclick = zoom(0.5);
     byId("nodes").append(...scene.names.map((name) => new Option("", name)));
@@ -55,7 +63,9 @@ class View {
       this.select(node);
       if (map.zoom > 1) map.look(map.shown.places[node]);
     };
-    const keys = scene.slices.slice(0, 12).map(({ name }, at) => html("span", {}, key("", `var(${sliceColour(at)})`), name));
+    const keys = scene.slices
+      .slice(0, 12)
+      .map(({ name }, at) => html("span", {}, key("", `var(${sliceColour(at)})`), name));
     byId("path-keys").append(...keys);
   }
 
@@ -80,7 +90,10 @@ class View {
 
   // Each slice's path between the chosen stations, from its last probe if that was lately.
   paths() {
-    const recent = this.frames.slice(Math.max(0, this.index - (scene.step_s > 2 ? 0 : 1)), this.index + 1);
+    const recent = this.frames.slice(
+      Math.max(0, this.index - (scene.step_s > 2 ? 0 : 1)),
+      this.index + 1,
+    );
     const probes = recent.flatMap((frame) => probesOf(this, frame)).filter((row) => row[5].length);
     const newest = new Map(probes.map((row) => [row[0], row[5]]));
     return [...newest].sort(([a], [b]) => a - b).map(([slice, nodes]) => ({ slice, nodes }));
@@ -103,14 +116,29 @@ class View {
       clock += ` · ${date.toISOString().slice(0, 19).replace("T", " ")} UTC`;
       const [places, links] = [placesOf(frame), linksOf(frame, this.faults)];
       const since = frame.t - Math.max(HANDOVER_SHOWN_S, scene.step_s);
-      const handovers = this.past.filter(([t, , , , nodes]) => nodes?.every(Number.isInteger) && t > since);
+      const handovers = this.past.filter(
+        ([t, , , , nodes]) => nodes?.every(Number.isInteger) && t > since,
+      );
       const { faults, selected } = this;
       const [paths, topLoad] = [this.paths(), this.topLoad()];
-      this.map.draw({ places, links, topLoad, faults, selected, paths, handovers: handovers.map((each) => each[4]) });
-      byId("loads").replaceChildren(`link load ${percent(topLoad / 100)} `, html("i", { class: "ramp" }), ` ${percent(topLoad)}`);
+      this.map.draw({
+        places,
+        links,
+        topLoad,
+        faults,
+        selected,
+        paths,
+        handovers: handovers.map((each) => each[4]),
+      });
+      byId("loads").replaceChildren(
+        `link load ${percent(topLoad / 100)} `,
+        html("i", { class: "ramp" }),
+        ` ${percent(topLoad)}`,
+      );
       drawInspector(this, links, places);
     }
-    byId("clock").textContent = clock + (scene.time_scale === 1 ? "" : ` · orbits ×${scene.time_scale}`);
+    byId("clock").textContent =
+      clock + (scene.time_scale === 1 ? "" : ` · orbits ×${scene.time_scale}`);
     byId("machine").hidden = !this.live && !this.frames.some((each) => each.emulator);
     for (const panel of [drawSlices, drawDelay, drawLateness, drawEvents]) panel(this);
   }

@@ -33,10 +33,10 @@ SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 class StillDriver:
     """Stands in for the driver: no sockets, and a clock that the test turns."""
 
-    def __init__(self):
+    def __init__(self, *overrides):
         plain = ["slicing.allocator=headroom", "slicing.shadow=[]", "slices.iot.routing=min-hop"]
         self.network = Network(
-            load_scenario("default", [*plain, f"slices.1.name={json.dumps(ODD)}"])
+            load_scenario("default", [*plain, *overrides, f"slices.1.name={json.dumps(ODD)}"])
         )
         self.now_s = 0.0
         self.identity = SimpleNamespace(now=lambda: self.now_s)
@@ -44,10 +44,11 @@ class StillDriver:
         for node, switch in enumerate(self.session.installer.switches):
             self.session.connected(node, 0.0)
             switch.known = True
-        self.session.step(0.0)
+        self.session.decide(0.0)
+        self.session.install(0.0)
         for node in range(self.network.nodes):
             self.session.installer.confirm(node)
-        self.session.step(0.0)
+        self.session.install(0.0)
 
     def runners(self):
         specs = job_specs(self.network.scenario)
@@ -71,8 +72,8 @@ class StillDriver:
         return rows
 
 
-def connect():
-    driver = StillDriver()
+def connect(*overrides):
+    driver = StillDriver(*overrides)
     client = api_app(driver, TOKEN, threading.Lock()).test_client()
     client.environ_base["HTTP_AUTHORIZATION"] = SIGNED["Authorization"]
     return driver, client
@@ -116,6 +117,20 @@ def test_paths_are_the_shortest_by_networkx(shared):
         else:
             # A base tree is drawn for the middle of its few seconds.
             assert path["delay_ms"] <= 1.05 * nx.shortest_path_length(own, *ends, "ms")
+
+
+def test_a_chains_path_passes_its_functions_in_order():
+    functions = '[{kind = "monitor"}, {kind = "monitor"}]'
+    chain = f'{{source = "London", destination = "Tokyo", functions = {functions}}}'
+    driver, client = connect(f"slices.video.chain={chain}", "chaining.placer=least-loaded")
+    asked = "/api/paths?slice=video&source=London&destination=Tokyo"
+    assert client.get(asked).json["paths"] == []
+    driver.session.core.functions_running(driver.session.plan.instances)
+    driver.window()
+    (path,) = client.get(asked).json["paths"]
+    hosts = [each["satellite"] for each in client.get("/api/plan").json["functions"]]
+    assert (path["layer"], path["nodes"][-1], len(hosts)) == ("chain", "Tokyo", 2)
+    assert hosts[1] in path["nodes"][path["nodes"].index(hosts[0]) :]
 
 
 def test_a_switch_shows_ports_and_rules_that_lead_along_the_path(shared):
