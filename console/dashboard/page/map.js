@@ -86,6 +86,7 @@ class WorldMap {
     this.drawLand();
     this.drawLinks(shown.links, shown.topLoad);
     this.drawPaths(shown.paths);
+    this.drawFailed(shown.links.filter((link) => link.failed));
     this.drawNodes(shown);
   }
 
@@ -136,12 +137,12 @@ class WorldMap {
 
   // Shades span the two powers of ten below `topLoad`.
   drawLinks(links, topLoad) {
-    const [idle, failed] = [new Path2D(), new Path2D()];
+    const idle = new Path2D();
     const shades = Array.from({ length: LOAD_SHADES + 1 }, () => new Path2D());
     for (const link of links) {
       const level = Math.min(1, Math.max(0, 1 + Math.log10(link.load / topLoad) / 2));
       const loaded = shades[Math.round(level * LOAD_SHADES)];
-      this.trace(link.failed ? failed : link.load ? loaded : idle, link.a, link.b);
+      this.trace(link.load ? loaded : idle, link.a, link.b);
     }
     this.stroke(idle, this.colour("--idle"), 0.7, { alpha: Math.min(0.4, 0.05 + 0.5 * this.room) });
     shades.forEach((path, shade) => {
@@ -150,7 +151,14 @@ class WorldMap {
       const colour = `color-mix(in srgb, ${from}, ${to} ${100 * (level % 1)}%)`;
       this.stroke(path, colour, (1.1 + 0.7 * level) * this.weight);
     });
-    this.stroke(failed, this.colour("--bad"), 2.2 * this.weight, { dash: [5, 4] });
+  }
+
+  // Above the paths, which may be a moment older than the fault.
+  drawFailed(links) {
+    const failed = new Path2D();
+    for (const { a, b } of links) this.trace(failed, a, b);
+    this.stroke(failed, this.colour("--sea"), 8 * this.weight);
+    this.stroke(failed, this.colour("--bad"), 2.4 * this.weight, { dash: [5, 4] });
   }
 
   // Slices that share a link run side by side.
