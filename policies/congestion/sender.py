@@ -25,8 +25,6 @@ MIN_ROUND_US = 4_000
 #: shares converge.
 SHARE = 1050
 START_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 750, 1150
-#: In a window below this, SHARE alone is a large queue, and whole packets look like jitter.
-FEW_PACKETS = 12
 SILENCE_US = 12_000
 #: The action for rounds in which the table is not asked.
 STEADY = GAINS.index(1120)
@@ -173,11 +171,17 @@ def estimate(s: Sender, ack: Ack) -> int:
 
 
 @njit(cache=True)
+def is_small(s: Sender) -> int:
+    """In a few packets without loss, SHARE is a large queue, and whole packets look like jitter."""
+    return s.rate * s.base < 12 * SCALE and s.loss < 20 * ONE
+
+
+@njit(cache=True)
 def path_jitter(s: Sender) -> int:
     """Jitter beyond what the flow causes itself, by sending whole packets."""
-    if s.rate * s.base < FEW_PACKETS * SCALE:
+    if is_small(s):
         return max(s.jitter - s.base // 4, 0)
-    return max(s.jitter - SCALE // s.rate, 0)
+    return max(s.jitter - min(SCALE // s.rate, s.base // 8), 0)
 
 
 @njit(cache=True)
@@ -186,7 +190,7 @@ def pace(s: Sender, p: Policy) -> int:
     # What is lost at random takes no room at the bottleneck, so send that much more.
     rate = s.rate * ONE // (ONE - min(s.loss // ONE, 400))
     horizon = max(s.base + path_jitter(s), MIN_ROUND_US)
-    if s.rate * s.base < FEW_PACKETS * SCALE:
+    if is_small(s):
         horizon -= horizon // 20
     if s.phase == DRAINING:
         # Judge by the floor too, in case the base includes a queue.
