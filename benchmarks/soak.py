@@ -50,16 +50,16 @@ def run(options: Options) -> Figures:
 
 
 def _unreachable_s(network: Network, folder: Path) -> list[float]:
-    """For each run of a pair's lost probes, its longest stretch in which the pair had a way."""
+    """For each run of a pair's lost probes in a slice, its longest stretch that had a way."""
     events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
     probes = query(
         folder,
         "SELECT source, destination, slice, lost NOTNULL, t_s FROM probes WHERE kind = 'path' "
-        "ORDER BY source, destination, t_s",
+        "ORDER BY source, destination, slice, t_s",
     )
     runs = [
         (source, destination, [probe[-1] for probe in group])
-        for (source, destination, lost), group in groupby(probes, lambda p: (p[0], p[1], p[3]))
+        for (source, destination, _, lost), group in groupby(probes, lambda probe: probe[:4])
         if lost
     ]
     moments = sorted({t_s for *_, times in runs for t_s in times})
@@ -71,7 +71,7 @@ def _unreachable_s(network: Network, folder: Path) -> list[float]:
             (faults.start if what == "fault" else faults.heal)(fault, at_s)
         graph = network.graph_of(faults.working(network.plan.routable(t_s, t_s)), t_s)
         delays_s[t_s] = shortest_trees(graph, network.station_nodes).delay_s
-    interval_s = network.scenario.probes.path_interval_ms / 1000
+    interval_s = network.scenario.probes.path_interval_ms / 1000 * len(network.scenario.slices)
     found = []
     for source, destination, times in runs:
         pair = network.station_index(source, "probe"), network.node(destination, "probe")

@@ -7,10 +7,10 @@ FUNCTION_PORT = 1000
 #: A packet on its way into a function carries that function's number, from 1, in these label bits.
 FUNCTION_LABEL_MASK = 0xF
 #: UDP ports of the emulator's probes. Path probes skip the meters; slice probes do not.
-PATH_PROBE_PORT = 4790
-SLICE_PROBE_PORT = 4791
+PATH_PROBE_PORT = 28790
+SLICE_PROBE_PORT = 28791
 #: The UDP and TCP port on which every host takes the scenario's own traffic.
-SINK_PORT = 4792
+SINK_PORT = 28792
 SLICE_PREFIX_BITS = 16
 
 

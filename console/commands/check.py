@@ -55,12 +55,20 @@ def _report(network: "Network", duration_s: float) -> dict[str, Any]:
     from dataclasses import asdict
 
     from console.progress import notes
+    from skyslice.corridor import for_live, live_size
     from skyslice.coverage import coverage
 
     constellation, scale = network.sky.constellation, network.scenario.time_scale
     planned = network.scenario.ground.antennas != "unlimited"
     stations = coverage(network, duration_s / scale) if planned else []
     found = notes(network)
+    size = {}
+    if planned:
+        try:
+            found.append(str(live := live_size(for_live(network))))
+            size = {"live_switches": live.switches, "live_memory_mb": live.memory_mb}
+        except InputError as error:
+            found.append(f"It cannot run live: {error}")
     if hard := sum(each.handovers_without_overlap for each in stations):
         found.append(
             f"{hard} handovers have no room for an overlap of "
@@ -82,6 +90,7 @@ def _report(network: "Network", duration_s: float) -> dict[str, Any]:
             for each in stations
         ],
         "left_out": [asdict(each) for each in constellation.left_out],
+        **size,
         "notes": found,
     }
 

@@ -25,7 +25,7 @@ def command(
     from rich.console import Console
 
     from console.report.comparison import write_comparison
-    from console.report.files import replacing
+    from skyslice.files import replacing
     from console.report.replay import write_replay
     from console.report.runs import Run, open_runs
     from console.report.tables import export_tables

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from console.dashboard.page import render
-from console.report.files import replacing
 from console.report.runs import Run
+from skyslice.files import replacing
 
 
 def write_comparison(runs: Sequence[Run], figures: Mapping[str, bytes], path: Path) -> Path:

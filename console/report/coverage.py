@@ -12,10 +12,10 @@ from matplotlib.patches import Patch
 
 from console.dashboard.page import land_rings
 from console.dashboard.sky import ground_points_deg
-from console.report.files import replacing
 from console.report.style import PAGE_IN, label, paper_style, saved
 from skyslice.arrays import Floats
 from skyslice.coverage import coverage
+from skyslice.files import replacing
 from skyslice.geometry.sky import Sky, Station
 from skyslice.network import Network
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from console.dashboard.page import render
 from console.dashboard.timeline import Timeline, finest_step_s
-from console.report.files import replacing
 from console.report.runs import Run, open_runs
 from skyslice.errors import InputError
+from skyslice.files import replacing
 from skyslice.network import Network
 from skyslice.record.causes import CAUSES
 from skyslice.record.sla import judge

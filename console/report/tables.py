@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from console.report.files import replacing
 from console.report.runs import Run
+from skyslice.files import replacing
 from skyslice.record.rows import TABLES, VIEWS
 from skyslice.record.store import open_record
 from skyslice.tables import write_csv

@@ -23,6 +23,8 @@ AHEAD_S = 60
 REFRESH_S = 60
 #: A change costs a barrier at most switches, so each so many of them add a second between changes.
 _SWITCHES_A_SECOND = 500
+#: A switch that falls silent may never have had the trees drawn in this time before.
+_UNHEARD_S = 7
 #: More than the span of start times among a destination's live trees.
 _LABELS_PER_DESTINATION = 256
 
@@ -35,6 +37,7 @@ class _Tree:
     used: frozenset[Contact]
     #: What it was drawn around, and is drawn again for once that is mended.
     avoided: frozenset[Contact]
+    drawn_s: float
 
 
 class BaseRoutes:
@@ -49,10 +52,12 @@ class BaseRoutes:
         self._trees: list[list[_Tree]] = [[] for _ in network.stations]
         self._lasting: dict[int, tuple[Route, Route]] = {}
         self._batch: int | None = None
+        self._now = 0.0
         self.routes: tuple[Route, ...] = ()
 
     def advance(self, now: float) -> None:
         """Forget the trees that are over, and draw those that have come within the horizon."""
+        self._now = now
         second = max(0, math.floor(now))
         if (batch := second // self._batch_s) == self._batch:
             return
@@ -70,16 +75,23 @@ class BaseRoutes:
         self._publish()
 
     def repair(self, until_s: float = math.inf) -> None:
-        """Redraw the trees, starting before then, that use a failed link or avoid a mended one."""
-        health = self._health
+        """Redraw the trees, starting before then, that trouble or its end has outdated."""
         for destination, trees in enumerate(self._trees):
-            redrawn = []
-            for tree in trees:
-                stale = not tree.used.isdisjoint(health.failed) or health.usable([*tree.avoided])
-                due = stale and tree.start_s < until_s
-                redrawn += self._draw(destination, tree.start_s, tree.end_s) if due else [tree]
-            trees[:] = redrawn
+            trees[:] = [
+                new
+                for tree in trees
+                for new in (self._mended(destination, tree) if tree.start_s < until_s else [tree])
+            ]
         self._publish()
+
+    def _mended(self, destination: int, tree: _Tree) -> list[_Tree]:
+        health = self._health
+        stale = not tree.used.isdisjoint(health.failed) or bool(health.usable([*tree.avoided]))
+        if not stale and health.silent and tree.drawn_s > self._now - _UNHEARD_S:
+            unheard = tree.used.difference(health.usable([*tree.used]))
+            # For a station's own satellite, a way that may work is better than none.
+            stale = bool(unheard) and all(each.b < self._network.satellites for each in unheard)
+        return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
     def _publish(self) -> None:
         for destination, trees in enumerate(self._trees):
@@ -156,7 +168,16 @@ class BaseRoutes:
         entries = tuple(Entry(each.b, label, each.b_port, until_s) for each, until_s in choices)
         used = [wiring.links[node][then] for node, then in branches.items()]
         used += [contact for contact, _ in choices]
-        return [_Tree(start_s, end_s, Route(destination, hops, entries), frozenset(used), avoided)]
+        return [
+            _Tree(
+                start_s,
+                end_s,
+                Route(destination, hops, entries),
+                frozenset(used),
+                avoided,
+                self._now,
+            )
+        ]
 
 
 def _changes(contacts: list[Contact], start_s: int, end_s: int) -> list[int]:

@@ -146,7 +146,7 @@ class Slicer:
                 load_states(path, self._allocators(self._pools))
                 rows.append(EventRow(start_s, "checkpoint", "resumed", str(path)))
             except InputError as error:
-                names = (path.with_suffix(f".damaged-{number}") for number in range(1, 10**6))
+                names = (path.with_suffix(f".unused-{number}") for number in range(1, 10**6))
                 aside = path.rename(next(name for name in names if not name.exists()))
                 rows.append(
                     EventRow(start_s, "checkpoint", "set aside", f"as {aside.name}: {error}")

@@ -1,13 +1,15 @@
 """Puts routes in the switches so that a packet follows one whole route, old or new.
 
-A change goes in steps: the new hops; a barrier on each switch that got any; the new entries in
-place of the old; time to drain; and only then are the old hops deleted.
+A change goes in steps: the new hops; a barrier on each of their switches; the new entries in place
+of the old; a barrier on their stations; time to drain; and only then are the old hops deleted.
+Each destination's base, and each pair's overlay, changes apart, so a switch that does not answer
+holds up only the routes that need it.
 """
 
 import math
 from collections import Counter, deque
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from controller.core.labels import REST_S
@@ -20,19 +22,19 @@ from skyslice.network import Network
 
 #: Long enough for entries to reach their stations, cached flows to follow, and packets to land.
 DRAIN_S = 2.0
-#: A switch that takes longer to answer a barrier no longer holds up the others.
-BARRIER_TIMEOUT_S = 2.0
+#: A change that waits longer than this for its barriers has missed its deadline.
+DEADLINE_S = 2.0
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
 
 
 @dataclass
 class _Change:
-    number: int
-    added: list[Route]
-    removed: list[Route]
-    waiting: set[int]
-    deadline_s: float = math.inf
+    #: Each new route, with its barrier's number and the switches that have yet to answer that.
+    added: dict[Route, tuple[int, list[int]]] = field(default_factory=dict)
+    removed: list[Route] = field(default_factory=list)
+    #: Set once it has gone out, as working out a large one takes seconds.
+    deadline_s: float | None = None
 
 
 class Installer:
@@ -41,16 +43,17 @@ class Installer:
     def __init__(self, network: Network) -> None:
         self.switches = [SwitchState() for _ in range(network.nodes)]
         self.touched: set[int] = set()
-        #: Changes that went ahead without every barrier's answer.
         self.missed_deadlines = 0
         self._routes: Sequence[Route] = ()
         self._entries: dict[Route, list[tuple[int, Rule]]] = {}
         #: Routes that share one tuple of hops share its rules, by the tuple's id.
         self._hop_users: Counter[int] = Counter()
         self._detour_users: Counter[Detour] = Counter()
-        self._changes: deque[_Change] = deque()
-        self._draining: deque[tuple[float, Route, float]] = deque()
+        self._changes: dict[tuple[int | None, ...], _Change] = {}
+        #: When to look at each removed route again; and its stations' barrier, and when it left.
+        self._draining: deque[tuple[float, Route, int, float]] = deque()
         self._number = 0
+        self._answered = [0] * network.nodes
         self._era = 0
         self._fixed: list[tuple[int, Rule]] = []
         self.set_fixed_rules(network)
@@ -63,57 +66,84 @@ class Installer:
             self.touched.add(node)
         self._unwant(old)
 
-    @property
-    def settled(self) -> bool:
-        """Whether every route's entries have been sent."""
-        return not self._changes
-
     def update(self, routes: Sequence[Route], now: float) -> None:
-        # Time counts from when a change has gone out, as working out a large one takes seconds.
-        if self._changes and math.isinf(self._changes[-1].deadline_s):
-            self._changes[-1].deadline_s = now + BARRIER_TIMEOUT_S
+        for change in self._changes.values():
+            if change.deadline_s is None:
+                change.deadline_s = now + DEADLINE_S
+            elif now > change.deadline_s:
+                self.missed_deadlines += 1
+                change.deadline_s = math.inf
         if routes != self._routes:
-            old, new = set(self._routes), set(routes)
-            added = [route for route in routes if route not in old]
-            removed = [route for route in self._routes if route not in new]
-            self._routes = routes
-            self._begin(added, removed, now)
-        while self._changes and (not self._changes[0].waiting or now > self._changes[0].deadline_s):
-            change = self._changes.popleft()
-            self.missed_deadlines += bool(change.waiting)
-            self._enter(change.added, change.removed, now)
-            self._draining.extend((now + DRAIN_S, route, now) for route in change.removed)
+            self._begin(routes, now)
+        ready = [key for key, change in self._changes.items() if self._is_confirmed(change)]
+        if done := [self._changes.pop(key) for key in ready]:
+            removed = [route for change in done for route in change.removed]
+            self._enter([route for change in done for route in change.added], removed, now)
+            self.ask(e.node for route in removed for e in route.entries if now < e.until_s)
+            self._draining.extend((now + DRAIN_S, route, self._number, now) for route in removed)
         if (era := max(0, math.floor(now / pipeline.ERA_S))) != self._era:
             self._era = era
             self._enter(list(self._entries), list(self._entries), now)
-        while self._draining and self._draining[0][0] <= now:
-            _, route, removed_s = self._draining.popleft()
-            # A station that cannot be told keeps its old entries, and they need their hops.
-            unheard = (e for e in route.entries if not self.switches[e.node].known)
-            if now + 2 * DRAIN_S < removed_s + REST_S and any(
-                now < entry.until_s + DRAIN_S for entry in unheard
+        self._drain(now)
+
+    def ask(self, nodes: Iterable[int]) -> None:
+        """Send these switches a barrier, with the next number."""
+        self._number += 1
+        barrier = _BARRIER[:4] + self._number.to_bytes(4, "big")
+        for node in set(nodes):
+            if self.switches[node].known:
+                self.switches[node].out.append(barrier)
+                self.touched.add(node)
+
+    def confirm(self, node: int, number: int) -> None:
+        """A switch answered the barrier with this transaction id."""
+        if number <= self._number:
+            self._answered[node] = max(self._answered[node], number)
+
+    def _begin(self, routes: Sequence[Route], now: float) -> None:
+        old, new = set(self._routes), set(routes)
+        asked: set[int] = set()
+        for route in routes:
+            if route not in old:
+                nodes: set[int] = set()
+                self._add_hops(route, nodes, now)
+                self._change(route).added[route] = self._number + 1, list(nodes)
+                asked |= nodes
+        for route in self._routes:
+            if route not in new:
+                change = self._change(route)
+                if change.added.pop(route, None):  # It was never entered.
+                    self._draining.append((now + DRAIN_S, route, 0, now))
+                else:
+                    change.removed.append(route)
+        self._routes = routes
+        self.ask(asked)
+
+    def _change(self, route: Route) -> _Change:
+        source = None if route.slice is None else route.entries[0].node
+        return self._changes.setdefault((route.slice, source, route.destination), _Change())
+
+    def _is_confirmed(self, change: _Change) -> bool:
+        """A switch that is gone is not waited for: the core has by then routed around it."""
+        for number, nodes in change.added.values():
+            while nodes and (
+                self._answered[nodes[-1]] >= number or not self.switches[nodes[-1]].known
             ):
-                self._draining.append((now + DRAIN_S, route, removed_s))
+                nodes.pop()
+            if nodes:
+                return False
+        return True
+
+    def _drain(self, now: float) -> None:
+        while self._draining and self._draining[0][0] <= now:
+            _, route, number, left_s = self._draining.popleft()
+            # A station that has not heard keeps its old entries, and they need their hops.
+            unheard = (entry for entry in route.entries if self._answered[entry.node] < number)
+            is_entered = any(now < entry.until_s + DRAIN_S for entry in unheard)
+            if is_entered and now + 2 * DRAIN_S < left_s + REST_S:
+                self._draining.append((now + DRAIN_S, route, number, left_s))
             else:
                 self._remove_hops(route)
-
-    def confirm(self, node: int, number: float = math.inf) -> None:
-        """A switch answered the barrier with this transaction id, or will never answer any."""
-        for change in self._changes:
-            if change.number <= number:
-                change.waiting.discard(node)
-
-    def _begin(self, added: list[Route], removed: list[Route], now: float) -> None:
-        self._number += 1
-        nodes: set[int] = set()
-        for route in added:
-            self._add_hops(route, nodes, now)
-        waiting = {node for node in nodes if self.switches[node].known}
-        barrier = _BARRIER[:4] + self._number.to_bytes(4, "big")
-        for node in waiting:
-            self.switches[node].out.append(barrier)
-        self.touched |= waiting
-        self._changes.append(_Change(self._number, added, removed, waiting))
 
     def _add_hops(self, route: Route, nodes: set[int], now: float) -> None:
         self._hop_users[id(route.hops)] += 1

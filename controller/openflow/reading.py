@@ -1,12 +1,13 @@
 """Asks a switch for everything of ours that it has, and gathers the answers."""
 
 from collections.abc import Iterator
+from ipaddress import IPv4Address
 from typing import Any
 
 from controller.openflow.encoding import COOKIE_TAG, COOKIE_TAG_MASK, instructions_of, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import GROUPS
-from controller.openflow.switch import Contents
+from controller.openflow.switch import ENTRY_TABLES, Contents
 
 READ_CONTENTS = b"".join(
     serialise(request)
@@ -26,6 +27,11 @@ def gather(contents: Contents, reply: Any) -> bool:
     if reply.type == ofp.OFPMP_FLOW:
         for flow, data in _with_bytes(reply):
             contents.rules[flow.cookie] = flow.table_id, instructions_of(data)
+            if flow.table_id in ENTRY_TABLES and "ipv4_dst" in flow.match:
+                masked = flow.match["ipv4_dst"]
+                address = IPv4Address(masked if isinstance(masked, str) else masked[0])
+                place = flow.table_id, flow.priority, int(address)
+                contents.entries.setdefault(place, set()).add(flow.cookie)
     elif reply.type == ofp.OFPMP_GROUP_DESC:
         for group, data in _with_bytes(reply):
             if group.group_id & 0xFF00_0000 == GROUPS:

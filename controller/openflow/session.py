@@ -75,7 +75,6 @@ class Session:
         self._heard_s.pop(node, None)
         self._reading.pop(node, None)
         self.installer.switches[node].forget()
-        self.installer.confirm(node)
         self.core.health.set_silent(node, True)
         if node in self._meters:
             self._meters[node].forget()
@@ -128,7 +127,8 @@ class Session:
             _, node, only_entries = self._sweeps.popleft()
             if switches[node].known:
                 switches[node].sweep(only_entries)
-                self.installer.touched.add(node)
+                # Its answer says that it has everything wanted so far, and no old entry.
+                self.installer.ask([node])
             if only_entries:
                 self._sweeps.append((now + DRAIN_S, node, False))
         self._audit(now)

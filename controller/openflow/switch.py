@@ -25,6 +25,8 @@ class Contents:
 
     #: By cookie: the table, and the instructions as bytes.
     rules: dict[int, tuple[int, bytes]] = field(default_factory=dict)
+    #: The cookies of entries, by table, priority and destination.
+    entries: dict[tuple[int, ...], set[int]] = field(default_factory=dict)
     #: By id: the type, id and buckets as bytes.
     groups: dict[int, bytes] = field(default_factory=dict)
     #: By id: the rate in kbit/s and the burst in kbit.
@@ -44,6 +46,7 @@ class SwitchState:
         #: The cookies that it has, each with its table. Those not wanted are strays.
         self._has: dict[int, int] = {}
         self._has_groups: dict[int, bytes] = {}
+        self._found_entries: dict[tuple[int, ...], set[int]] = {}
         self._changed: set[int] | None = None
 
     def want(self, rule: Rule, now: float) -> None:
@@ -83,6 +86,7 @@ class SwitchState:
         has = {cookie: table for cookie, (table, _) in contents.rules.items()}
         self._has = _merged(has, self._has, changed)
         self._has_groups = _merged(contents.groups, self._has_groups, changed)
+        self._found_entries = contents.entries
         self.known = True
         before = len(self.out)
         for group, message in self.groups.items():
@@ -123,6 +127,12 @@ class SwitchState:
                 return
         self._has[rule.cookie] = rule.shape.table
         self._send(rule.cookie, rule.add(timeout_s))
+        if self._found_entries and rule.shape.table in ENTRY_TABLES:
+            # It may have overwritten a stray, which must then not pass for being there.
+            place = rule.shape.table, rule.priority, *rule.values[:1]
+            for cookie in self._found_entries.pop(place, ()):
+                if cookie in self._has and cookie not in self.rules:
+                    self._delete(cookie)
 
     def _delete(self, cookie: int) -> None:
         del self._has[cookie]

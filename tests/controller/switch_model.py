@@ -176,6 +176,8 @@ class Model:
         self.network, self.random, self.most_lag_s = network, random, most_lag_s
         self.switches = [Switch() for _ in range(network.nodes)]
         self.now, self.cut, self.peers, self.session = -2.0, set(), {}, None
+        #: Switches whose control channels pass nothing, and those of them hung up on.
+        self.deaf, self._hung_up = set(), set()
         self.flying, self.landed = [], []
         self._move()
         self.start_controller()
@@ -184,10 +186,13 @@ class Model:
         specs = job_specs(self.network.scenario).items()
         core = Core(self.network, {name: InlineRunner(self.network, spec) for name, spec in specs})
         self.session = Session(core, self.now)
-        for node, switch in enumerate(self.switches):
-            switch.inbox.clear()
-            switch.accept(READ_CONTENTS, self.now)
-            self.session.connected(node, self.now)
+        for node in range(self.network.nodes):
+            self._connect(node)
+
+    def _connect(self, node):
+        self.switches[node].inbox.clear()
+        self.switches[node].accept(READ_CONTENTS, self.now)
+        self.session.connected(node, self.now)
 
     def run(self, seconds, each_step=lambda: None):
         end_s = self.now + seconds
@@ -196,14 +201,19 @@ class Model:
             self._move()
             if session := self.session:
                 session.decide(self.now)
-                session.install(self.now)
+                for node in session.install(self.now):
+                    session.disconnected(node)
+                    self._hung_up.add(node)
+                for node in self._hung_up - self.deaf:
+                    self._hung_up.remove(node)
+                    self._connect(node)
                 if session.plan:
                     session.core.functions_running(session.plan.instances)
                 for node, data in session.outgoing():
                     lag_s = self.random.uniform(0, self.most_lag_s)
                     self.switches[node].accept(data, self.now + lag_s)
             for node, switch in enumerate(self.switches):
-                while switch.inbox and switch.inbox[0][0] <= self.now:
+                while node not in self.deaf and switch.inbox and switch.inbox[0][0] <= self.now:
                     self._tell(node, switch.obey(self.now))
             each_step()
             self.flying = [packet for packet in self.flying if self._fly(packet)]
@@ -224,7 +234,7 @@ class Model:
         self.flying.append(packet | fields)
 
     def _tell(self, node, messages):
-        for message in messages if self.session else ():
+        for message in messages if self.session and node not in self.deaf else ():
             self.session.receive(node, message, self.now)
 
     def _move(self):

@@ -104,7 +104,7 @@ def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
         made.send(source, 0, 0, to_slice=1)
         made.send(source, 0, 0, ipv4_src=pipeline.address(source, 1), to_slice=1)
         made.send(source, 0, 0, labels=[label], to_slice=1)
-        made.send(source, 0, 0, to_slice=1, ip_proto=17, udp_dst=4790)
+        made.send(source, 0, 0, to_slice=1, ip_proto=17, udp_dst=28790)
     made.run(1)
     assert [(packet["host"], len(packet["trail"])) for packet in made.landed] == [(None, 1)] * 8
 
@@ -122,6 +122,16 @@ def test_failures_never_loop_and_are_mended(seed):
     made.cut = set()
     carry(made, 1)
     assert lost(carry(made, 2)) == []
+
+
+@pytest.mark.parametrize("seed", [0, 3, 7])
+def test_switches_that_stop_hearing_lose_nothing(seed):
+    slices = [{"name": "base"}, {"name": "restless", "routing": f"{__name__}:Restless"}]
+    made = model(seed, slices)
+    made.deaf = {*made.random.sample(range(48), 4), 48 + seed % 3}
+    packets = carry(made, 9)
+    made.deaf = set()
+    assert lost(packets + carry(made, 7)) == []
 
 
 def test_detours_carry_the_base_past_any_one_link_or_transit_satellite_without_a_controller():
@@ -155,6 +165,8 @@ def test_the_base_outlives_the_controller_and_a_restart_rewrites_nothing():
         assert all(a is b for a, b in kept if a.cookie == b.cookie)
     assert lost(packets + carry(made, 6)) == []
     # What the first controller left, and the second does not want, is gone.
+    made.most_lag_s = 0
+    made.run(0.3)
     states = made.session.installer.switches
     for old, switch, state in zip(before, made.switches, states, strict=True):
         left = [

@@ -80,8 +80,8 @@ def test_a_damaged_checkpoint_is_set_aside_and_a_damaged_warm_start_refused(tmp_
         slicer(f"slicing.warm_start='{path}'")
     (event,) = step(slicer(), 0, 0, checkpoint=path).rows
     assert isinstance(event, EventRow)
-    assert (event.subject, "allocators.damaged-1" in event.detail) == ("set aside", True)
-    assert (tmp_path / "allocators.damaged-1").read_bytes() == b"PK\x03\x04 half a file"
+    assert (event.subject, "allocators.unused-1" in event.detail) == ("set aside", True)
+    assert (tmp_path / "allocators.unused-1").read_bytes() == b"PK\x03\x04 half a file"
 
 
 def test_a_checkpoint_that_cannot_be_written_does_not_stop_slicing(tmp_path):

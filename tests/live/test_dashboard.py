@@ -59,7 +59,7 @@ def test_a_capture_follows_a_station_through_a_handover(up, tmp_path, until):
     assert ways <= {frame[1] for frame in frames}
     for _, way, label, source, port in frames:
         assert way.startswith("Quito") == source.endswith(".0.1")
-        assert port in ("4790", "4791") and (label or not way.startswith("Quito"))
+        assert port in ("28790", "28791") and (label or not way.startswith("Quito"))
 
 
 def test_one_link_is_piped_to_tcpdump_and_a_wrong_one_is_refused(up, skyslice, until):
