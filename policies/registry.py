@@ -55,7 +55,7 @@ class Registry:
                 wanted = f"{method}({', '.join(('self', *arguments))})"
                 raise InputError(f"{self.kind} {name!r} needs a method {wanted}; {fault}")
         if inspect.isabstract(policy):
-            missing = ", ".join(sorted(policy.__abstractmethods__))
+            missing = ", ".join(sorted(vars(policy)["__abstractmethods__"]))
             raise InputError(f"{self.kind} {name!r} is abstract; give it the method {missing}")
         return policy
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import ipaddress
+import logging
 import os
 import socket
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +27,7 @@ class Cluster(Workers):
         import ray
 
         try:
-            ray.init(address, logging_level="ERROR", log_to_driver=False)
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise InputError(f"--ray {address}: cannot join the cluster: {error}") from None
 

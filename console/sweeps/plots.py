@@ -13,7 +13,7 @@ from console.sweeps.results import Estimate, Estimates, as_number
 def plot(folder: Path, keys: Sequence[str], found: Estimates, figure: str) -> None:
     """Numbers make a line; names stand side by side."""
     ticks = list(dict.fromkeys(point[0] if keys else "" for point in found))
-    numbers = {tick: x for tick in ticks if (x := as_number(tick)) is not None}
+    numbers = {tick: value for tick in ticks if (value := as_number(tick)) is not None}
     numeric = len(numbers) == len(ticks)
     places = numbers if numeric else {tick: float(at) for at, tick in enumerate(ticks)}
     series: dict[tuple[str, ...], list[tuple[float, Estimate]]] = {}

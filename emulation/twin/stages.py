@@ -27,13 +27,13 @@ class Stages:
         self.meters = 2 * len(network.stations) * len(slices)
         #: Each slice's queue on a link. The first is served first.
         self.ranks = np.unique([-each.priority for each in slices], return_inverse=True)[1].tolist()
-        self.table = np.zeros(self.meters, STAGE)
-        self.queues = np.zeros((self.meters, max(self.ranks) + 1), QUEUE)
+        self.table: np.ndarray = np.zeros(self.meters, STAGE)
+        self.queues: np.ndarray = np.zeros((self.meters, max(self.ranks) + 1), QUEUE)
         #: For a link: the nodes that it joins, its light time at the start and the end of the
         #: step, and its jitter.
-        self._ends = np.zeros((self.meters, 2), np.int64)
-        self.light_s = np.zeros((self.meters, 2))
-        self.jitter_s = np.zeros(self.meters)
+        self._ends: np.ndarray = np.zeros((self.meters, 2), np.int64)
+        self.light_s: np.ndarray = np.zeros((self.meters, 2))
+        self.jitter_s: np.ndarray = np.zeros(self.meters)
         self._known: dict[tuple[int, int] | Instance, int] = {}
         self._names = np.array(network.names, object)
         self._positions = lru_cache(2)(network.sky.positions)
@@ -109,7 +109,9 @@ class Stages:
             kind = settings.chain.functions[instance.position].kind
             what = instance.position + 1, kind, self._network.names[instance.satellite]
             served, drops = round(stage["packets"] - stage["queue_drops"]), stage["queue_drops"]
-            rows.append(FunctionRow(*times, settings.name, *what, served, served, round(drops)))
+            rows.append(
+                FunctionRow._make((*times, settings.name, *what, served, served, round(drops)))
+            )
             stage["packets"] = stage["queue_drops"] = 0
         return rows
 

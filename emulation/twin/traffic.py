@@ -39,10 +39,10 @@ class Traffic:
         self._senders: dict[int, _Sender] = {}
         self._flows: dict[int, tuple[int, Flow]] = {}
         self._free = [0]
-        self.table = np.zeros(1, FLOW)
+        self.table: np.ndarray = np.zeros(1, FLOW)
         #: For each row: its stages, padded with 0, and its bytes that wait at each.
-        self.ways = np.zeros((1, 2), np.int64)
-        self.held = np.zeros((1, 2))
+        self.ways: np.ndarray = np.zeros((1, 2), np.int64)
+        self.held: np.ndarray = np.zeros((1, 2))
         #: Payload by slice and station, not yet in the record.
         self.delivered = np.zeros(len(network.scenario.slices) * len(network.stations))
 

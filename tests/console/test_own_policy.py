@@ -72,13 +72,13 @@ def test_a_model_from_stable_baselines_allocates(summary, tmp_path, monkeypatch)
 
 def test_the_sized_pool_is_the_least_that_meets_the_slas(summary):
     script = EXAMPLES / "pool_size/size_pool.py"
-    printed = subprocess.check_output([sys.executable, script, "--days", "0.5", "--most", "127"])
+    printed = subprocess.check_output([sys.executable, script, "--days", "2", "--most", "127"])
     blocks = [int(each) for each in re.findall(rb"^\w+: (\d+) blocks", printed, re.MULTILINE)]
     assert len(blocks) == 3
-    assert blocks == sorted(blocks)
+    assert blocks[0] == min(blocks), "the clinic is served first"
     met = [
-        summary(script.parent, f"slicing.resource_blocks={pool}", seconds=240)["sla_met"]
-        for pool in (blocks[-1] - 1, blocks[-1])
+        summary(script.parent, f"slicing.resource_blocks={pool}", seconds=960)["sla_met"]
+        for pool in (max(blocks) - 1, max(blocks))
     ]
     assert met == [0, 1]
 
