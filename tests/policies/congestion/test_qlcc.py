@@ -55,17 +55,15 @@ def test_recovers_from_a_delay_step_unaided(before_s, after_s):
     assert result.delay_ms < 1e3 * after_s + 10
 
 
-def test_a_hint_shortens_the_dip_at_a_handover():
-    def utilisation(hinted, seed):
-        simulation = Simulation(stepping(0.01, 0.025, 20e6), [Flow()], 12, seed=seed).run(10)
+def test_a_hint_finds_the_new_path_within_a_few_round_trips():
+    def base_ms(hinted, seed):
+        simulation = Simulation(stepping(0.01, 0.012, 20e6), [Flow()], 12, seed=seed).run(10.03)
         if hinted:
             simulation.hint()
-        return simulation.run().outcome(10, 11).utilisation
+        return simulation.run(10.13).flows["sender"]["base"][0] / 1e3
 
-    with_hint, without = (
-        np.mean([utilisation(h, seed) for seed in range(5)]) for h in (True, False)
-    )
-    assert with_hint > without + 0.03
+    assert np.median([base_ms(True, seed) for seed in range(5)]) == pytest.approx(25, abs=1)
+    assert np.median([base_ms(False, seed) for seed in range(5)]) < 23
 
 
 def test_holds_its_own_beside_cubic():
