@@ -116,7 +116,7 @@ def _reactive(scenario: dict[str, Any], seconds: float, out: Path) -> Figures:
 
 def _has_spare_links(network: Network) -> bool:
     """Both stations keep two links, and the path between them has transit satellites."""
-    a, b = network.station_nodes
+    a, b = network.station_nodes.tolist()
     held = [each for each in network.plan.routable(0, 120) if each.b >= a]
     return len(held) == 4 and len(shortest_trees(network.graph(0), np.array([b])).path(0, a)) >= 7
 

@@ -1,6 +1,5 @@
-"""Shows a live run in the terminal while it goes, and its results when it ends."""
+"""Shows a live run in the terminal while it goes."""
 
-import json
 import signal
 import sqlite3
 import time
@@ -8,18 +7,16 @@ from contextlib import ExitStack
 from datetime import timedelta
 from pathlib import Path
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
 from console.dashboard import serve_dashboard
 from console.live import LiveRun
-from console.report import write_report
-from console.verdicts import print_verdicts
+from console.notes import plain_console
 from skyslice.network import Network
 from skyslice.record.store import open_record
-from skyslice.workload.checks import workload_notes
 
 #: Without a terminal, a line is printed this often.
 _LINE_S = 10
@@ -39,27 +36,6 @@ _RECENT_DELAY = """
     SELECT slice, avg(rtt_ms)
     FROM (SELECT * FROM probes ORDER BY rowid DESC LIMIT 1000) GROUP BY slice
 """
-
-
-def plain_console() -> Console:
-    """Names are text: nothing in them is markup."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def notes(network: Network, duration_s: float | None = None) -> list[str]:
-    """What a user should know about how the scenario was read."""
-    constellation, scale = network.sky.constellation, network.scenario.time_scale
-    found = [*constellation.notes, *(each.note for each in network.stations if each.note)]
-    if constellation.left_out:
-        found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
-    if scale != 1:
-        found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
-    return found + workload_notes(network, duration_s)
-
-
-def print_notes(network: Network, duration_s: float | None) -> None:
-    for note in notes(network, duration_s):
-        plain_console().print(note)
 
 
 def follow(run: LiveRun, prompt: bool = False) -> None:
@@ -126,41 +102,3 @@ def _handovers(database: sqlite3.Connection) -> str:
     query = "SELECT rowid, station, old, new FROM handovers ORDER BY rowid DESC LIMIT 1"
     last = database.execute(query).fetchone()
     return "handovers: {} (last: {}, {} to {})".format(*last) if last else "handovers: 0"
-
-
-def print_summary(folder: Path) -> None:
-    console, path = plain_console(), folder / "summary.json"
-    if not path.exists():
-        return
-    summary = json.loads(path.read_text())
-    table = Table("figure", "value", box=None)
-    slices: dict[str, dict[str, float]] = {}
-    for key, value in summary.items():
-        if key.startswith("slice."):
-            name, _, figure = key.removeprefix("slice.").rpartition(".")
-            slices.setdefault(figure, {})[name] = value
-        elif not key.startswith("sla."):
-            table.add_row(Text(key), f"{value:.6g}")
-    console.print(table)
-    if names := list(dict.fromkeys(name for row in slices.values() for name in row)):
-        table = Table(box=None)
-        for title in ("slice", *names):
-            table.add_column(Text(title))
-        for figure, row in slices.items():
-            table.add_row(figure, *(f"{row[name]:.4g}" if name in row else "–" for name in names))
-        console.print("", table)
-    print_verdicts(console, folder)
-    if failed := summary.get("apps_failed"):
-        console.print(f"{failed} of the apps failed; what they printed is in {folder / 'apps'}")
-    if summary.get("load_beyond_machine"):
-        console.print(
-            f"The load was about {summary['planned_load_share']:.2g} times what this machine "
-            "carries with true delays."
-        )
-    if share := summary.get("overloaded_share"):
-        console.print(
-            f"The machine fell behind in {share:.0%} of the run; "
-            "delays and losses then may be its own."
-        )
-    write_report(folder)
-    console.print(f"Results are in {folder}; open report.html")

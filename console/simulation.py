@@ -1,7 +1,6 @@
 """Runs a scenario with no switches: the controller's core on the fluid twin, or single packets."""
 
 import gc
-import json
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -51,8 +50,7 @@ def simulate(
         figures = run.finish()
         recorder.add(model.rows)
         recorder.note(end_s=model.now, figures=figures)
-    summary = write_summary(folder) | figures
-    (folder / "summary.json").write_text(json.dumps(summary, indent=1) + "\n")
+    write_summary(folder)
     return folder
 
 

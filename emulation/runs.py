@@ -65,7 +65,7 @@ def find_run(folder: Path | None) -> RunSocket:
     if not up:
         where = f" in {folder}" if folder else ""
         raise InputError(f"no run of yours is up{where}; start one with skyslice run or emulate")
-    return RunSocket(*up.values())
+    return RunSocket(up.popitem()[1])
 
 
 def host_command(run: RunSocket, host: str, command: Sequence[str]) -> list[str]:

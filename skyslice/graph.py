@@ -1,7 +1,7 @@
 """The network at one moment, as policies see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -30,9 +30,7 @@ class Graph:
     @cached_property
     def link_index(self) -> dict[tuple[int, int], tuple[int, int]]:
         """From (node, next node) to the link's row and the direction's column."""
-        pairs = self.links.tolist()
-        index = {(a, b): (row, 0) for row, (a, b) in enumerate(pairs)}
-        return index | {(b, a): (row, 1) for row, (a, b) in enumerate(pairs)}
+        return _index_of(self.links.astype(np.int64).tobytes())
 
     def keep(self, rows: Bools) -> "Graph":
         """The same nodes with only some of the links."""
@@ -42,3 +40,11 @@ class Graph:
     def path_delay_s(self, path: Path) -> float:
         rows = [self.link_index[hop][0] for hop in pairwise(path)]
         return float(np.sum(self.delay_s[rows]))
+
+
+@lru_cache(maxsize=2)
+def _index_of(links: bytes) -> dict[tuple[int, int], tuple[int, int]]:
+    """One second's graph usually has the links of the last."""
+    pairs = np.frombuffer(links, np.int64).reshape(-1, 2).tolist()
+    index = {(a, b): (row, 0) for row, (a, b) in enumerate(pairs)}
+    return index | {(b, a): (row, 1) for row, (a, b) in enumerate(pairs)}

@@ -35,14 +35,15 @@ class Trees:
         return tuple(path)
 
 
-def shortest_trees(graph: Graph, roots: Ints, *, once: bool = False) -> Trees:
+def shortest_trees(graph: Graph, roots: Ints, *, once: bool = False, often: bool = False) -> Trees:
     """Paths from every node to each root. They cross stations only if the graph has relays.
 
     Large jobs go to a compiled kernel, unless `once` says that there will be too few of them
-    to repay loading it. Delays are the same either way; equally short paths may differ.
+    to repay loading it; small ones go too if they come `often`. Delays are the same either way;
+    equally short paths may differ.
     """
     large = len(roots) >= COMPILED_ROOTS and len(roots) * graph.nodes >= COMPILED_CELLS
-    if once or not large or not _all_count(graph.delay_s):
+    if once or not (large or often) or not _all_count(graph.delay_s):
         return _dijkstra(graph, roots)
     from skyslice.relaxation import relax
 

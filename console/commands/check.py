@@ -54,7 +54,7 @@ def _plot(network: "Network", duration_s: float, path: Path) -> None:
 def _report(network: "Network", duration_s: float) -> dict[str, Any]:
     from dataclasses import asdict
 
-    from console.progress import notes
+    from console.notes import notes
     from skyslice.corridor import for_live, live_size
     from skyslice.coverage import coverage
 
@@ -99,7 +99,7 @@ def _print(scenario: str, report: dict[str, Any]) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from console.progress import plain_console
+    from console.notes import plain_console
 
     console = plain_console()
     counts = (

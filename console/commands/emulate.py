@@ -25,7 +25,9 @@ def command(
 ) -> None:
     """Run the emulated constellation, for a controller that you start yourself."""
     from console.live import live_run
-    from console.progress import follow, print_notes, print_summary
+    from console.notes import print_notes
+    from console.progress import follow
+    from console.results import present_results
     from emulation.relay import ControllerAddress
 
     check_duration(duration)
@@ -40,7 +42,7 @@ def command(
     with live_run(network, out, duration, address, prompt=cli) as run:
         print(f"The controller is expected at {address}: ryu-manager controller/app.py", flush=True)
         follow(run, prompt=cli)
-    print_summary(run.emulation.folder)
+    present_results(run.emulation.folder)
     if require_sla:
         exit_if_missed(run.emulation.folder)
 

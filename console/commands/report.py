@@ -25,10 +25,10 @@ def command(
     from rich.console import Console
 
     from console.report.comparison import write_comparison
-    from skyslice.files import replacing
     from console.report.replay import write_replay
     from console.report.runs import Run, open_runs
     from console.report.tables import export_tables
+    from skyslice.files import replacing
 
     def drawn(runs: list[Run], kind: str) -> dict[str, bytes]:
         from console.report.figures import draw_figures

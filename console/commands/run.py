@@ -21,7 +21,9 @@ def command(
 ) -> None:
     """Run the controller and the emulated constellation together."""
     from console.live import live_run
-    from console.progress import follow, print_notes, print_summary
+    from console.notes import print_notes
+    from console.progress import follow
+    from console.results import present_results
     from skyslice.errors import InputError
 
     check_duration(duration)
@@ -34,6 +36,6 @@ def command(
     print_notes(network, duration)
     with live_run(network, out, duration, apps=apps) as run:
         follow(run)
-    print_summary(run.emulation.folder)
+    present_results(run.emulation.folder)
     if require_sla:
         exit_if_missed(run.emulation.folder)

@@ -22,8 +22,9 @@ def command(
     import signal
     import time
 
-    from console.progress import plain_console, print_summary
+    from console.notes import plain_console
     from console.progress_bar import progress_bar
+    from console.results import present_results
     from console.simulation import simulate
     from skyslice.errors import InputError
     from skyslice.record.store import open_record
@@ -57,7 +58,7 @@ def command(
     console.print(
         f"{'Stopped after' if signals else 'It took'} {time.monotonic() - began_s:.1f} s."
     )
-    print_summary(folder)
+    present_results(folder)
     with open_record(folder) as database:
         query = "SELECT t_s, subject, detail FROM events WHERE kind = 'fallback' LIMIT 1"
         for t_s, policy, detail in database.execute(query):

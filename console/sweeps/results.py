@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 
 from console.sweeps.grid import Trial
 from console.sweeps.trials import Outcome
+from skyslice.files import replacing
 from skyslice.tables import write_csv
 
 CONFIDENCE = 0.95
@@ -97,7 +98,5 @@ def _cell(value: str) -> object:
 
 
 def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    draft = path.with_suffix(".part")
-    with draft.open("w", encoding="utf-8", newline="") as stream:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
         write_csv(stream, header, rows)
-    draft.replace(path)

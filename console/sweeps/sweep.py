@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.table import Table
 from rich.text import Text
 
-from console.progress import plain_console
+from console.notes import plain_console
 from console.progress_bar import progress_bar
 from console.sweeps.grid import Trial
 from console.sweeps.plots import plot

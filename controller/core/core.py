@@ -27,6 +27,8 @@ from skyslice.scenario import Scenario
 SLICING, CHAINING = "[slicing]", "[chaining]"
 #: Overlays and chains move to a second's links this long before it starts: within the overlap.
 LEAD_S = 0.6
+#: While the links stay the same, overlays take their labels and detours for this long at a time.
+RENEW_S = 30
 
 
 def job_specs(scenario: Scenario) -> dict[str, JobSpec]:
@@ -62,6 +64,7 @@ class Core:
         self._labels = Labels(PATH_LABELS)
         self._detours = Detours(network.satellites)
         self._base = BaseRoutes(network, self.health, self._labels, self._detours)
+        self._wiring = Wiring([], network.satellites, self._detours, 0)
         self._chains = Chains(network)
         self._overlays: dict[str, Overlay] = {}
         self._edge_km = longest_range_km(network)
@@ -148,7 +151,9 @@ class Core:
         network, seen = self.network, self.observation
         if self._overlays or self._chains.ends:
             contacts = self.health.usable(network.plan.routable(second, second + 1))
-            self._wiring = Wiring(contacts, network.satellites, self._detours, second + 1)
+            if contacts != self._wiring.contacts or second >= self._wiring.until_s:
+                until_s = second + RENEW_S
+                self._wiring = Wiring(contacts, network.satellites, self._detours, until_s)
             self._graph = network.graph_of(contacts, second + 0.5)
             pair_bps, port_bps = (seen.pair_bps, seen.port_bps) if seen else ({}, {})
             sent = [

@@ -82,7 +82,7 @@ class Wiring:
         self._ways = detours.among(frozenset(each for each in contacts if each.b < satellites))
         self._satellites = satellites
         self._detours = detours
-        self._until_s = until_s
+        self.until_s = until_s
         self._made: dict[Path, Detour | None] = {}
 
     @cached_property
@@ -109,4 +109,4 @@ class Wiring:
         if ahead not in ways:
             ways[ahead] = self._detours.find(ahead, self.links)
         way = ways[ahead]
-        return self._detours.build(ahead, way, self.links, self._until_s) if way else None
+        return self._detours.build(ahead, way, self.links, self.until_s) if way else None

@@ -19,6 +19,8 @@ _FLIGHT_S = 0.3
 class _Pair:
     lanes: Lanes
     route: Route
+    #: The links that the route was made for.
+    wiring: Wiring
 
 
 class Overlay:
@@ -39,6 +41,10 @@ class Overlay:
         """Take a policy's answer. Pairs whose routes would be the same keep the same objects."""
         pairs = {}
         for key, lanes in chosen.items():
+            old = self._pairs.get(key)
+            if old and old.wiring is wiring and old.lanes == lanes:
+                pairs[key] = old
+                continue
             index, source, destination = key
             steps = [step for path, _ in lanes for step in pairwise(path)]
             if not all(b in wiring.links.get(a, ()) for a, b in steps):
@@ -51,15 +57,15 @@ class Overlay:
             entries, first = [], 0
             for path, count in lanes:
                 aheads = [path[at : at + 3] for at in range(1, len(path) - 1)]
-                label = self._labels.take(shape_of(wiring.hop(each, 0) for each in aheads), now)
+                shape = shape_of(wiring.hop(each, 0) for each in aheads)
+                label = self._labels.take(shape, max(now, wiring.until_s))
                 hops += [wiring.hop(each, label) for each in aheads]
                 port = wiring.links[source][path[1]].port(source)
                 entries.append(Entry(source, label, port, until_s, range(first, first + count)))
                 first += count
             route = Route(destination - self._satellites, tuple(hops), tuple(entries), index)
-            old = self._pairs.get(key)
             same = old and (old.route.hops, old.route.entries) == (route.hops, route.entries)
-            pairs[key] = old if old and same else _Pair(lanes, route)
+            pairs[key] = _Pair(lanes, old.route if old and same else route, wiring)
         self._pairs = pairs
 
     def keep(self, wiring: Wiring, graph: Graph, now: float) -> None:

@@ -13,9 +13,9 @@ from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import Table
 from skyslice.arrays import Floats
 from skyslice.control import Observation
+from skyslice.metering import SAMPLES
 from skyslice.network import Network
 
-SAMPLES = 5
 #: How long after its end a window waits for a station's counters.
 PATIENCE_S = 0.39
 PAIRS_XID = 0xFFFF_FF01

@@ -11,10 +11,8 @@ from controller.openflow.encoding import Template, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import meter_id
 from skyslice.arrays import Floats
+from skyslice.metering import bands
 
-BURST_S = 0.05
-#: A bucket must hold a few whole frames, however low the rate.
-LEAST_BURST_KBIT = math.ceil(4 * 1514 * 8 / 1000)
 _READ = serialise(parser.OFPMeterStatsRequest(PROTOCOL, 0, ofp.OFPM_ALL))
 _meter_mod = Template(
     "HIII",
@@ -29,14 +27,9 @@ _meter_mod = Template(
 
 
 def band(rate_bps: float, refilled_every_s: float = math.inf) -> tuple[int, int]:
-    """A meter's rate in kbit/s and burst in kbit.
-
-    Changing a meter refills its bucket, so one that changes each window has its rate lowered by
-    a burst a window. Open vSwitch rejects a rate of 0.
-    """
-    kbps = min(rate_bps / 1000, 4e6)
-    burst = max(LEAST_BURST_KBIT, kbps * BURST_S / (1 + BURST_S / refilled_every_s))
-    return max(1, round(max(kbps - burst / refilled_every_s, kbps / 2))), round(burst)
+    """A meter's rate in kbit/s and burst in kbit."""
+    lowered_bps, burst_bits = bands(min(rate_bps, 4e9), refilled_every_s)
+    return round(float(lowered_bps) / 1000), round(float(burst_bits) / 1000)
 
 
 class StationMeters:

@@ -7,7 +7,7 @@ from typing import Any
 
 from controller.core.core import Core
 from controller.core.jobs import Runner
-from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, SAMPLES, Counters
+from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, Counters
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.installer import DRAIN_S, Installer
@@ -15,6 +15,7 @@ from controller.openflow.meters import StationMeters
 from controller.openflow.reading import READ_CONTENTS, gather
 from controller.openflow.switch import Contents
 from skyslice.control import Observation, Plan
+from skyslice.metering import SAMPLES
 from skyslice.record.rows import EventRow
 
 LOG = logging.getLogger("skyslice")

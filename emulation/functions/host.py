@@ -20,10 +20,8 @@ from skyslice.addresses import FUNCTION_LABEL_MASK
 from skyslice.control import Instance
 from skyslice.record.rows import EventRow, FunctionRow
 from skyslice.record.store import Recorder
-from skyslice.scenario.chains import FunctionSettings
+from skyslice.scenario.chains import FUNCTION_QUEUE_S, FunctionSettings
 
-#: A frame that would wait longer than this for the function's CPU share is dropped.
-QUEUE_S = 0.25
 _MOST_UNREAD_BYTES = 1 << 20
 _MARK, _IPV4, _MPLS = b"\x06\x00", b"\x08\x00", b"\x88\x47"
 
@@ -136,7 +134,7 @@ class FunctionHost:
         now, pipe = self._loop.time(), running.process.stdin
         assert pipe
         stuck = pipe.transport.get_write_buffer_size() > _MOST_UNREAD_BYTES
-        if running.free_s > now + QUEUE_S or stuck:
+        if running.free_s > now + FUNCTION_QUEUE_S or stuck:
             running.queue_drops += 1
             return
 

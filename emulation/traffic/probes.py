@@ -15,14 +15,11 @@ from emulation.traffic.hosts import Hosts
 from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT, host_address
 from skyslice.network import light_time_s
 from skyslice.record.rows import ProbeRow, Row
+from skyslice.scenario.traffic import MOST_PROBES_PER_S, PROBE_TIMEOUT_S
 
 #: A slice, and two stations.
 Pair = tuple[int, int, int]
 PORTS = {"path": PATH_PROBE_PORT, "slice": SLICE_PROBE_PORT}
-#: A probe is lost once it has been away this long.
-TIMEOUT_S = 3.0
-#: Probes of one kind are spaced out beyond their interval to stay under this many a second.
-MOST_PER_S = 600
 _ECHO_BIT = 1 << (8 * PROBE_ID_BYTES - 1)
 
 
@@ -66,7 +63,7 @@ class Probes:
         while True:
             for pair in sorted(self.unanswered):
                 self._launch(_Probe("path", pair, None))
-                await self._hosts.sleep_until(self._hosts.now() + 1 / MOST_PER_S)
+                await self._hosts.sleep_until(self._hosts.now() + 1 / MOST_PROBES_PER_S)
             await self._hosts.sleep_until(self._hosts.now() + 0.25)
 
     async def run(self, kind: str, interval_s: float) -> None:
@@ -74,7 +71,9 @@ class Probes:
         pairs = [(index, *ends) for index in self._slices for ends in self._stations]
         if not interval_s or not pairs:
             return
-        gap_s = max(interval_s / len(self._stations if kind == "path" else pairs), 1 / MOST_PER_S)
+        gap_s = max(
+            interval_s / len(self._stations if kind == "path" else pairs), 1 / MOST_PROBES_PER_S
+        )
         due_s = self._hosts.now()
         for pair in cycle(pairs):
             self._sequences[kind, pair] += 1
@@ -84,7 +83,7 @@ class Probes:
 
     def rows(self) -> list[Row]:
         """The probes that have come back or been given up since the last call."""
-        late_s = self._hosts.now() - TIMEOUT_S
+        late_s = self._hosts.now() - PROBE_TIMEOUT_S
         lost = [number for number, probe in self._away.items() if probe.sent_s < late_s]
         done, self._back = self._back + [self._away.pop(number) for number in lost], []
         return [self._row(probe, probe.sequence) for probe in done if probe.sequence is not None]

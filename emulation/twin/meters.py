@@ -5,16 +5,8 @@ import numpy as np
 from emulation.twin.stages import Stages
 from skyslice.arrays import Bools, Floats
 from skyslice.control import Observation
+from skyslice.metering import SAMPLES, bands
 from skyslice.network import Network
-
-SAMPLES = 5
-_BURST_S, _LEAST_BURST_BITS = 0.05, 49_000
-
-
-def bands(rate_bps: Floats, refilled_every_s: Floats) -> tuple[Floats, Floats]:
-    """The rate and the burst, in bits, that the controller gives a switch for each meter."""
-    burst = np.maximum(_LEAST_BURST_BITS, rate_bps * _BURST_S / (1 + _BURST_S / refilled_every_s))
-    return np.maximum(np.maximum(rate_bps - burst / refilled_every_s, rate_bps / 2), 1000), burst
 
 
 class Meters:

@@ -14,11 +14,10 @@ from skyslice.control import BUCKETS
 from skyslice.losses import Losses
 from skyslice.network import Network
 from skyslice.record.rows import ProbeRow, Row
+from skyslice.scenario.traffic import MOST_PROBES_PER_S, PROBE_TIMEOUT_S
 
 #: A long run's probes of one kind are spaced out, so that it has no more than this many.
 MOST_PROBES = 10_000
-#: As on the live network: the limit for each kind, and how long a probe is waited for.
-MOST_PER_S, TIMEOUT_S = 600, 3.0
 _BYTES = PROBE_BYTES + HEADER_BYTES["udp"]
 
 
@@ -35,7 +34,7 @@ class Probes:
             "slice": (settings.slice_interval_ms, len(self._pairs)),
         }
         live_gaps_s = {
-            kind: max(interval_ms / 1000 / count, 1 / MOST_PER_S)
+            kind: max(interval_ms / 1000 / count, 1 / MOST_PROBES_PER_S)
             for kind, (interval_ms, count) in rounds.items()
             if interval_ms and count
         }
@@ -96,7 +95,7 @@ class Probes:
                 )
             names = network.stations[a].name, network.stations[b].name
             head = t_s, kind, network.scenario.slices[index].name, *names, turn + 1
-            if luck() < chance and geometric_s + extra_s < TIMEOUT_S:
+            if luck() < chance and geometric_s + extra_s < PROBE_TIMEOUT_S:
                 path = " > ".join([network.names[node] for node in there.nodes])
                 rows.append(
                     ProbeRow(*head, 1e3 * (geometric_s + extra_s), 1e3 * geometric_s, path, None)

@@ -14,10 +14,8 @@ from skyslice.geometry.earth import LIGHT_KM_S
 from skyslice.linkbudget import rate_per_block_bps
 from skyslice.network import Network, light_time_s
 from skyslice.record.rows import DropRow, FunctionRow, LinkRow, Row
+from skyslice.scenario.chains import FUNCTION_QUEUE_S
 from skyslice.traces import read_trace
-
-#: A function holds this much of what its CPU share carries.
-FUNCTION_QUEUE_S = 0.25
 
 
 class Stages:

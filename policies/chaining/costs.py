@@ -18,7 +18,7 @@ OVERLOAD_COST = 1e10
 
 #: Compiles a function that allocates nothing. Counting references to the arrays of `Tables` at
 #: every call would take longer than the work itself.
-kernel = njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
+kernel = njit(cache=True, error_model="numpy", _nrt=False)
 
 
 class Tables(NamedTuple):

@@ -13,6 +13,7 @@ from policies.congestion import REGISTRY
 from policies.congestion.layout import EDGES, GAINS, SHAPE
 from skyslice.arrays import Ints
 from skyslice.errors import InputError
+from skyslice.files import replacing
 
 SHIPPED = Path(__file__).with_name("qlcc.npz")
 FORMAT_VERSION = 1
@@ -79,9 +80,5 @@ def read_table(path: Path) -> Ints:
 
 
 def write_table(path: Path, table: Ints) -> None:
-    partial = path.with_name(f".{path.name}.partial.npz")
-    try:
-        np.savez_compressed(partial, layout=LAYOUT, table=table.reshape(SHAPE).astype(np.int8))
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write the table: {error.strerror}") from None
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, layout=LAYOUT, table=table.reshape(SHAPE).astype(np.int8))

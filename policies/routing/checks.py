@@ -33,7 +33,9 @@ def _demand_fault(graph: Graph, pair: tuple[int, int], paths: list[WeightedPath]
     if not isinstance(paths, Sequence) or not all(isinstance(p, WeightedPath) for p in paths):
         return f"its paths must be a list of WeightedPath, not {paths!r:.60}"
     for nodes, weight in paths:
-        if not isinstance(nodes, tuple) or not all(isinstance(n, Integral) for n in nodes):
+        if not isinstance(nodes, tuple) or not all(
+            issubclass(kind, Integral) for kind in set(map(type, nodes))
+        ):
             return f"a path must be a tuple of node numbers, not {nodes!r:.60}"
         if fault := _path_fault(graph, pair, nodes):
             return f"path {tuple(map(int, nodes))} {fault}"

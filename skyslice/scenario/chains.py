@@ -9,6 +9,8 @@ from skyslice.scenario.section import InputFile, Name, Section
 from skyslice.scenario.traffic import PacketBytes
 
 MAX_FUNCTIONS = 8
+#: A frame that would wait longer than this for its function's share of the CPU is dropped.
+FUNCTION_QUEUE_S = 0.25
 
 Port = Annotated[int, Field(ge=1, le=65_535, strict=True)]
 

@@ -134,6 +134,12 @@ class DemandLog(_File):
 Workload = Annotated[FlowList | DemandLog, Field(discriminator="kind")]
 
 
+#: Probes of one kind are spaced out beyond their interval to stay under this many a second.
+MOST_PROBES_PER_S = 600
+#: A probe is lost once it has been away this long.
+PROBE_TIMEOUT_S = 3.0
+
+
 class Probes(Section):
     """How often each pair of stations is probed. Zero turns that kind of probe off."""
 

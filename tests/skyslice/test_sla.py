@@ -5,7 +5,7 @@ import json
 import pytest
 import typer
 
-from console.progress import print_summary
+from console.results import present_results
 from console.verdicts import check_has_sla, exit_if_missed
 from skyslice.errors import InputError
 from skyslice.record.rows import (
@@ -191,7 +191,7 @@ def test_verdicts_reach_the_summary_the_table_and_the_exit_status(judged, tmp_pa
         "sla.video.St. John's.met": 0,
     }
     assert (summary["sla_met"], summary["sla.video.met"], summary["sla_misses"]) == (0, 0, 2)
-    print_summary(tmp_path)
+    present_results(tmp_path)
     assert "[red]B 50 0.2 (queue) MISSED" in " ".join(capsys.readouterr().out.split())
     with pytest.raises(typer.Exit) as raised:
         exit_if_missed(tmp_path)

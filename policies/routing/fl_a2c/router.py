@@ -1,6 +1,5 @@
 """The trained actor as a router of whole paths."""
 
-from collections import Counter
 from pathlib import Path as File
 
 import numpy as np
@@ -37,7 +36,9 @@ class FlA2c:
         starts["node"], starts["tree"], starts["previous"] = demands.sources, tree, -1
         reachable = np.isfinite(view.hops_to_go[tree, demands.sources])
         load, seen = load_bps.ravel().astype(float), None
-        chosen: list[Counter[Path]] = [Counter() for _ in tree]
+        #: Each distinct wave's walks, and how many waves in a row took them.
+        waves: list[list[Path]] = []
+        repeats: list[int] = []
         shortest: list[Path] = []
         gave_up: set[int] = set()
         for _ in range(MAX_PATHS):
@@ -49,11 +50,22 @@ class FlA2c:
                         shortest = shortest or least_delay_paths(graph, demands)
                         walks[index] = shortest[index]
                         gave_up.add(index)
+                # If all the demand on the busiest link would queue nothing, every wave is the same.
+                if (
+                    (load + demands.rate_bps.sum()) / view.ports.rate_bps <= QUEUE_FROM
+                ).all() and not waves:
+                    waves, repeats = [walks], [MAX_PATHS]
+                    break
                 wave = [[WeightedPath(path, 1 / MAX_PATHS)] for path in walks]
                 added = Footprint(graph, wave).load(demands.rate_bps, len(load))
+                waves.append(walks)
+                repeats.append(0)
             load += added
+            repeats[-1] += 1
+        chosen: list[dict[Path, int]] = [{} for _ in tree]
+        for walks, count in zip(waves, repeats, strict=True):
             for counts, path in zip(chosen, walks, strict=True):
-                counts[path] += 1
+                counts[path] = counts.get(path, 0) + count
         fresh = [[WeightedPath(p, n / MAX_PATHS) for p, n in each.items() if p] for each in chosen]
         return Routing(self._steady.settle(graph, demands, load_bps, fresh), len(gave_up))
 

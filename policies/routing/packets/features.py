@@ -55,12 +55,13 @@ class View(NamedTuple):
 def build_view(graph: Graph, roots: Ints, max_hops: int | None = None) -> View:
     """By default a packet may take the paper's 30 hops, or twice the longest way if more."""
     ports = build_ports(graph, roots)
-    hops = shortest_trees(replace(graph, delay_s=np.ones(len(graph.links))), roots).delay_s
+    counted = replace(graph, delay_s=np.ones(len(graph.links)))
+    hops = shortest_trees(counted, roots, often=True).delay_s
     max_hops = max_hops or max(30, 2 * int(hops.max(initial=0, where=np.isfinite(hops))))
     lasers = graph.delay_s[graph.links.max(axis=1, initial=0) < graph.satellites]
     return View(
         ports,
-        np.ascontiguousarray(shortest_trees(graph, roots).delay_s, float),
+        np.ascontiguousarray(shortest_trees(graph, roots, often=True).delay_s, float),
         np.ascontiguousarray(hops - (roots >= ports.transit)[:, None], float),
         float(lasers.mean()) if lasers.any() else SLOT_S,
         max_hops,

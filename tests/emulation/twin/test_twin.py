@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 
 from console.engines import Engine
 from console.simulation import simulate
-from controller.openflow.meters import band
-from emulation.twin.meters import bands
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import parse_scenario
@@ -202,9 +200,3 @@ def test_bytes_are_conserved_whatever_the_clocks(run, seed, window_s, interval_s
     received = done.one("SELECT total(received_bytes) FROM flows")
     assert done.one("SELECT total(bytes) FROM deliveries") == pytest.approx(received, abs=20)
     assert done.summary["duration_s"] == 6.3
-
-
-@given(st.floats(1e3, 1e9), st.sampled_from([0.5, 1, 10, np.inf]))
-def test_meters_have_the_controllers_rate_and_burst(rate_bps, window_s):
-    found = bands(np.array(rate_bps), np.array(window_s))
-    assert found == pytest.approx(1000 * np.array(band(rate_bps, window_s)), abs=1000)
