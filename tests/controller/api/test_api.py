@@ -47,7 +47,7 @@ class StillDriver:
         self.session.decide(0.0)
         self.session.install(0.0)
         for node in range(self.network.nodes):
-            self.session.installer.confirm(node)
+            self.session.installer.confirm(node, 1)
         self.session.install(0.0)
 
     def runners(self):
