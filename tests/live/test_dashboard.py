@@ -12,7 +12,7 @@ import pytest
 from console.dashboard import serve_dashboard
 from console.report import write_report
 from controller.api.web import ACCESS_FILE
-from emulation.traffic.probes import TIMEOUT_S
+from skyslice.scenario.traffic import PROBE_TIMEOUT_S
 from tests.browsing import chromium, visit
 
 
@@ -110,7 +110,7 @@ def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, unt
         assert (meter["rate_mbps"] == 0.5) == (meter["slice"] == "first")
     since = f"FROM probes WHERE slice = 'second' AND t_s BETWEEN {began_s} AND {run.now()}"
     # A lost probe is recorded only once it has been given up.
-    run.wait_for(f"SELECT max(t_s) > {run.now() + TIMEOUT_S + 0.5} FROM probes")
+    run.wait_for(f"SELECT max(t_s) > {run.now() + PROBE_TIMEOUT_S + 0.5} FROM probes")
     assert run.one(f"SELECT count(*) {since}") > 0
     assert run.one(f"SELECT count(*) {since} AND lost = 'other'") == 0
     assert up.ask("/healthz") == {"status": "ok", "switches": 13, "switches_expected": 13}
