@@ -110,16 +110,15 @@ def live_run(
     network.plan.contacts(0, 0)  # Refuses a scenario that has no plan, before anything is made.
     check_machine(network)
     folder = new_run_folder(out, network.scenario)
-    with ExitStack() as stack:
-        stack.callback(_summarise, folder)
-        own = None if controller else stack.enter_context(Controller(folder, apps))
-        address = own.address if own else controller
-        assert address
-        emulation = stack.enter_context(Emulation(network, folder, address, duration_s, prompt))
-        yield LiveRun(emulation, own)
-
-
-def _summarise(folder: Path) -> None:
-    # A run that was stopped as it started has no record yet.
-    with suppress(InputError):
-        write_summary(folder)
+    live = None
+    try:
+        with ExitStack() as stack:
+            own = None if controller else stack.enter_context(Controller(folder, apps))
+            address = own.address if own else controller
+            assert address
+            emulation = stack.enter_context(Emulation(network, folder, address, duration_s, prompt))
+            yield (live := LiveRun(emulation, own))
+    finally:
+        # A run that was stopped while it was being built has no record yet.
+        if live and live.emulation.status.phase != "building":
+            write_summary(folder)

@@ -41,6 +41,8 @@ def present_results(folder: Path) -> None:
             f"The load was about {summary['planned_load_share']:.2g} times what this machine "
             "carries with true delays."
         )
+    if unwritten := summary.get("unwritten_rows"):
+        console.print(f"The disk was full for a while: run.db lacks {unwritten} rows.")
     if share := summary.get("overloaded_share"):
         console.print(
             f"The machine fell behind in {share:.0%} of the run; "

@@ -137,7 +137,10 @@ def _serve(requests: Connection, answers: Connection) -> None:
     with suppress(EOFError, BrokenPipeError):
         while True:
             answers.send(job(requests.recv()))
-    job.close()
+    try:
+        job.close()
+    except InputError as error:
+        sys.exit(str(error))
 
 
 if __name__ == "__main__":

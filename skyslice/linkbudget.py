@@ -4,7 +4,7 @@ import numpy as np
 
 from skyslice.arrays import Floats
 from skyslice.geometry.earth import LIGHT_KM_S, MEAN_RADIUS_KM
-from skyslice.network import Network
+from skyslice.network import Network, light_time_s
 from skyslice.scenario.links import Radio
 
 DIRECTIONS = ("uplink", "downlink")
@@ -34,8 +34,9 @@ def longest_range_km(network: Network) -> float:
 
 def station_ranges_km(network: Network, t_s: float, uncovered_km: float) -> Floats:
     """Each station's distance to the nearest satellite that it is linked to."""
-    graph = network.graph(t_s)
-    ground = graph.links[:, 1] >= graph.satellites
+    links = [(c.a, c.b) for c in network.plan.routable(t_s, t_s) if c.b >= network.satellites]
+    satellites, stations = np.array(links, np.int64).reshape(-1, 2).T
     ranges = np.full(len(network.stations), np.inf)
-    np.minimum.at(ranges, graph.links[ground, 1] - graph.satellites, graph.delay_s[ground])
+    delay_s = light_time_s(network.positions(t_s), satellites, stations)
+    np.minimum.at(ranges, stations - network.satellites, delay_s)
     return np.where(np.isinf(ranges), uncovered_km, ranges * LIGHT_KM_S)

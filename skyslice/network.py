@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Network:
         self.stations = build_stations(scenario.ground)
         constellation = build_constellation(scenario.constellation, scenario.start)
         self.sky = Sky(constellation, self.stations, scenario.ground, scenario.time_scale)
+        #: As `Sky.positions`, for moments that several parts ask about. Do not write to it.
+        self.positions = lru_cache(4)(self.sky.positions)
         self.names = self.sky.names
         self.satellites = self.sky.satellites
         self.nodes = len(self.names)
@@ -76,7 +78,7 @@ class Network:
 
     def _graph(self, links: Ints, t_s: float) -> Graph:
         rate_bps = 1e6 * self.link_rules.setting("rate_mbps", links, t_s)
-        delay_s = light_time_s(self.sky.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
+        delay_s = light_time_s(self.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
         relays = self.scenario.ground.relays
         return Graph(self.nodes, self.satellites, links, delay_s, rate_bps, relays)
 

@@ -28,6 +28,7 @@ def command(
     from console.simulation import simulate
     from skyslice.errors import InputError
     from skyslice.record.store import open_record
+    from skyslice.workload.checks import workload_notes
 
     network, console = open_for(engine, scenario, overrides), plain_console()
     duration_s, settings = scenario_seconds(engine, network, duration), network.scenario
@@ -39,7 +40,10 @@ def command(
         f"Simulating {duration_s:g} scenario seconds, which live would take "
         f"{duration_s / settings.time_scale:g} s. Ctrl-C ends it and keeps its results."
     )
-    for note in network.sky.notes:
+    for note in (
+        *network.sky.notes,
+        *workload_notes(network, duration_s / settings.time_scale, live=False),
+    ):
         console.print(note)
     if settings.apps:
         console.print("The scenario's apps are real programs, so only a live run has them.")

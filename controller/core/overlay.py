@@ -70,4 +70,5 @@ class Overlay:
 
     def keep(self, wiring: Wiring, graph: Graph, now: float) -> None:
         """Drop the routes whose links are gone, and keep the others' labels and detours."""
-        self.replace({key: pair.lanes for key, pair in self._pairs.items()}, wiring, graph, now)
+        if any(pair.wiring is not wiring for pair in self._pairs.values()):
+            self.replace({key: pair.lanes for key, pair in self._pairs.items()}, wiring, graph, now)

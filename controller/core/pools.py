@@ -1,6 +1,7 @@
 """One station's pool of blocks in one direction: its allocator, its shadows, and their record."""
 
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -97,12 +98,9 @@ class Pool:
         rates = window.rate_bps.tolist(), mean_bps.tolist(), dropped_bps.tolist()
         for name, blocks in window.blocks.items():
             violated, shadow = peak > blocks, name != self._acting
-            rows += [
-                WindowRow(start_s, *self._place, each, name, shadow, *figures)
-                for each, *figures in zip(
-                    names, blocks.tolist(), asked, peaks, violated.tolist(), *rates, strict=True
-                )
-            ]
+            place = *map(repeat, (start_s, *self._place)), names, repeat(name), repeat(shadow)
+            figures = blocks.tolist(), asked, peaks, violated.tolist(), *rates
+            rows += map(WindowRow._make, zip(*place, *figures, strict=False))
             try:
                 if name not in window.failed:
                     self.allocators[name].learn(violated, peak)

@@ -44,7 +44,13 @@ class FunctionHost:
     ) -> None:
         self._fabric = fabric
         self._slices = fabric.network.scenario.slices
-        self._folder = folder / "functions"
+        # Opened now, so that a disk that fills later does not keep a function from starting.
+        self._logs = {}
+        for index, settings in enumerate(self._slices):
+            for position in range(len(settings.chain.functions) if settings.chain else 0):
+                path = folder / "functions" / f"slice{index + 1}-{position + 1}.log"
+                path.parent.mkdir(exist_ok=True)
+                self._logs[index, position] = path.open("ab")
         self._recorder = recorder
         self._now = now
         self._running: dict[Instance, _Running] = {}
@@ -90,18 +96,14 @@ class FunctionHost:
             settings.kind,
             *map(str, settings.block_ports),
         )
-        self._folder.mkdir(exist_ok=True)
-        with (self._folder / f"slice{instance.slice + 1}-{instance.position + 1}.log").open(
-            "ab"
-        ) as log:
-            process = await asyncio.create_subprocess_exec(
-                *("mnexec", "-da", str(self._fabric.switches[satellite].pid)),
-                *(settings.command or own),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                cwd=settings.directory,
-            )
+        process = await asyncio.create_subprocess_exec(
+            *("mnexec", "-da", str(self._fabric.switches[satellite].pid)),
+            *(settings.command or own),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=self._logs[instance.slice, instance.position],
+            cwd=settings.directory,
+        )
         running = self._running[instance] = _Running(process, self._now(), rate_bps)
         running.reading = self._loop.create_task(self._pass_on(instance, running))
 

@@ -3,7 +3,6 @@
 import json
 import platform
 import sqlite3
-import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -80,9 +79,7 @@ class Recorder:
                     for name, rows in tables.items():
                         places = ",".join("?" * len(TABLES[name].__annotations__))
                         self._database.executemany(f"INSERT INTO {name} VALUES ({places})", rows)
-            except sqlite3.OperationalError as error:
-                if not self.unwritten:
-                    print(f"skyslice: run.db is missing rows from here: {error}", file=sys.stderr)
+            except sqlite3.OperationalError:
                 self.unwritten += sum(map(len, tables.values()))
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from skyslice.files import replacing
 from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
 from skyslice.record.sla import judge
 from skyslice.record.store import facts, open_record
@@ -24,9 +25,8 @@ def summarise(folder: Path) -> dict[str, float]:
 
 def write_summary(folder: Path) -> dict[str, float]:
     summary = summarise(folder)
-    draft = folder / "summary.json.part"
-    draft.write_text(json.dumps(summary, indent=1) + "\n")
-    draft.replace(folder / "summary.json")
+    with replacing(folder / "summary.json") as draft:
+        draft.write_text(json.dumps(summary, indent=1) + "\n")
     return summary
 
 

@@ -9,7 +9,7 @@ from skyslice.workload.load import MOST_S, peak_load
 from skyslice.workload.merged import flows
 
 
-def workload_notes(network: Network, until_s: float | None = None) -> list[str]:
+def workload_notes(network: Network, until_s: float | None = None, live: bool = True) -> list[str]:
     """How each log was read, and whether the load is too much. Raises on names that are wrong."""
     _check_names(network)
     found = []
@@ -22,7 +22,7 @@ def workload_notes(network: Network, until_s: float | None = None) -> list[str]:
     until_s = until_s or MOST_S
     if (first := next(flows(network), None)) and first.start_s >= until_s:
         found.append(f"No flow starts until {first.start_s:g} s; a shorter run carries none.")
-    if (load := peak_load(network, until_s)).share > 1:
+    if live and (load := peak_load(network, until_s)).share > 1:
         found.append(
             f"The load is beyond this machine: at {load.t_s:g} s it is {load.offered_mbps:.3g} "
             f"Mbit/s, about {load.share:.2g} times what a live run carries with true delays. "

@@ -1,6 +1,10 @@
 """Traffic outlives links, satellites and the controller."""
 
+import json
+import os
+import re
 import subprocess
+import sys
 
 import pytest
 
@@ -121,3 +125,25 @@ def test_a_wrong_fault_is_refused_by_name(run, skyslice):
     ):
         done = skyslice("fault", *words, "--run", run.folder)
         assert (done.returncode, expected in done.stderr) == (2, True)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a small disk")
+def test_a_full_disk_stops_the_record_and_not_the_traffic(ring, tmp_path):
+    (tmp_path / "ring.json").write_text(json.dumps(ring()))
+    (tmp_path / "disk").mkdir()
+    script = """
+        mount -t tmpfs -o size=4m small disk
+        mkfifo printed
+        "$0" -m console run ring.json --duration 200 --out disk/out > printed &
+        exec < printed
+        while read -r line && [ "${line%%.*}" != Ready ]; do :; done
+        cat /dev/zero > disk/filler 2> /dev/null
+        "$0" -m console exec --run disk/out quito-default -- ping -q -c 20 -i 0.2 nairobi-default
+        rm disk/filler
+        kill $!
+        cat
+    """
+    command = ["unshare", "--mount", "bash", "-c", script, sys.executable]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert " 0% packet loss" in printed
+    assert int(re.search(r"unwritten_rows +(\d+)", printed)[1]) > 0

@@ -1,0 +1,41 @@
+"""Policies that need more than the default scenario has, in the live constellation."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from skyslice.scenario import load_scenario
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="QLCC needs root")
+def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start):
+    run = start(
+        load_scenario("showcase", ["time_scale=50", "faults.0.at_s=2", "faults.0.duration_s=1"])
+    )
+    route = run.on("london-broadband", "ip", "route").stdout
+    assert "congctl qlcc" in route
+    run.wait_for("SELECT count(*) FROM handovers")
+    run.wait_for("SELECT count(*) FROM deliveries WHERE slice = 'broadband'")
+    summary = run.finish()
+    assert summary["faults"] == 1
+    assert summary["openflow_errors"] == summary["handover_lost_packets"] == 0
+    assert all(
+        summary[f"slice.{name}.delivered_mbps"] > 0 for name in ("video", "broadband", "secure")
+    )
+    passed = dict(run.rows("SELECT kind, sum(packets_out) FROM functions GROUP BY kind"))
+    assert min(passed["firewall"], passed["monitor"]) > 100
+
+
+def test_a_model_from_stable_baselines_allocates_live(start, tmp_path):
+    folder = shutil.copytree(EXAMPLES / "agent", tmp_path / "agent")
+    train = [sys.executable, "-c", "import trained; trained.train(steps=64)"]
+    subprocess.run(train, cwd=folder, check=True, capture_output=True)
+    run = start(load_scenario(folder / "scenario.toml"))
+    run.wait_for("SELECT count(DISTINCT t_s) FROM windows WHERE allocator LIKE 'trained:%'", 3)
+    assert run.finish()["policy_fallbacks"] == 0

@@ -1,0 +1,52 @@
+"""The manual's commands, scenarios and links hold for the product as it is."""
+
+import re
+import shlex
+import tomllib
+from itertools import takewhile
+from pathlib import Path
+
+import pytest
+import typer
+
+from console.cli import build_app
+from controller.core.checks import check_network
+from skyslice.network import Network
+from skyslice.scenario import load_scenario, parse_scenario
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```(?:{language})\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_every_command_is_one_that_the_command_line_takes():
+    text = "\n".join(block for page in PAGES for block in blocks(page, "sh|console"))
+    lines = re.findall(r"^(?:\$ )?skyslice (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    assert len(lines) > 20
+    root = typer.main.get_command(build_app())
+    for line in lines:
+        words = list(takewhile(lambda word: word not in "|&>", shlex.split(line, comments=True)))
+        command = root
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context(line, words)
+
+
+@pytest.mark.parametrize("name", ["scenario", "faults"])
+def test_a_pages_scenario_is_valid(name):
+    shown = tomllib.loads(blocks(ROOT / "docs" / f"{name}.md", "toml")[0])
+    check_network(Network(parse_scenario(load_scenario().model_dump(exclude_unset=True) | shown)))
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+                assert anchor in slugs, f"{page.name}: {target}#{anchor}"
