@@ -21,13 +21,12 @@ from skyslice.network import Network
 RATE_MBPS = 5
 #: A full frame carries 1,448 bytes of a stream, with a label.
 _PAYLOAD_SHARE = 1448 / 1518
-_SETTLE_S = 3
 
 
 def run(options: Options) -> Figures:
     rng = np.random.default_rng(options.seed)
-    seconds, handovers = (3, 1) if options.quick else (30, 4)
-    handover = {"choice": "nearest", "interval_s": 5}
+    settle_s, seconds, handovers = (1, 3, 1) if options.quick else (3, 30, 4)
+    handover = {"choice": "nearest", "interval_s": 3 if options.quick else 5}
 
     def draw() -> dict[str, Any]:
         return default_shell(
@@ -40,7 +39,7 @@ def run(options: Options) -> Figures:
         )
 
     def hands_over(network: Network) -> bool:
-        planned = network.plan.handovers(_SETTLE_S + 1, _SETTLE_S + seconds)
+        planned = network.plan.handovers(settle_s + 1, settle_s + seconds)
         return len(planned) >= handovers and all(each.overlapped for each in planned)
 
     scenario, figures = draw_until(draw, hands_over), {}
@@ -49,7 +48,7 @@ def run(options: Options) -> Figures:
         slices = [{"name": "s", "congestion": name.partition("_")[0], "traffic": [bulk]}]
         hints = handover | {"hints": name == "qlcc"}
         with ready_run(scenario | {"slices": slices, "handover": hints}, options.out) as live:
-            span = (start_s := _SETTLE_S + 0.5), start_s + seconds
+            span = (start_s := settle_s + 0.5), start_s + seconds
             sleep_until(live, span[1])
         during = "WHERE t_s BETWEEN ? AND ?"
         folder = live.emulation.folder

@@ -17,7 +17,7 @@ FLOWS = 100
 
 def run(options: Options) -> Figures:
     rng = np.random.default_rng(options.seed)
-    settle_s, seconds = (5, 4) if options.quick else (10, 20)
+    settle_s, seconds = (4, 3) if options.quick else (10, 20)
     flow_list = options.out / "flows.csv"
     lines = [
         f"{rng.uniform(0, 2):.3f},{CITIES[pair]['name']},{CITIES[pair + 1]['name']},1000000000,tcp"

@@ -23,7 +23,7 @@ from skyslice.network import Network
 from skyslice.record.store import SCENARIO_FILE
 from skyslice.scenario import load_scenario
 
-#: Every station's rules are read for each span of seconds, starting a little before it.
+#: Every station's rules are read for each span of seconds, starting at least this long before it.
 SPAN_S, EARLY_S = 20, 6
 WALKS_A_SECOND = 2
 
@@ -40,8 +40,10 @@ def trial(folder: Path, lead_s: int, duration_s: int, seed: int) -> Figures:
             time.sleep(0.1)
         identity = RunIdentity(time.time() + lead_s, network.fingerprint, str(folder / "run.sock"))
         switches.connect(str(identity), str(controller.address))
+        # Reading a hundred stations takes five seconds or more, and must end before the span.
+        early_s = max(EARLY_S, lead_s // 4)
         checks = Checks(network, switches, identity.now)
-        return _Watch(controller, switches, checks, identity, seed).run(joined)
+        return _Watch(controller, switches, checks, identity, seed).run(joined, early_s)
 
 
 class _Watch:
@@ -59,17 +61,19 @@ class _Watch:
         self._now = identity.now
         self._rng = np.random.default_rng(seed)
         self._counts: Counter[str] = Counter()
+        self._longest_read_s = 0.0
 
-    def run(self, joined: Bools) -> Figures:
+    def run(self, joined: Bools, early_s: int) -> Figures:
         """`joined` says which pairs need a route, shape (seconds, stations, stations)."""
         duration_s = len(joined)
         before: Figures = {}
-        seconds = range(-EARLY_S, duration_s)
+        seconds = range(-early_s, duration_s)
         for second in track(seconds, "Driving", console=Console(stderr=True), transient=True):
             self._wait_until(second)
             before = self._readings() if second == 0 else before
-            if (start := second + EARLY_S) % SPAN_S == 0 and start < duration_s:
+            if (start := second + early_s) % SPAN_S == 0 and start < duration_s:
                 self._check_rules(joined, range(start, min(start + SPAN_S, duration_s)))
+                self._longest_read_s = max(self._longest_read_s, self._now() - second)
             # A second that the checks themselves have used up has no walks.
             for _ in range(WALKS_A_SECOND):
                 if 0 <= second <= self._now() < second + 1:
@@ -85,6 +89,7 @@ class _Watch:
             "trace_walks_reached": counts["reached"],
             "pair_seconds": counts["needed"],
             "late_pair_seconds": late,
+            "longest_read_s": self._longest_read_s,
             "barrier_timeouts": change["barrier_timeouts"],
             "openflow_errors": after["openflow_errors"],
             "switches": after["switches"],

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import signal
 import socket
 import subprocess
 import sys
@@ -99,6 +100,17 @@ def test_the_same_app_runs_in_the_original_ryu_and_on_loopback(scenario, skyslic
         listening = subprocess.check_output(["ss", "-Hltn", f"sport = {port}"], text=True)
     assert listening.split()[3] == f"127.0.0.1:{port}"
     check_traffic_passed(tmp_path / "out")
+
+
+def test_ctrl_c_while_waiting_for_a_controller_ends_cleanly(scenario, tmp_path, until):
+    environment = marked()
+    command = *SKYSLICE, "emulate", scenario, "--controller", f"127.0.0.1:{free_port()}"
+    with process(*command, cwd=tmp_path, stdout=subprocess.PIPE, env=environment) as run:
+        assert "Waiting for the controller\n" in run.stdout
+        run.send_signal(signal.SIGINT)
+        run.communicate(timeout=60)
+        assert run.returncode == 0
+    until(lambda: not survivors(environment))
 
 
 def test_mininets_prompt(scenario, tmp_path):
