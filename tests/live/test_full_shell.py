@@ -23,7 +23,7 @@ def robbed(self, node, table):
     return rules(self, node, table)
 
 DummySwitches.rules, trial.EARLY_S, trial.WALKS_A_SECOND = robbed, 2, 10
-print(json.dumps(trial.trial(Path(sys.argv[1]), 6, 3, 1)))
+print(json.dumps(trial.trial(Path(sys.argv[1]), 8, 3, 1)))
 """
 
 
