@@ -88,9 +88,7 @@ class BaseRoutes:
         health = self._health
         stale = not tree.used.isdisjoint(health.failed) or bool(health.usable([*tree.avoided]))
         if not stale and health.silent and tree.drawn_s > self._now - _UNHEARD_S:
-            unheard = tree.used.difference(health.usable([*tree.used]))
-            # For a station's own satellite, a way that may work is better than none.
-            stale = bool(unheard) and all(each.b < self._network.satellites for each in unheard)
+            stale = len(health.usable([*tree.used])) < len(tree.used)
         return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
     def _publish(self) -> None:

@@ -48,4 +48,8 @@ class Health:
         # A station needs no new rule to be reached, unless it also relays.
         relays, satellites = self._network.scenario.ground.relays, self._network.satellites
         silent = {node for node in self.silent if relays or node < satellites}
+        # A station's own satellite cannot be done without. Routes that need it wait for it instead.
+        # One that has also lost a link is taken to be dead.
+        dead = {node for each in self.failed for node in (each.a, each.b)}
+        silent -= {each.a for each in contacts if each.b >= satellites} - dead
         return [c for c in contacts if not (c in self.failed or c.a in silent or c.b in silent)]

@@ -24,12 +24,15 @@ from skyslice.network import Network
 DRAIN_S = 2.0
 #: A change that waits longer than this for its barriers has missed its deadline.
 DEADLINE_S = 2.0
+#: How long old routes serve while a switch that their successors need is gone: under a minute.
+PATIENCE_S = 45.0
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
 
 
 @dataclass
 class _Change:
+    began_s: float
     #: Each new route, with its barrier's number and the switches that have yet to answer that.
     added: dict[Route, tuple[int, list[int]]] = field(default_factory=dict)
     removed: list[Route] = field(default_factory=list)
@@ -75,7 +78,7 @@ class Installer:
                 change.deadline_s = math.inf
         if routes != self._routes:
             self._begin(routes, now)
-        ready = [key for key, change in self._changes.items() if self._is_confirmed(change)]
+        ready = [key for key, change in self._changes.items() if self._is_confirmed(change, now)]
         if done := [self._changes.pop(key) for key in ready]:
             removed = [route for change in done for route in change.removed]
             self._enter([route for change in done for route in change.added], removed, now)
@@ -107,11 +110,11 @@ class Installer:
             if route not in old:
                 nodes: set[int] = set()
                 self._add_hops(route, nodes, now)
-                self._change(route).added[route] = self._number + 1, list(nodes)
+                self._change(route, now).added[route] = self._number + 1, list(nodes)
                 asked |= nodes
         for route in self._routes:
             if route not in new:
-                change = self._change(route)
+                change = self._change(route, now)
                 if change.added.pop(route, None):  # It was never entered.
                     self._draining.append((now + DRAIN_S, route, 0, now))
                 else:
@@ -119,15 +122,16 @@ class Installer:
         self._routes = routes
         self.ask(asked)
 
-    def _change(self, route: Route) -> _Change:
+    def _change(self, route: Route, now: float) -> _Change:
         source = None if route.slice is None else route.entries[0].node
-        return self._changes.setdefault((route.slice, source, route.destination), _Change())
+        return self._changes.setdefault((route.slice, source, route.destination), _Change(now))
 
-    def _is_confirmed(self, change: _Change) -> bool:
-        """A switch that is gone is not waited for: the core has by then routed around it."""
+    def _is_confirmed(self, change: _Change, now: float) -> bool:
+        """A switch that is gone is waited for only while there are old routes to go on with."""
+        waits = bool(change.removed) and now < change.began_s + PATIENCE_S
         for number, nodes in change.added.values():
             while nodes and (
-                self._answered[nodes[-1]] >= number or not self.switches[nodes[-1]].known
+                self._answered[nodes[-1]] >= number or not (waits or self.switches[nodes[-1]].known)
             ):
                 nodes.pop()
             if nodes:

@@ -185,6 +185,8 @@ class Session:
             self.counts["repaired"] += mended
             detail = f"{mended} rules or groups were missing or changed"
             self.core.rows.append(EventRow(now, "repair", self._network.names[node], detail))
+        if not audited and node not in self._meters:
+            self.installer.ask([node])  # Routes may be waiting for this satellite.
         self.core.health.set_silent(node, False)
         self._sweeps.append((now + DRAIN_S, node, True))
 

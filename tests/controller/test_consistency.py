@@ -134,6 +134,20 @@ def test_switches_that_stop_hearing_lose_nothing(seed):
     assert lost(packets + carry(made, 7)) == []
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_station_whose_satellite_stops_hearing_keeps_its_routes_through_other_faults(seed):
+    made = model(seed, [{"name": "base"}], time_scale=1, handover={})
+    made.deaf = {next(c.a for c in made.network.plan.routable(0, 30) if c.b == 48)}
+    hop = next(hop for hop in made.session.plan.routes[1].hops if hop.detour)
+    link = tuple(sorted((hop.node, made.peers[hop.node, hop.port][0])))
+    for cut in ({link}, set(), {link}):
+        made.cut = cut
+        made.run(0.5)
+        assert lost(carry(made, 3)) == []
+    made.deaf = set()
+    assert lost(carry(made, 5)) == []
+
+
 def test_detours_carry_the_base_past_any_one_link_or_transit_satellite_without_a_controller():
     made = model(1, [{"name": "base"}], time_scale=1, handover={})
     made.session = None
