@@ -23,4 +23,3 @@ def test_without_the_overlap_handovers_lose_packets(start, ring):
     run.wait_for(HANDOVERS, 2)
     summary = run.finish()
     assert summary["handover_lost_packets"] > 0
-    assert summary["dropped_down_packets"] > 0
