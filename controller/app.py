@@ -11,7 +11,7 @@ from typing import Any
 from controller.api.service import Api
 from controller.core.checks import check_network
 from controller.openflow import framework
-from controller.openflow.driver import Driver
+from controller.openflow.driver import FIRST_QUESTIONS, Driver
 from controller.openflow.framework import events, handler
 from skyslice.corridor import for_live
 from skyslice.errors import blaming
@@ -40,6 +40,7 @@ class Skyslice(framework.App):
         super().__init__(*args, **kwargs)
         framework.listen_safely()
         framework.mend()
+        framework.ask_with_features(FIRST_QUESTIONS)
         source = os.environ.get("SKYSLICE_SCENARIO") or "default"
         scenario = load_scenario(source)
         with blaming(source):
@@ -65,14 +66,10 @@ class Skyslice(framework.App):
             logging.getLogger("skyslice").exception("the controller has failed")
             os._exit(1)
 
-    @handler.set_ev_cls(events.EventOFPStateChange, handler.MAIN_DISPATCHER)
-    def _ready(self, event: Any) -> None:
-        self.driver.switch_ready(event.datapath)
-
     @handler.set_ev_cls(events.EventOFPStateChange, handler.DEAD_DISPATCHER)
     def _gone(self, event: Any) -> None:
         self.driver.switch_gone(event.datapath)
 
-    @handler.set_ev_cls(_MESSAGES, handler.MAIN_DISPATCHER)
+    @handler.set_ev_cls(_MESSAGES, [handler.CONFIG_DISPATCHER, handler.MAIN_DISPATCHER])
     def _message(self, event: Any) -> None:
         self.driver.message(event.msg)

@@ -10,8 +10,7 @@ from emulation.links.tables import quantile_s
 from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
 from skyslice.faults import Faults
-from skyslice.geometry.earth import LIGHT_KM_S
-from skyslice.linkbudget import rate_per_block_bps
+from skyslice.linkbudget import rain_limits
 from skyslice.network import light_time_s
 from skyslice.paths import shortest_trees
 from skyslice.traces import read_trace
@@ -90,13 +89,12 @@ class Mover:
         station = self._links[:, 1] - network.satellites
         rate_bps = np.repeat(self._rate_bps[:, None], 2, axis=1)
         fade_db = self._faults.fade_db()[station.clip(0)] * (station >= 0)
+        turn_packets = np.zeros_like(self._ports)
         if (wet := fade_db > 0).any():
-            # In rain a link carries no more than the faded pool, whatever the meters allow.
-            blocks = network.scenario.slicing.resource_blocks
-            faded = rate_per_block_bps(
-                network.scenario.radio, delay_s[wet] * LIGHT_KM_S, fade_db[wet]
-            )
-            rate_bps[wet] = np.minimum(rate_bps[wet], np.maximum(blocks * faded[:, ::-1], 1000))
+            faded_bps, packets = rain_limits(network.scenario, delay_s[wet], fade_db[wet])
+            rate_bps[wet] = np.minimum(rate_bps[wet], faded_bps[:, ::-1])
+            turn_packets[wet] = packets[:, ::-1]
+        table["turn_packets"][self._ports] = turn_packets
         table["rate_bps"][self._ports] = rate_bps
         # A satellite's switch has its time made up frame by frame. A station's is taken off here.
         table["delay_s"][self._ports] = (delay_s - self._switch_s * (station >= 0)).clip(0)[:, None]

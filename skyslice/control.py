@@ -76,6 +76,8 @@ class Route:
     hops: tuple[Hop, ...]
     entries: tuple[Entry, ...]
     slice: int | None = None
+    #: Numbers the base's stretches of time. A route only takes the place of one of its own period.
+    period: int = 0
 
 
 class Instance(NamedTuple):
@@ -94,3 +96,5 @@ class Plan:
     routes: tuple[Route, ...]
     #: The functions that should be running, and the rate that each one's CPU share carries.
     instances: Mapping[Instance, float]
+    #: Satellites that forward nothing, so that no route need wait for them.
+    dead: frozenset[int] = frozenset()

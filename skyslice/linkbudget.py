@@ -5,10 +5,12 @@ import numpy as np
 from skyslice.arrays import Floats
 from skyslice.geometry.earth import LIGHT_KM_S, MEAN_RADIUS_KM
 from skyslice.network import Network, light_time_s
+from skyslice.scenario import Scenario
 from skyslice.scenario.links import Radio
 
 DIRECTIONS = ("uplink", "downlink")
 _BOLTZMANN_DB = -228.6
+_RAIN_QUEUE_S = 0.1
 
 
 def rate_per_block_bps(radio: Radio, range_km: Floats, fade_db: Floats | float = 0.0) -> Floats:
@@ -21,6 +23,16 @@ def rate_per_block_bps(radio: Radio, range_km: Floats, fade_db: Floats | float =
         snr_db = carrier.eirp_dbw_per_block - loss_db - fade_db - noise_db
         rates.append(bandwidth_hz * np.log1p(10 ** (snr_db / 10)) / np.log(2))
     return np.stack(rates, axis=-1)
+
+
+def rain_limits(scenario: Scenario, delay_s: Floats, fade_db: Floats) -> tuple[Floats, Floats]:
+    """A faded link's rate in bit/s, and each priority's queue in packets; both shape (..., 2).
+
+    It carries no more than its pool, whatever the meters allow, and priorities take turns on it.
+    """
+    block_bps = rate_per_block_bps(scenario.radio, delay_s * LIGHT_KM_S, fade_db)
+    rate_bps = np.maximum(scenario.slicing.resource_blocks * block_bps, 1000)
+    return rate_bps, np.ceil(1 + _RAIN_QUEUE_S * rate_bps / (8 * 1500))
 
 
 def longest_range_km(network: Network) -> float:

@@ -1,11 +1,12 @@
 """The base routes: least-delay trees from the contact plan, a minute ahead of time.
 
 A destination keeps one tree until its own links change, or for a few seconds' worth of orbit.
-A source's handover only changes where it enters that tree.
+A source's handover only changes where it enters that tree. A station that trouble has cut off
+keeps a way through the trouble, so that it is reached the moment that heals, with nobody told.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -25,6 +26,8 @@ REFRESH_S = 60
 _SWITCHES_A_SECOND = 500
 #: A switch that falls silent may never have had the trees drawn in this time before.
 _UNHEARD_S = 7
+#: Added to the delay of a link that should not be taken: more than any way around it.
+_LAST_RESORT_S = 1000.0
 #: More than the span of start times among a destination's live trees.
 _LABELS_PER_DESTINATION = 256
 
@@ -34,6 +37,7 @@ class _Tree:
     start_s: int
     end_s: int
     route: Route
+    contacts: list[Contact]
     used: frozenset[Contact]
     #: What it was drawn around, and is drawn again for once that is mended.
     avoided: frozenset[Contact]
@@ -86,9 +90,10 @@ class BaseRoutes:
 
     def _mended(self, destination: int, tree: _Tree) -> list[_Tree]:
         health = self._health
-        stale = not tree.used.isdisjoint(health.failed) or bool(health.usable([*tree.avoided]))
-        if not stale and health.silent and tree.drawn_s > self._now - _UNHEARD_S:
-            stale = len(health.usable([*tree.used])) < len(tree.used)
+        unusable = health.unusable(tree.contacts)
+        lost = tree.used & unusable - tree.avoided
+        stale = not lost.isdisjoint(health.failed) or not tree.avoided <= unusable
+        stale |= bool(lost) and tree.drawn_s > self._now - _UNHEARD_S
         return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
     def _publish(self) -> None:
@@ -100,7 +105,7 @@ class BaseRoutes:
                 entries = tuple(each._replace(until_s=math.inf) for each in ending)
                 self._lasting[destination] = (
                     last.route,
-                    Route(destination, last.route.hops, entries),
+                    Route(destination, last.route.hops, entries, period=-1),
                 )
         planned = (tree.route for trees in self._trees for tree in trees)
         self.routes = (*planned, *(lasting for _, lasting in self._lasting.values()))
@@ -108,17 +113,22 @@ class BaseRoutes:
     def _draw(self, destination: int, start_s: int, end_s: int) -> list[_Tree]:
         network = self._network
         root = network.satellites + destination
-        planned = [
+        contacts = [
             each
             for each in network.plan.contacts(start_s, end_s)
             if max(each.start_s, start_s) < min(each.end_s, end_s)
         ]
-        contacts = self._health.usable(planned)
-        if cuts := _changes([each for each in planned if each.b == root], start_s, end_s):
+        if cuts := _changes([each for each in contacts if each.b == root], start_s, end_s):
             spans = pairwise([start_s, *cuts, end_s])
             return [tree for span in spans for tree in self._draw(destination, *span)]
 
         graph = network.graph_of(contacts, (start_s + end_s) / 2)
+        avoided = self._health.unusable(contacts)
+        if avoided:
+            # A switch that cannot be told may still forward, so it beats a dark link.
+            failed = self._health.failed
+            doubts = np.array([(c in avoided) + 100 * (c in failed) for c in contacts])
+            graph = replace(graph, delay_s=graph.delay_s + _LAST_RESORT_S * doubts)
         carries = (
             (graph.links[:, 1] < graph.satellites) | (graph.links[:, 1] == root) | graph.relays
         )
@@ -130,7 +140,7 @@ class BaseRoutes:
         uplinks = np.flatnonzero(
             (graph.links[:, 1] >= graph.satellites) & (graph.links[:, 1] != root)
         )
-        if np.isinf(delay_s[uplinks]).any():
+        if (delay_s[uplinks] >= _LAST_RESORT_S).any():
             # Links that do not last may be the only way, so try for a shorter time.
             passing = [contacts[row] for row in np.flatnonzero(carries & ~lasts)]
             if cuts := _changes(passing, start_s, end_s):
@@ -148,16 +158,18 @@ class BaseRoutes:
                 branches[node] = next_hop[node]
                 node = next_hop[node]
 
-        avoided = (
-            frozenset(planned).difference(contacts) if contacts is not planned else frozenset()
-        )
+        lasting = [contacts[row] for row in np.flatnonzero(carries & lasts).tolist()]
         if avoided:
-            key = destination, start_s, end_s, tuple(sorted((each.a, each.b) for each in avoided))
-            label = self._path_labels.take(key, end_s + AHEAD_S)
+            # Detours keep clear of the trouble, unless the tree itself has to go through it.
+            steps = {frozenset(step) for step in branches.items()}
+            lasting = [c for c in lasting if c not in avoided or frozenset((c.a, c.b)) in steps]
+            shape = sorted((each.a, each.b) for each in avoided), sorted(branches.items())
+            label = self._path_labels.take(
+                str((destination, start_s, end_s, shape)), end_s + AHEAD_S
+            )
         else:
             place = destination * _LABELS_PER_DESTINATION + start_s % _LABELS_PER_DESTINATION
             label = self._tree_labels.take((destination, start_s, end_s), end_s, place)
-        lasting = [contacts[row] for row in np.flatnonzero(carries & lasts).tolist()]
         wiring = Wiring(lasting, network.satellites, self._detours, end_s)
         hops = tuple(
             wiring.hop((node, then) if then == root else (node, then, branches[then]), label)
@@ -166,16 +178,8 @@ class BaseRoutes:
         entries = tuple(Entry(each.b, label, each.b_port, until_s) for each, until_s in choices)
         used = [wiring.links[node][then] for node, then in branches.items()]
         used += [contact for contact, _ in choices]
-        return [
-            _Tree(
-                start_s,
-                end_s,
-                Route(destination, hops, entries),
-                frozenset(used),
-                avoided,
-                self._now,
-            )
-        ]
+        route = Route(destination, hops, entries, period=(start_s + destination) // self._refresh_s)
+        return [_Tree(start_s, end_s, route, contacts, frozenset(used), avoided, self._now)]
 
 
 def _changes(contacts: list[Contact], start_s: int, end_s: int) -> list[int]:

@@ -72,7 +72,7 @@ class Core:
         self.observation: Observation | None = None
         self._requests: dict[str, Any] = {}
         self._second: int | None = None
-        self._trouble: tuple[frozenset[Any], frozenset[int]] = frozenset(), frozenset()
+        self._trouble: tuple[frozenset[Any], ...] = frozenset(), frozenset(), frozenset()
         self._repair_later = False
         self._steer = False
         self._meters_bps = np.zeros(0)
@@ -106,7 +106,7 @@ class Core:
         if not self._meters_bps.size:
             self._start(now)
         self.health.update(now)
-        trouble = self.health.failed, frozenset(self.health.silent)
+        trouble = self.health.failed, frozenset(self.health.silent), self.health.dead
         changed = trouble != self._trouble
         self._base.advance(now)
         if changed:
@@ -126,7 +126,7 @@ class Core:
         self._steer = False
         overlays = (route for overlay in self._overlays.values() for route in overlay.routes)
         routes = (*self._base.routes, *overlays, *self._chains.routes)
-        return Plan(self._meters_bps, routes, self._chains.instances)
+        return Plan(self._meters_bps, routes, self._chains.instances, self.health.dead)
 
     def _start(self, now: float) -> None:
         """Share each pool evenly until the allocators answer."""
@@ -150,7 +150,9 @@ class Core:
         """Take the links of the coming second, and ask the routers and the placer about them."""
         network, seen = self.network, self.observation
         if self._overlays or self._chains.ends:
-            contacts = self.health.usable(network.plan.routable(second, second + 1))
+            contacts = network.plan.routable(second, second + 1)
+            if unusable := self.health.unusable(contacts):
+                contacts = [each for each in contacts if each not in unusable]
             if contacts != self._wiring.contacts or second >= self._wiring.until_s:
                 until_s = second + RENEW_S
                 self._wiring = Wiring(contacts, network.satellites, self._detours, until_s)
@@ -195,7 +197,7 @@ class Core:
                 self._overlays[name].replace(lanes, self._wiring, self._graph, now)
 
     def _note_failures(self, now: float) -> None:
-        names, (failed, silent) = self.network.names, self._trouble
+        names, (failed, silent, _) = self.network.names, self._trouble
         for contact in self.health.failed ^ failed:
             if contact in self.health.failed or now < contact.end_s:
                 state = "down" if contact in self.health.failed else "up"

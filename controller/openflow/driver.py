@@ -21,7 +21,8 @@ from skyslice.record.rows import Row
 from skyslice.scenario import Scenario
 
 LOG = logging.getLogger("skyslice")
-_DESCRIBE = serialise(parser.OFPDescStatsRequest(PROTOCOL, 0))
+#: Every switch is asked these as it connects.
+FIRST_QUESTIONS = serialise(parser.OFPDescStatsRequest(PROTOCOL, 0)) + READ_CONTENTS
 T = TypeVar("T")
 _TICK_S, _BUSY_TICK_S = 0.05, 0.005
 #: Answers come in bursts, and a step for each would be most of a large network's work.
@@ -47,9 +48,6 @@ class Driver:
         self._link: RunLink | None = None
         #: Sees the core's rows on their way to the record.
         self.watch_rows: Callable[[list[Row]], None] = lambda rows: None
-
-    def switch_ready(self, datapath: Any) -> None:
-        datapath.send(_DESCRIBE + READ_CONTENTS)
 
     def switch_gone(self, datapath: Any) -> None:
         self._inbox.put((datapath, None))

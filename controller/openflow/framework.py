@@ -47,6 +47,22 @@ def listen_safely() -> None:
         raise InputError(f"TLS also needs {' and '.join(missing)}")
 
 
+def ask_with_features(questions: bytes) -> None:
+    """Send these right behind each request for a switch's features.
+
+    The framework would first let two round trips pass, while a restarted satellite has no rules.
+    """
+    send = connections.Datapath.send_msg
+
+    def send_then_ask(datapath: Any, message: Any, *more: Any, **named: Any) -> Any:
+        sent = send(datapath, message, *more, **named)
+        if isinstance(message, parser.OFPFeaturesRequest) and datapath.id is None:
+            datapath.send(questions)
+        return sent
+
+    connections.Datapath.send_msg = send_then_ask
+
+
 def mend() -> None:
     """Mend two faults by which one peer can harm the other switches, and make room for many."""
     if hasattr(connections.Datapath, "mended"):

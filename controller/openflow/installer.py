@@ -2,8 +2,8 @@
 
 A change goes in steps: the new hops; a barrier on each of their switches; the new entries in place
 of the old; a barrier on their stations; time to drain; and only then are the old hops deleted.
-Each destination's base, and each pair's overlay, changes apart, so a switch that does not answer
-holds up only the routes that need it.
+Each period of a destination's base, and each pair's overlay, changes apart, so a switch that does
+not answer holds up only the routes that need it.
 """
 
 import math
@@ -17,14 +17,14 @@ from controller.openflow import pipeline
 from controller.openflow.encoding import Rule, serialise
 from controller.openflow.framework import PROTOCOL, parser
 from controller.openflow.switch import SwitchState
-from skyslice.control import Detour, Route
+from skyslice.control import Detour, Plan, Route
 from skyslice.network import Network
 
 #: Long enough for entries to reach their stations, cached flows to follow, and packets to land.
 DRAIN_S = 2.0
 #: A change that waits longer than this for its barriers has missed its deadline.
 DEADLINE_S = 2.0
-#: How long old routes serve while a switch that their successors need is gone: under a minute.
+#: How long a slice's old route serves while its successor waits: less than its labels rest.
 PATIENCE_S = 45.0
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
@@ -69,17 +69,24 @@ class Installer:
             self.touched.add(node)
         self._unwant(old)
 
-    def update(self, routes: Sequence[Route], now: float) -> None:
+    def update(self, plan: Plan, now: float) -> None:
         for change in self._changes.values():
             if change.deadline_s is None:
                 change.deadline_s = now + DEADLINE_S
             elif now > change.deadline_s:
                 self.missed_deadlines += 1
                 change.deadline_s = math.inf
-        if routes != self._routes:
-            self._begin(routes, now)
-        ready = [key for key, change in self._changes.items() if self._is_confirmed(change, now)]
-        if done := [self._changes.pop(key) for key in ready]:
+        if plan.routes != self._routes:
+            self._begin(plan.routes, now)
+        done = []
+        for place, change in list(self._changes.items()):
+            is_base = place[0] is None
+            if self._is_confirmed(change, is_base, plan.dead):
+                done.append(self._changes.pop(place))
+            elif not is_base and change.removed and now > change.began_s + PATIENCE_S:
+                done.append(_Change(now, removed=change.removed))
+                change.removed = []
+        if done:
             removed = [route for change in done for route in change.removed]
             self._enter([route for change in done for route in change.added], removed, now)
             self.ask(e.node for route in removed for e in route.entries if now < e.until_s)
@@ -124,14 +131,16 @@ class Installer:
 
     def _change(self, route: Route, now: float) -> _Change:
         source = None if route.slice is None else route.entries[0].node
-        return self._changes.setdefault((route.slice, source, route.destination), _Change(now))
+        place = route.slice, source, route.destination, route.period
+        return self._changes.setdefault(place, _Change(now))
 
-    def _is_confirmed(self, change: _Change, now: float) -> bool:
-        """A switch that is gone is waited for only while there are old routes to go on with."""
-        waits = bool(change.removed) and now < change.began_s + PATIENCE_S
+    def _is_confirmed(self, change: _Change, is_base: bool, dead: frozenset[int]) -> bool:
+        """A switch that is gone is waited for while an old route, or the base, can serve."""
+        waits = bool(change.removed) or not is_base
         for number, nodes in change.added.values():
             while nodes and (
-                self._answered[nodes[-1]] >= number or not (waits or self.switches[nodes[-1]].known)
+                self._answered[node := nodes[-1]] >= number
+                or not (self.switches[node].known or (waits and node not in dead))
             ):
                 nodes.pop()
             if nodes:

@@ -123,7 +123,7 @@ class Session:
         if self.plan is None:
             return []
         switches = self.installer.switches
-        self.installer.update(self.plan.routes, now)
+        self.installer.update(self.plan, now)
         while self._sweeps and self._sweeps[0][0] <= now:
             _, node, only_entries = self._sweeps.popleft()
             if switches[node].known:

@@ -35,14 +35,19 @@ def read_key(data: Ints, offset: int, size: int) -> int:
 
 
 @njit(cache=True, _nrt=False)
+def probe_port(data: Ints, offset: int, size: int) -> int:
+    """The port that a probe is for, or 0 for any other frame."""
+    if size != offset + _IP_AND_UDP + PROBE_BYTES or data[offset] != 0x45 or data[offset + 9] != 17:
+        return 0
+    port = data[offset + 22] * 256 + data[offset + 23]
+    return port if port in (PATH_PROBE_PORT, SLICE_PROBE_PORT) else 0
+
+
+@njit(cache=True, _nrt=False)
 def sign_probe(data: Ints, offset: int, size: int, node: int) -> None:
     """Add a node to a probe's trail, so that its delay can be set against its path's geometry."""
-    if size != offset + _IP_AND_UDP + PROBE_BYTES or data[offset] != 0x45 or data[offset + 9] != 17:
-        return
-    port = data[offset + 22] * 256 + data[offset + 23]
-    if port in (PATH_PROBE_PORT, SLICE_PROBE_PORT):
-        count = offset + _IP_AND_UDP + PROBE_ID_BYTES
-        place = count + 2 + 2 * data[count]
-        if place < size:
-            data[place], data[place + 1] = node & 255, node >> 8
-            data[count] += 1
+    count = offset + _IP_AND_UDP + PROBE_ID_BYTES
+    place = count + 2 + 2 * data[count]
+    if place < size:
+        data[place], data[place + 1] = node & 255, node >> 8
+        data[count] += 1

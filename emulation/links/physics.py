@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emulation.links.packets import network_offset, read_key, sign_probe
+from emulation.links.packets import network_offset, probe_port, read_key, sign_probe
 from emulation.links.tables import BIN_NS, BINS, Tables
+from skyslice.addresses import PATH_PROBE_PORT
 
 #: A frame that stayed longer than this in a switch was not simply forwarded, and keeps its delay.
 MOST_MADE_UP_NS = 8_000_000
@@ -73,14 +74,19 @@ def arrive(t: Tables, slot: int, now_ns: int) -> None:
         if now_ns - handed.due_ns < MOST_MADE_UP_NS:
             frame.due_ns = handed.due_ns
     queue = t.queues[frame.port, t.classes[data[offset + 17]]]
+    probe = probe_port(data, offset, frame.size)
     if port.peer < 0:
         port.dropped_down += 1
     elif port.loss > 0 and np.random.random() < port.loss:  # noqa: NPY002
         port.dropped_loss += 1
-    elif queue.length >= port.queue_packets:
+    elif queue.length >= port.queue_packets or (
+        # A path probe is outside the radio's pool here, as it is at the meters.
+        0 < port.turn_packets <= queue.length and probe != PATH_PROBE_PORT
+    ):
         port.dropped_queue += 1
     else:
-        sign_probe(data, offset, frame.size, port.node)
+        if probe:
+            sign_probe(data, offset, frame.size, port.node)
         if not port.queued and port.free_ns <= now_ns:
             _send(t, slot)
             return
@@ -100,10 +106,12 @@ def arrive(t: Tables, slot: int, now_ns: int) -> None:
 
 @njit(cache=True, _nrt=False)
 def serve(t: Tables, index: int) -> None:
-    """A port has finished a frame, and takes the next from its most urgent queue."""
-    port, rank = t.ports[index], 0
+    """A port has finished a frame, and takes the next: the most urgent, or whose turn it is."""
+    port, ranks = t.ports[index], t.queues.shape[1]
+    rank = port.turn if port.turn_packets else 0
     while not t.queues[index, rank].length:
-        rank += 1
+        rank = (rank + 1) % ranks
+    port.turn = (rank + 1) % ranks
     queue = t.queues[index, rank]
     slot = queue.head
     queue.head = t.frames[slot].next

@@ -28,6 +28,8 @@ PORT = np.dtype(
         ("jitter_s", "f8"),
         ("loss", "f8"),
         ("queue_packets", "i8"),
+        ("turn_packets", "i8"),  # if set, the classes take turns, and each queues this many
+        ("turn", "i8"),
         ("trace_first", "i8"),
         ("trace_bins", "i8"),
         ("trace_bin_ns", "i8"),

@@ -36,9 +36,10 @@ FLOW = _record(
     "start_s stop_s end_s rate size packet payload "
     "offer sent entered held received sampled lost resent window rtt_s calm_s",
 )
-#: A meter has a `burst` and no `room`, which is in packets. From `offered` on, all are counters.
+#: A meter has a `burst` and no `room`, which is in packets. With `turns`, its queues share it
+#: evenly, and not by urgency. From `offered` on, all are counters.
 STAGE = _record(
-    "tick",
+    "tick turns",
     "rate burst tokens filled_s room loss delay_s "
     "offered packets passed dropped queue_drops loss_drops most_queued",
 )
@@ -181,11 +182,13 @@ def _share(
                 going *= queue.leaves
         change = 0.0
         for index in used:
-            left = stages[index].tokens
+            left, turns = stages[index].tokens, stages[index].turns
+            if turns:
+                left = _even_share(left, queues[index])
             for rank in range(ranks):
                 queue = queues[index, rank]
                 leaves = left / queue.bytes if queue.bytes > left else 1.0
-                left = max(0.0, left - queue.bytes)
+                left = left if turns else max(0.0, left - queue.bytes)
                 change = max(change, abs(leaves - queue.leaves))
                 # Going only part of the way stops bottlenecks that feed each other from swinging.
                 queue.leaves = leaves if sweep < 4 else min(leaves, (leaves + queue.leaves) / 2)
@@ -199,10 +202,21 @@ def _share(
             queue.stays = stage.room / waiting if waiting > stage.room else 1.0
             queued += waiting * queue.stays
             # A queue drains at the rate that more urgent ones leave to it.
-            rate = stage.rate * max(stage.tokens / budget, _LEAST_SHARE)
+            left = queue.bytes * queue.leaves if stage.turns else stage.tokens
+            rate = stage.rate * max(left / budget, _LEAST_SHARE)
             queue.wait_s = queue.bytes * (1 - queue.leaves) * queue.stays / rate
             stage.tokens = max(0.0, stage.tokens - queue.bytes * queue.leaves)
         stage.most_queued = max(stage.most_queued, queued)
+
+
+@njit(cache=True)
+def _even_share(budget: float, queues: Any) -> float:
+    """The most that a queue may send, when each gets the same or all that it wants."""
+    for served, wanted in enumerate(np.sort(queues["bytes"])):
+        if wanted * (len(queues) - served) > budget:
+            return budget / (len(queues) - served)
+        budget -= wanted
+    return math.inf
 
 
 @njit(cache=True, inline="always")

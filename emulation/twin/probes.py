@@ -72,7 +72,11 @@ class Probes:
         # A meter that is too short of tokens for a large packet often has enough for a probe.
         meters = slice(stages.meters)
         refused[meters] *= np.minimum(1, _BYTES * packets[meters] / np.maximum(offered[meters], 1))
-        passes = ((1 - refused) * (1 - table["loss"])).item
+        # A path probe is outside a faded link's pool, as it is outside the meters.
+        chances = {
+            kind: (1 - refused * (1 - outside)) * (1 - table["loss"])
+            for kind, outside in (("slice", 0), ("path", table["turns"]))
+        }
         light_s, wait_s, rate = (
             stages.light_s.item,
             stages.queues["wait_s"].item,
@@ -84,6 +88,7 @@ class Probes:
             turn, place = divmod(number, len(self._pairs))
             (index, a, b), t_s = self._pairs[place], number * self._gaps_s[kind]
             late, rank = (t_s - start_s) / (end_s - start_s), stages.ranks[index]
+            passes = chances[kind].item
             chance, geometric_s, extra_s = float(there.arrives and back.arrives), 0.0, 0.0
             for stage in there.stages + back.stages:
                 chance *= passes(stage)

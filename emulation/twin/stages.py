@@ -10,8 +10,7 @@ import numpy as np
 from emulation.twin.fluid import QUEUE, STAGE
 from skyslice.arrays import Floats, Ints
 from skyslice.control import Instance
-from skyslice.geometry.earth import LIGHT_KM_S
-from skyslice.linkbudget import rate_per_block_bps
+from skyslice.linkbudget import rain_limits
 from skyslice.network import Network, light_time_s
 from skyslice.record.rows import DropRow, FunctionRow, LinkRow, Row
 from skyslice.scenario.chains import FUNCTION_QUEUE_S
@@ -76,19 +75,18 @@ class Stages:
             if trace.delay_s is not None:
                 delay_s[row] = trace.delay_s.take(bins, mode="wrap").mean()
                 self.light_s[links[row]] = delay_s[row]
+        room, turns = rules.setting("queue_packets", pairs, start_s), np.zeros(len(links))
         if fade_db.any():
-            # In rain a link carries no more than the faded pool, whatever the meters allow.
             station = pairs[:, 1] - network.satellites
             wet = np.flatnonzero((station >= 0) & (fade_db[station.clip(0)] > 0))
-            range_km, radio = delay_s[wet] * LIGHT_KM_S, network.scenario.radio
-            block_bps = rate_per_block_bps(radio, range_km, fade_db[station[wet]])
-            block_bps = np.where(a[wet] > b[wet], block_bps[:, 0], block_bps[:, 1])
-            pool_bps = np.maximum(network.scenario.slicing.resource_blocks * block_bps, 1000)
-            rate_bps[wet] = np.minimum(rate_bps[wet], pool_bps)
+            limits = rain_limits(network.scenario, delay_s[wet], fade_db[station[wet]])
+            faded_bps, packets = (np.where(a[wet] > b[wet], *each.T) for each in limits)
+            rate_bps[wet] = np.minimum(rate_bps[wet], faded_bps)
+            room[wet], turns[wet] = np.minimum(room[wet], packets), 1
         self.jitter_s[links] = rules.setting("jitter_ms", pairs, start_s) / 1000
         self.table["delay_s"][links] = delay_s + self.jitter_s[links] / 2
         self.table["rate"][links] = rate_bps / 8
-        self.table["room"][links] = rules.setting("queue_packets", pairs, start_s)
+        self.table["room"][links], self.table["turns"][links] = room, turns
         self.table["loss"][links] = rules.setting("loss", pairs, start_s)
 
     def run_functions(self, rates_bps: Mapping[Instance, float], now: float) -> list[Row]:

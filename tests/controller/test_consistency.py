@@ -10,7 +10,7 @@ from controller.openflow import pipeline
 from skyslice.network import Network
 from skyslice.routes import Routing, WeightedPath
 from skyslice.scenario import load_scenario, parse_scenario
-from tests.controller.switch_model import Model
+from tests.controller.switch_model import Model, Switch
 
 STATIONS = [
     {"name": "London", "lat": 51.5, "lon": 0},
@@ -40,6 +40,15 @@ class Restless:
             }
             found.append([WeightedPath(path, 1 / len(paths)) for path in paths])
         return Routing(found)
+
+
+class Fitful(Restless):
+    """Leaves every other second to the base."""
+
+    def route(self, graph, demands, load_bps):
+        self.rests = not getattr(self, "rests", False)
+        routing = super().route(graph, demands, load_bps)
+        return Routing([[] for _ in routing.paths]) if self.rests else routing
 
 
 def model(seed, slices=None, **keys):
@@ -146,6 +155,56 @@ def test_a_station_whose_satellite_stops_hearing_keeps_its_routes_through_other_
         assert lost(carry(made, 3)) == []
     made.deaf = set()
     assert lost(carry(made, 5)) == []
+
+
+def serving(made, station, t_s):
+    return next(c.a for c in made.network.plan.routable(t_s, t_s) if c.b == 48 + station)
+
+
+def test_a_station_that_cannot_be_told_reaches_one_whose_satellite_has_restarted():
+    made = model(0, [{"name": "base"}], time_scale=1, handover={})
+    satellite = serving(made, 0, 0)
+    made.cut, made.deaf = {(satellite,)}, {satellite}
+    made.run(8)
+    made.deaf = {satellite, 49}
+    made.run(6)
+    made.switches[satellite] = Switch()
+    made.cut, made.deaf = set(), {49}
+    made.run(1)
+    assert lost(carry(made, 4)) == []
+
+
+def test_a_deaf_satellite_that_loses_one_laser_still_serves_its_station():
+    made = model(0, [{"name": "base"}], time_scale=1, handover={})
+    satellite = serving(made, 0, 0)
+    made.deaf = {satellite}
+    made.run(6)
+    made.cut = {tuple(sorted((satellite, made.peers[satellite, 1][0])))}
+    assert lost(carry(made, 5)[30:]) == []
+
+
+def test_an_overlay_leaves_a_deaf_satellite_to_the_base():
+    made = model(0, [{"name": "fitful", "routing": f"{__name__}:Fitful"}])
+    handover = made.network.plan.handovers(7, 30)[0]
+    made.deaf = {handover.new}
+    assert lost(carry(made, handover.t_s + 4)) == []
+
+
+def test_a_deaf_satellite_of_the_next_minute_does_not_hold_up_a_repair():
+    made = model(0, [{"name": "base"}], time_scale=12, handover={})
+    now = {serving(made, station, t_s) for station in range(3) for t_s in range(20)}
+    made.deaf = {h.new for h in made.network.plan.handovers(20, 60)} - now
+    assert made.deaf
+    made.run(6)
+    made.send(0, 1, 0)
+    made.run(0.5)
+    path = made.landed.pop()["trail"][1:-1]
+    # Every way out of the path's second satellite but back, so that no detour serves.
+    ports = made.network.plan.ports[path[1]]
+    beside = {made.peers.get((path[1], port), (path[0],))[0] for port in ports} - {path[0]}
+    made.cut = {tuple(sorted((path[1], node))) for node in beside}
+    made.run(1)
+    assert lost(carry(made, 3)) == []
 
 
 def test_detours_carry_the_base_past_any_one_link_or_transit_satellite_without_a_controller():

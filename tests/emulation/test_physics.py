@@ -63,6 +63,14 @@ def test_a_higher_priority_goes_first():
     assert [frame[18] for _, frame in wire.receive()] == [0, 3, 4, 1, 2]
 
 
+def test_in_rain_priorities_take_turns_in_short_queues():
+    wire = Wire(rate_bps=1e6, turn_packets=3)
+    for number, slice_byte in enumerate((1, 1, 1, 1, 1, 2, 2)):
+        wire.send(0, number, slice_byte=slice_byte)
+    assert [frame[18] for _, frame in wire.receive()] == [0, 1, 5, 2, 6, 3]
+    assert wire.t.ports["dropped_queue"][0] == 1
+
+
 @given(
     st.lists(st.tuples(st.integers(0, 5), st.integers(0, 30), st.integers(64, 1500)), max_size=60)
 )

@@ -141,6 +141,15 @@ def test_rain_takes_rate_and_a_silent_station_has_no_windows(run):
     assert {t_s for (t_s,) in seen} == set(range(10)) - {5, 6}
 
 
+def test_rain_does_not_starve_the_lowest_priority(run):
+    rain = {"kind": "rain", "nodes": ["B"], "fade_db": 30}
+    slices = [steady("high", 20, priority=1), steady("low", 0.02)]
+    done = run(10, slices=slices, faults=[rain])
+    assert done.mbps("high") < 10
+    assert done.mbps("low") == pytest.approx(0.02, rel=0.2)
+    assert done.rows("SELECT count(*) FROM probes WHERE kind = 'path' AND lost NOTNULL") == [(0,)]
+
+
 def test_a_chain_is_no_faster_than_its_function(run):
     function = {"kind": "monitor", "cycles_per_packet": 480_000}
     chain = {"source": "A", "destination": "B", "rate_mbps": 0.5, "functions": [function]}
