@@ -24,10 +24,12 @@ def kernel_version() -> tuple[int, ...]:
 
 def compiled_object() -> bytes:
     """The program as an ELF object, from the user's cache if it is there."""
-    from policies.congestion import layout, sender
+    from policies.congestion import layout
+    from policies.congestion.sender import estimates, losses, rivals, rounds
 
     header = translate(
-        sender, {"Sender": layout.SENDER, "Policy": layout.POLICY, "Ack": layout.ACK}
+        (estimates, losses, rivals, rounds),
+        {"Sender": layout.SENDER, "Policy": layout.POLICY, "Ack": layout.ACK},
     )
     # Linux 6.10 put two arguments before `cong_control`'s rate sample.
     header += f"\n#define SAMPLE_ARGUMENT {3 if kernel_version() >= (6, 10) else 1}"

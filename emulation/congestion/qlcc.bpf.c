@@ -1,4 +1,4 @@
-/* Joins QLCC's sender to the kernel's TCP. sender.h is policies/congestion/sender.py, translated. */
+/* Joins QLCC's sender to the kernel's TCP. sender.h is policies/congestion/sender/, translated. */
 
 typedef unsigned char __u8;
 typedef unsigned short __u16, __be16, __sum16;

@@ -5,7 +5,7 @@ It knows only the whole-number Python that the sender uses, and refuses anything
 
 import ast
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 
 import numpy as np
@@ -38,14 +38,15 @@ OPERATORS: dict[type, str] = {
 }
 
 
-def translate(module: ModuleType, records: Mapping[str, np.dtype]) -> str:
-    """C for a module's whole-number constants and functions, and for the records that they take."""
-    tree = ast.parse(inspect.getsource(module))
+def translate(modules: Sequence[ModuleType], records: Mapping[str, np.dtype]) -> str:
+    """C for modules' whole-number constants and functions, and for the records that they take."""
+    tree = ast.parse("\n".join(map(inspect.getsource, modules)))
+    names = {name: value for module in modules for name, value in vars(module).items()}
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     return "\n".join(
         [
             PRELUDE,
-            *(f"#define {k} {v}LL" for k, v in vars(module).items() if isinstance(v, int)),
+            *(f"#define {k} {v}LL" for k, v in names.items() if isinstance(v, int)),
             *(_struct(name, dtype) for name, dtype in records.items()),
             *(f"{_signature(function)};" for function in functions),
             *map(_function, functions),

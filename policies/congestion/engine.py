@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from policies.congestion import classic, paper, sender
+from policies.congestion import classic, paper
 from policies.congestion.chance import uniform
 from policies.congestion.layout import GAINS
 from policies.congestion.records import NEWRENO, PAPER, QLCC, RING
+from policies.congestion.sender import rounds
 from skyslice.arrays import Floats
 
 Flow = Any
@@ -228,7 +229,7 @@ def _run_qlcc(f: Flow, link: Link, policy: Any, packets: int, lost: int, rtt: fl
     ack.now, ack.hint = int((link.now + link.clock_s) * 1e6), link.hint
     ack.rtt = 0 if f.was_resent[(f.resolved - 1) % RING] else int(rtt * 1e6)
     ack.delivered, ack.lost = packets, lost
-    decided = sender.on_ack(s, policy, ack) == 1
+    decided = rounds.on_ack(s, policy, ack) == 1
     if decided and uniform(link) < link.explore:
         stray = int(uniform(link) * (2 * EXPLORE_STEPS + 1)) - EXPLORE_STEPS
         overrule(f, policy, min(max(s.action + stray, 0), ACTIONS - 1))
@@ -264,7 +265,7 @@ def _reward(f: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
 @njit(cache=True)
 def overrule(f: Flow, policy: Any, action: int) -> None:
     f.sender.action = action
-    sender.pace(f.sender, policy)
+    rounds.pace(f.sender, policy)
     _obey(f)
 
 

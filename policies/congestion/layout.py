@@ -56,9 +56,9 @@ SENDER = integers(
     # What the sender decides.
     "pacing window carry state action "
     # The round being measured.
-    "phase round_start sample_from rtt_sum samples squares delivered lost limited "
+    "phase round_start sample_from rtt_sum samples unqueued squares delivered lost limited "
     # Estimates of the path.
-    "rate rtt slope jitter base low loss trend batch "
+    "rate rtt slope jitter base low loss trend batch trim "
     # Draining the queue, to measure the base again.
     "tick on_tick heard hint forced high peak flat "
     # Telling a meter from random loss.

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from policies.congestion.simulator import FRAME_BITS, Flow, Link, Simulation
-from skyslice.arrays import Floats, Ints
+from skyslice.arrays import Bools, Floats, Ints
 from skyslice.traces import Trace
 
 BIN_S = 0.01
@@ -32,7 +32,7 @@ KINDS = {
     "slow": Kind((2e6, 8e6), (0.006, 0.016), (1, 1), 2.5),
     "crowded": Kind((5e6, 15e6), (0.006, 0.016), (3, 5), 1.0),
     "lossy": Kind((2e6, 40e6), (0.006, 0.05), (1, 1), 0.4),
-    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.27),
+    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.4),
 }
 MIX = (*KINDS, "satellite", "satellite")
 
@@ -94,15 +94,22 @@ def satellite_trace(
     period = round(rng.uniform(8, 20) / BIN_S)
     satellite, age = np.divmod(np.arange(bins) + rng.integers(period), period)
     count = satellite[-1] + 1
-    flicker = _noise(rng, bins, rng.uniform(0.005, 0.03)) * rng.uniform(0.03, 0.35)
+    flicker = _noise(rng, bins, _log_uniform(rng, 0.002, 0.03)) * rng.uniform(0.03, 0.35)
     wander = _noise(rng, bins, rng.uniform(0.2, 2)) * rng.uniform(0.02, 0.2)
     rate = rate_bps * np.exp(rng.normal(0, 0.3, count)[satellite] + wander) * (1 + flicker).clip(0)
+    rate *= 1 - _bursts(rng, bins) * rng.uniform(0.3, 1)
     rate[age < (rng.uniform(0, 0.12, count) / BIN_S)[satellite]] = 0
     # Waiting for a radio frame only ever adds delay, and now and then adds much.
     waits = np.exp(rng.uniform(0.3, 0.8) * _noise(rng, bins, rng.uniform(0.003, 0.04)))
+    waits += _bursts(rng, bins) * rng.uniform(0, 6)
     drift = _noise(rng, bins, rng.uniform(0.3, 3)) * rng.uniform(0, 0.04)
     level = rng.uniform(0.8, 1.2, count)[satellite]
     return Trace(BIN_S, rate, delay_s * (level + drift + _log_uniform(rng, 0.03, 0.4) * waits))
+
+
+def _bursts(rng: np.random.Generator, bins: int) -> Bools:
+    """Short, rare spells."""
+    return _noise(rng, bins, rng.uniform(0.003, 0.03)) > rng.uniform(1.5, 3.5)
 
 
 def _noise(rng: np.random.Generator, bins: int, memory_s: float) -> Floats:

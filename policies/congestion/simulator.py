@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from policies.congestion import engine, paper, records, sender
+from policies.congestion import engine, paper, records
 from policies.congestion.layout import GAINS, STATES, policy_record
+from policies.congestion.sender.terms import MIN_ROUND_US
 from policies.congestion.tables import load_table
 from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError, suggest
@@ -156,7 +157,7 @@ class Simulation:
         #: Each flow's Q-values, if it runs `qlcc-paper`.
         self.paper_values = np.tile(values, (len(flows), 1, 1))
         self.history = empty_history(len(flows), duration_s)
-        rounds = int(duration_s * 1e6 / sender.MIN_ROUND_US)
+        rounds = int(duration_s * 1e6 / MIN_ROUND_US)
         self._log = np.empty(qlcc_flows * rounds + 1, records.DECISION)
 
     @property

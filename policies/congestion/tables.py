@@ -25,13 +25,11 @@ State = Mapping[str, int]
 
 
 class Threshold:
-    """The control: aim at a small queue. Its three numbers were chosen on the training links."""
+    """The control: aim at a small queue. Its numbers were chosen on the training links."""
 
     def action(self, state: State) -> int:
-        target = 45 + state["loss"]
-        wanted = (
-            1000 + target + (target - state["queue"]) * (3 if state["queue"] < target else 0.05)
-        )
+        target = 45 + state["loss"] + state["jitter"] / 2
+        wanted = 1000 + target + 1.5 * max(target - state["queue"], 0)
         return int(np.abs(np.array(GAINS) - wanted).argmin())
 
 

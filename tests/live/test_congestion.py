@@ -10,8 +10,8 @@ import pytest
 
 from benchmarks.congestion_parts.dumbbell import Trial, measure
 from emulation.congestion import KernelQlcc, check_available
-from policies.congestion import sender
 from policies.congestion.layout import ACK, SENDER, policy_record
+from policies.congestion.sender import rounds, terms
 from policies.congestion.simulator import Flow, Link, Simulation, summarise
 from policies.congestion.tables import load_table
 from skyslice.errors import InputError
@@ -62,14 +62,14 @@ def test_kernel_and_simulator_choose_the_same_action_in_the_same_state(bpf):
     with KernelQlcc() as kernel:
         for ack in acknowledgements(np.random.default_rng(0)):
             real = kernel.step(real, ack)
-            sender.on_ack(model, policy, ack)
+            rounds.on_ack(model, policy, ack)
             assert real.item() == model.item()
             seen.append(real)
     seen = np.array(seen)
     assert len(set(seen["state"])) > 100
     assert len(set(seen["action"])) > 4
     assert set(seen["phase"]) == {0, 1, 2, 3}
-    assert seen["rivalry"].max() >= sender.RIVALRY
+    assert seen["rivalry"].max() >= terms.RIVALRY
     assert seen["ceiling"].any()
 
 
@@ -99,7 +99,7 @@ def test_a_hint_reaches_only_that_hosts_flows(bpf):
 
         with server.accept()[0] as peer:
             kernel.hint("127.0.0.4")
-            wait_for(lambda: talk()["phase"] == sender.CRUISING)
+            wait_for(lambda: talk()["phase"] == terms.CRUISING)
             assert talk()["hint"] == 0
             for address in ("127.0.0.2", "127.0.0.3"):
                 before = talk()["hint"]

@@ -1,26 +1,34 @@
-"""QLCC's sender: what it measures each round trip, and how an action sets its pace.
-
-numba compiles this file for the simulator, and `emulation.congestion.translate` turns it into C
-for the kernel. So it keeps to whole numbers, `if`, `for` over a range, `min`, `max` and `abs`.
-The records and their units are in `layout`.
-"""
-
-from typing import Any
+"""The sender's rounds and drains, and the window that it sets in each."""
 
 from numba import njit
 
 from policies.congestion.layout import GAINS, MOST_EDGES
+from policies.congestion.sender.estimates import (
+    estimate,
+    headroom,
+    is_rough,
+    is_small,
+    margin,
+    path_jitter,
+)
+from policies.congestion.sender.losses import watch_loss
+from policies.congestion.sender.rivals import compete, weigh_rivals
+from policies.congestion.sender.terms import (
+    CRUISING,
+    DRAINING,
+    MIN_RATE,
+    MIN_ROUND_US,
+    MIN_WINDOW,
+    ONE,
+    READING,
+    RIVALRY,
+    SCALE,
+    STARTING,
+    Ack,
+    Policy,
+    Sender,
+)
 
-Sender = Any
-Policy = Any
-Ack = Any
-
-ONE = 1000
-#: Packets = rate × time / SCALE.
-SCALE = 1_000_000_000
-MIN_RATE = 4_000
-MIN_WINDOW = 4
-MIN_ROUND_US = 4_000
 #: In thousandths of a packet. Every flow adds the same, which is worth more to a slow one, so
 #: shares converge.
 SHARE = 1050
@@ -28,12 +36,7 @@ START_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 750, 1150
 SILENCE_US = 12_000
 #: The action for rounds in which the table is not asked.
 STEADY = GAINS.index(1120)
-
-# A drain sends slowly for a round, and reads those packets' round-trip times in the next.
-STARTING, CRUISING, DRAINING, READING = range(4)
 DRAIN_PERIOD_US = 1 << 21
-#: Drains in a row that must find someone else's queue before the sender competes.
-RIVALRY = 2
 
 
 @njit(cache=True)
@@ -50,6 +53,7 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
     if ack.rtt > 0 and sent >= s.sample_from:
         s.rtt_sum += ack.rtt
         s.samples += 1
+        s.unqueued += 1 if ack.rtt < s.base + s.base * 3 // 16 - s.jitter else 0
     # A silence that held packets up is probably a handover, so the path may be new.
     silence = min(ack.now - s.heard, ack.rtt - s.rtt)
     s.heard = ack.now
@@ -94,7 +98,7 @@ def next_round(s: Sender, ack: Ack) -> int:
     s.epoch_delivered += s.delivered
     s.epoch_lost += s.lost
     s.round_start = ack.now
-    s.rtt_sum = s.samples = s.squares = s.delivered = s.lost = s.limited = 0
+    s.rtt_sum = s.samples = s.unqueued = s.squares = s.delivered = s.lost = s.limited = 0
     return 0
 
 
@@ -119,7 +123,8 @@ def end_round(s: Sender, p: Policy, ack: Ack) -> int:
         s.peak = s.rate
         s.high = s.rtt
     s.high = max(s.high, s.rtt)
-    if s.rate < s.peak * 4 // 5 and s.rtt > s.base + s.base // 8 + s.jitter:
+    fallen = s.peak * 2 // 3 if is_rough(s) else s.peak * 4 // 5
+    if s.rate < fallen and s.rtt > s.base + s.base // 8 + s.jitter:
         s.forced = 1
         return drain(s, p, ack)
     state = classify(p, 0, 0, ONE * (s.rtt - s.base) // s.base)
@@ -143,53 +148,11 @@ def classify(p: Policy, state: int, feature: int, value: int) -> int:
 
 
 @njit(cache=True)
-def estimate(s: Sender, ack: Ack) -> int:
-    rate = s.delivered * SCALE // (ack.now - s.round_start)
-    s.trend = ONE * rate // s.rate
-    if s.phase == STARTING:
-        s.rate = max(rate, s.rate if s.limited else s.rate // 2)
-    elif rate > s.rate or not s.limited:
-        s.rate += (rate - s.rate) // 3
-    s.rate = max(s.rate, MIN_RATE)
-    s.batch += (min(ONE * s.squares // s.delivered, 2 * s.batch + 2 * ONE) - s.batch) // 8
-    # In millionths, over about 128 packets.
-    packets = s.delivered + s.lost
-    s.loss += (ONE * ONE * s.lost - s.loss * packets) // (packets + 128)
-    # Jitter follows the median change of slope, which a growing queue or one step does not move.
-    rtt = s.rtt_sum // s.samples if s.samples else s.rtt
-    step = s.jitter // 16 + 1
-    if s.rivalry < RIVALRY:
-        s.jitter += step if abs(rtt - s.rtt - s.slope) > s.jitter else -step
-    s.jitter = max(s.jitter, 50)
-    s.slope = rtt - s.rtt
-    s.rtt = rtt
-    s.low = min(s.low, rtt)
-    # The base falls slowly, so that under jitter it stays near the typical empty round trip.
-    s.base = min(s.base + min(rtt - s.base, 0) // 12, rtt + rtt // 4 + 2 * s.jitter)
-    s.floor = min(s.floor, rtt)
-    return 0
-
-
-@njit(cache=True)
-def is_small(s: Sender) -> int:
-    """In a few packets without loss, SHARE is a large queue, and whole packets look like jitter."""
-    return s.rate * s.base < 12 * SCALE and s.loss < 20 * ONE
-
-
-@njit(cache=True)
-def path_jitter(s: Sender) -> int:
-    """Jitter beyond what the flow causes itself, by sending whole packets."""
-    if is_small(s):
-        return max(s.jitter - s.base // 4, 0)
-    return max(s.jitter - min(SCALE // s.rate, s.base // 8), 0)
-
-
-@njit(cache=True)
 def pace(s: Sender, p: Policy) -> int:
     """Set the window and the pacing rate from the phase and the action."""
     # What is lost at random takes no room at the bottleneck, so send that much more.
     rate = s.rate * ONE // (ONE - min(s.loss // ONE, 400))
-    horizon = max(s.base + path_jitter(s), MIN_ROUND_US)
+    horizon = max(s.base + headroom(s), MIN_ROUND_US)
     if is_small(s):
         horizon -= horizon // 20
     if s.phase == DRAINING:
@@ -255,94 +218,4 @@ def read_drain(s: Sender, ack: Ack) -> int:
     s.high = drained
     s.action = STEADY
     s.phase = CRUISING
-    return 0
-
-
-@njit(cache=True)
-def margin(s: Sender) -> int:
-    """The most that two drains on one empty path are likely to differ by."""
-    return 3000 + s.floor // 32 + 3 * s.jitter
-
-
-@njit(cache=True)
-def weigh_rivals(s: Sender, ack: Ack, drained: int) -> int:
-    """A longer path gives the same time at every drain. Another flow's queue keeps changing.
-
-    Only drains on the clock count, because other QLCC flows are draining then too.
-    """
-    competing = s.rivalry >= RIVALRY
-    moved = abs(drained - s.drained) > (s.jitter // 2 + 1000 if competing else 2 * s.jitter + 2500)
-    if moved and drained > s.floor + margin(s):
-        s.rivalry = min(s.rivalry + 1, RIVALRY + 2)
-    elif s.rivalry:
-        s.rivalry -= 1
-    else:
-        s.floor += (min(drained, s.drained) - s.floor) // 3
-    if s.rivalry >= RIVALRY and not competing:
-        s.rival_window = s.rival_peak = max(s.rate * drained // (SCALE // ONE), MIN_WINDOW * ONE)
-        s.rival_since = s.rival_cut = ack.now
-    s.drained = drained
-    return 0
-
-
-@njit(cache=True)
-def compete(s: Sender, ack: Ack) -> int:
-    """Keep a window as CUBIC does (RFC 9438), in thousandths of a packet.
-
-    β is 0.6, not 0.7: paced packets are dropped less often than CUBIC's bursts.
-    """
-    if s.lost and ack.now - s.rival_cut > 2 * s.rtt:
-        s.rival_peak = s.rival_window
-        s.rival_window = max(s.rival_window * 6 // 10, MIN_WINDOW * ONE)
-        s.rival_cut = ack.now
-        # The curve regains its peak K = cbrt(peak) seconds on; Newton's method, in ms.
-        k = 8000
-        for _ in range(8):
-            k = (2 * k + ONE * ONE * s.rival_peak // (k * k)) // 3
-        s.rival_since = ack.now + k * ONE
-    elif s.phase == CRUISING and not s.limited:
-        t = min((ack.now + s.rtt - s.rival_since) // ONE, 100_000)
-        cubic = s.rival_peak + t * t * t // 2_500_000
-        grown = min(max(cubic, s.rival_window + 500), s.rival_window * 3 // 2)
-        s.rival_window = min(grown, max(s.rival_window, 2 * s.delivered * ONE))
-    return 0
-
-
-@njit(cache=True)
-def watch_loss(s: Sender, ack: Ack) -> int:
-    """Hold the rate under a meter, which drops without queueing.
-
-    When loss rises, send less than was getting through. A meter's loss then stops, and the
-    ceiling stays and creeps up. Random loss goes on, and is put up with from then on.
-    """
-    packets = s.epoch_delivered + s.epoch_lost
-    elapsed = ack.now - s.epoch_start
-    if s.phase == STARTING or s.raises < 0:
-        # These packets left before the rate was found, or before the ceiling came down.
-        s.raises = 0
-    elif packets < (128 if s.suspect_loss and s.epoch_lost < 8 else 48) or elapsed < 100_000:
-        return 0
-    elif s.suspect_loss:
-        loss = ONE * s.epoch_lost // packets
-        s.random_loss = loss
-        if 4 * loss > s.suspect_loss:
-            s.random_loss = min((loss + s.suspect_loss) // 2, 350)
-            s.ceiling = s.ceiling * 11 // 10 * ONE // (ONE - s.random_loss)
-            s.raises = 10
-        s.suspect_loss = 0
-    else:
-        # A cumulative sum of losses beyond those expected, in thousandths of a packet.
-        expected = packets * (s.random_loss * 4 // 3 + 20)
-        s.excess = max(s.excess + ONE * s.epoch_lost - expected, 0)
-        s.raises = min(s.raises + 1, 50)
-        s.ceiling += s.ceiling * s.raises // 100
-        if s.excess > 5 * ONE + 20 * s.random_loss:
-            s.suspect_loss = ONE * s.epoch_lost // packets
-            s.ceiling = max(s.epoch_delivered * SCALE // elapsed * 9 // 10, MIN_RATE)
-            s.excess = 0
-            s.raises = -1
-        elif s.ceiling > 4 * s.rate:
-            s.ceiling = 0
-    s.epoch_start = ack.now
-    s.epoch_delivered = s.epoch_lost = 0
     return 0

@@ -1,0 +1,91 @@
+"""What the sender believes of its path: its rate, its empty round trip, its jitter and loss."""
+
+from numba import njit
+
+from policies.congestion.sender.terms import (
+    CRUISING,
+    MIN_RATE,
+    ONE,
+    RIVALRY,
+    SCALE,
+    STARTING,
+    Ack,
+    Sender,
+)
+
+#: On a rough path, the share of packets that should find the queue about empty.
+UNQUEUED_SHARE = 380
+
+
+@njit(cache=True)
+def estimate(s: Sender, ack: Ack) -> int:
+    rate = s.delivered * SCALE // (ack.now - s.round_start)
+    rough = is_rough(s)
+    s.trend = ONE * rate // s.rate
+    if s.phase == STARTING:
+        s.rate = max(rate, s.rate if s.limited else s.rate // 2)
+    elif rate > s.rate:
+        s.rate += (rate - s.rate) * (420 if rough else 333) // ONE
+    elif not s.limited:
+        # On a radio link a bad round says little about the next.
+        s.rate += (rate - s.rate) * (190 if rough else 333) // ONE
+    s.rate = max(s.rate, MIN_RATE)
+    s.batch += (min(ONE * s.squares // s.delivered, 2 * s.batch + 2 * ONE) - s.batch) // 8
+    # In millionths, over about 128 packets.
+    packets = s.delivered + s.lost
+    s.loss += (ONE * ONE * s.lost - s.loss * packets) // (packets + 128)
+    # Jitter follows the median change of slope, which a growing queue or one step does not move.
+    rtt = s.rtt_sum // s.samples if s.samples else s.rtt
+    step = s.jitter // 16 + 1
+    if s.rivalry < RIVALRY:
+        s.jitter += step if abs(rtt - s.rtt - s.slope) > s.jitter else -step
+    s.jitter = max(s.jitter, 50)
+    s.slope = rtt - s.rtt
+    s.rtt = rtt
+    s.low = min(s.low, rtt)
+    # The base falls slowly, so that under jitter it stays near the typical empty round trip.
+    s.base += min(rtt - s.base, 0) // (3 if rough else 12)
+    s.base = min(s.base, rtt + rtt // 4 + 2 * s.jitter)
+    s.floor = min(s.floor, rtt)
+    if rough and s.samples and s.phase == CRUISING:
+        s.trim += (ONE * s.unqueued // s.samples - UNQUEUED_SHARE) * 36 // 100
+        s.trim = min(max(s.trim, -600), 2000)
+    return 0
+
+
+@njit(cache=True)
+def is_small(s: Sender) -> int:
+    """In a few packets without loss, one more is a large queue, and each looks like jitter."""
+    return s.rate * s.base < 12 * SCALE and s.loss < 20 * ONE
+
+
+@njit(cache=True)
+def path_jitter(s: Sender) -> int:
+    """Jitter beyond what the flow causes itself, by sending whole packets."""
+    if is_small(s):
+        return max(s.jitter - s.base // 4, 0)
+    return max(s.jitter - min(SCALE // s.rate, s.base // 8), 0)
+
+
+@njit(cache=True)
+def is_rough(s: Sender) -> int:
+    """Whether the path's capacity or delay flickers, as a radio link's does."""
+    return path_jitter(s) > s.base // 16 and s.loss < 20 * ONE
+
+
+@njit(cache=True)
+def headroom(s: Sender) -> int:
+    """The queue that keeps a flickering link busy.
+
+    Jitter alone would feed on itself, since a queue turns flicker in capacity into jitter. So it is
+    trimmed until a set share of packets find no queue.
+    """
+    if is_rough(s):
+        return min(path_jitter(s) * (ONE + s.trim) // ONE, s.base * 2 // 5)
+    return path_jitter(s)
+
+
+@njit(cache=True)
+def margin(s: Sender) -> int:
+    """The most that two drains on one empty path are likely to differ by."""
+    return 3000 + s.floor // 32 + 3 * s.jitter
