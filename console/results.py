@@ -48,5 +48,5 @@ def present_results(folder: Path) -> None:
             f"The machine fell behind in {share:.0%} of the run; "
             "delays and losses then may be its own."
         )
-    write_report(folder)
+    write_report(folder, summary)
     console.print(f"Results are in {folder}; open report.html")

@@ -65,7 +65,11 @@ def _dijkstra(graph: Graph, roots: Ints) -> Trees:
     first = graph.nodes if graph.relays else graph.satellites
     copies = graph.nodes - first
     size = graph.nodes + copies
-    matrix = csr_array((weights, (tails + copies * (tails >= first), heads)), shape=(size, size))
+    tails = tails + copies * (tails >= first)
+    # Sorting the arcs ourselves is several times as fast as SciPy's conversion on a small shell.
+    order = np.argsort(tails * size + heads)
+    rows = np.searchsorted(tails[order], np.arange(size + 1)).astype(np.int32)
+    matrix = csr_array((weights[order], heads[order].astype(np.int32), rows), shape=(size, size))
     starts = roots + copies * (roots >= first)
     delay_s, before = dijkstra(matrix, indices=starts, return_predecessors=True)
     delay_s, before = delay_s[:, : graph.nodes], before[:, : graph.nodes]

@@ -8,7 +8,7 @@ from typing import Any
 
 from console.dashboard.page import render
 from console.dashboard.timeline import Timeline, finest_step_s
-from console.report.runs import Run, open_runs
+from console.report.runs import Run, open_run
 from skyslice.errors import InputError
 from skyslice.files import replacing
 from skyslice.network import Network
@@ -24,9 +24,9 @@ FRAME_BYTES = 6_000_000
 _BYTES_PER_SATELLITE = 8
 
 
-def write_report(folder: Path) -> Path:
-    """Build `report.html` in a run's folder, from its `run.db` alone."""
-    (run,) = open_runs([folder])
+def write_report(folder: Path, summary: dict[str, float] | None = None) -> Path:
+    """Build `report.html` in a run's folder, from its `run.db`. A `summary` saves time."""
+    run = open_run(folder, folder.resolve().name, summary)
     return write_replay(run, folder / "report.html")
 
 

@@ -29,19 +29,18 @@ class Run:
 
 def open_runs(folders: Sequence[Path]) -> list[Run]:
     """Each is named by as much of the end of its path as tells it from the others."""
-    for folder in folders:
-        if not (folder / "run.db").is_file():
-            raise InputError(f"{folder}: there is no run.db in it; give a run's folder")
     paths = list(dict.fromkeys(folder.resolve() for folder in folders))
     depth = 1
     while len({path.parts[-depth:] for path in paths}) < len(paths):
         depth += 1
-    return [_open(path, str(Path(*path.parts[-depth:]))) for path in paths]
+    return [open_run(path, str(Path(*path.parts[-depth:]))) for path in paths]
 
 
-def _open(folder: Path, name: str) -> Run:
+def open_run(folder: Path, name: str, summary: dict[str, float] | None = None) -> Run:
+    if not (folder / "run.db").is_file():
+        raise InputError(f"{folder}: there is no run.db in it; give a run's folder")
     with open_record(folder) as record:
         known: dict[str, Any] = facts(record)
     if "scenario" not in known:
         raise InputError(f"{folder}: the run was stopped before it recorded anything")
-    return Run(folder, name, known, summarise(folder))
+    return Run(folder, name, known, summary or summarise(folder))

@@ -1,7 +1,6 @@
 """One station's pool of blocks in one direction: its allocator, its shadows, and their record."""
 
 from dataclasses import dataclass
-from itertools import repeat
 
 import numpy as np
 
@@ -93,14 +92,18 @@ class Pool:
         wanted_bps = (dropped_bps > 0) * (window.blocks[self._acting] + 1) * window.rate_bps
         peak = np.minimum(np.maximum(peak_bps, wanted_bps), window.max_bps) / window.rate_bps
         peak = np.minimum(peak, 10.0 * self._scenario.slicing.resource_blocks)
-        names = [each.name for each in self._scenario.slices]
-        asked, peaks = window.requested.tolist(), peak.tolist()
-        rates = window.rate_bps.tolist(), mean_bps.tolist(), dropped_bps.tolist()
+        measured = window.requested, peak, window.rate_bps, mean_bps, dropped_bps
+        slices = list(
+            zip(self._scenario.slices, *(each.tolist() for each in measured), strict=True)
+        )
+        head = start_s, *self._place
         for name, blocks in window.blocks.items():
-            violated, shadow = peak > blocks, name != self._acting
-            place = *map(repeat, (start_s, *self._place)), names, repeat(name), repeat(shadow)
-            figures = blocks.tolist(), asked, peaks, violated.tolist(), *rates
-            rows += map(WindowRow._make, zip(*place, *figures, strict=False))
+            # SQLite takes whole numbers much faster than truth values.
+            violated, shadow = peak > blocks, int(name != self._acting)
+            rows += [
+                WindowRow._make((*head, s.name, name, shadow, n, asked, top, int(top > n), *rates))
+                for n, (s, asked, top, *rates) in zip(blocks.tolist(), slices, strict=True)
+            ]
             try:
                 if name not in window.failed:
                     self.allocators[name].learn(violated, peak)

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from controller.core.jobs import Answer, gave_way
 from policies.routing import check_routing, make_router
+from policies.routing.steady import Choice, Footprint
 from skyslice.arrays import Floats
 from skyslice.control import BUCKETS
 from skyslice.graph import Graph, Path
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
-from skyslice.routes import Demands, Router, Routing, WeightedPath
+from skyslice.routes import Demands, Router, WeightedPath
 
 BASE_ROUTING = "min-delay"
 MAX_PATHS = 8
@@ -39,7 +39,7 @@ class Routers:
         self._network = network
         self._policy = policy
         self._routers: dict[int, Router] = {}
-        self._last: dict[int, Routing] = {}
+        self._last: dict[int, Choice] = {}
         self._pairs = np.nonzero(~np.eye(len(network.stations), dtype=bool))
         rehearsal = make_router(policy)
         if ":" not in policy:
@@ -59,14 +59,16 @@ class Routers:
                 self._routers[index] = make_router(self._policy, self._network.scenario.seed)
             router = self._routers[index]
             demands = self._demands(request.pair_bps.get(index, idle))
-            own_bps = _load_bps(graph, demands, self._last.pop(index, None))
+            # The part of the measured load that is the slice's own, by the paths that it last had.
+            last = Footprint(graph, self._last.pop(index, []))
+            own_bps = last.load(demands.rate_bps, request.load_bps.size).reshape(-1, 2)
             try:
                 routing = router.route(graph, demands, np.maximum(request.load_bps - own_bps, 0))
                 check_routing(graph, demands, routing)
             except Exception as error:  # A user's policy may raise anything.
                 rows.append(gave_way(request.t_s, self._policy, BASE_ROUTING, error))
                 continue
-            self._last[index] = routing
+            self._last[index] = routing.paths
             if routing.fallbacks:
                 count = str(routing.fallbacks)
                 rows.append(EventRow(request.t_s, "shortest_path_fallbacks", self._policy, count))
@@ -95,14 +97,3 @@ def share_buckets(paths: list[WeightedPath]) -> Lanes:
     buckets[np.argsort(buckets - exact, kind="stable")[: BUCKETS - buckets.sum()]] += 1
     lanes = zip(kept, buckets.tolist(), strict=True)
     return tuple((tuple(map(int, path.nodes)), count) for path, count in lanes if count)
-
-
-def _load_bps(graph: Graph, demands: Demands, routing: Routing | None) -> Floats:
-    """The part of the measured load that is a slice's own, by the paths that it last had."""
-    load_bps = np.zeros((len(graph.links), 2))
-    for pair in np.flatnonzero(demands.rate_bps) if routing else ():
-        for nodes, weight in routing.paths[pair] if routing else ():
-            for hop in pairwise(nodes):
-                if hop in graph.link_index:
-                    load_bps[graph.link_index[hop]] += weight * demands.rate_bps[pair]
-    return load_bps

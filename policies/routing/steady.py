@@ -3,7 +3,7 @@
 Every change of paths costs flow-mods and reorders packets, and measured rates are noisy.
 """
 
-from itertools import pairwise
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 
@@ -27,20 +27,18 @@ class Footprint:
     def __init__(self, graph: Graph, choice: Choice) -> None:
         #: Whether each demand has paths, and the graph all their links.
         self.alive = np.array([bool(paths) for paths in choice], bool)
-        index, entries = graph.link_index, []
-        for demand, paths in enumerate(choice):
-            try:
-                entries += [
-                    (demand, *index[hop], path.weight)
-                    for path in paths
-                    for hop in pairwise(path.nodes)
-                ]
-            except KeyError:
-                self.alive[demand] = False
-        table = np.array(entries).reshape(-1, 4)
-        self.demand: Ints = table[:, 0].astype(int)
-        self.arc: Ints = (2 * table[:, 1] + table[:, 2]).astype(int)
-        self.weight = table[:, 3]
+        paths = [(demand, *path) for demand, each in enumerate(choice) for path in each]
+        demands, nodes, weights = zip(*paths, strict=True) if paths else ((), (), ())
+        hops = [len(each) - 1 for each in nodes]
+        steps = chain.from_iterable(map(pairwise, nodes))
+        places = chain.from_iterable(map(graph.link_index.get, steps, repeat((-1, 0))))
+        row, column = np.fromiter(places, np.int64).reshape(-1, 2).T
+        demand = np.repeat(np.array(demands, np.int64), hops)
+        self.alive[demand[row < 0]] = False
+        kept = row >= 0
+        self.demand: Ints = demand[kept]
+        self.arc: Ints = (2 * row + column)[kept]
+        self.weight = np.repeat(np.array(weights, float), hops)[kept]
         self.delay_s = np.bincount(
             self.demand, self.weight * graph.delay_s[self.arc // 2], len(choice)
         )

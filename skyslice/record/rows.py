@@ -22,11 +22,11 @@ class WindowRow(NamedTuple):
     direction: str
     slice: str
     allocator: str
-    shadow: bool
+    shadow: int
     blocks: int
     requested_blocks: float
     peak_blocks: float
-    violated: bool
+    violated: int
     rate_per_block_bps: float
     offered_bps: float
     dropped_bps: float

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from importlib.metadata import version
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import get_args
 
@@ -17,6 +17,7 @@ from skyslice.record.rows import FORMAT, TABLES, VIEWS, Row, RunRow, by_table
 from skyslice.scenario import Scenario
 
 SCENARIO_FILE = "scenario.json"
+_ROWS_A_STATEMENT = 64
 _SQL_TYPES = {float: "REAL", int: "INTEGER", bool: "INTEGER", str: "TEXT"}
 
 
@@ -77,10 +78,18 @@ class Recorder:
             try:
                 with self._database:
                     for name, rows in tables.items():
-                        places = ",".join("?" * len(TABLES[name].__annotations__))
-                        self._database.executemany(f"INSERT INTO {name} VALUES ({places})", rows)
+                        self._insert(name, rows)
             except sqlite3.OperationalError:
                 self.unwritten += sum(map(len, tables.values()))
+
+    def _insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows to a statement, which halves the cost of each."""
+        places = f"({','.join('?' * len(TABLES[table].__annotations__))})"
+        insert, odd = f"INSERT INTO {table} VALUES ", len(rows) % _ROWS_A_STATEMENT
+        self._database.executemany(insert + places, rows[:odd])
+        for first in range(odd, len(rows), _ROWS_A_STATEMENT):
+            values = list(chain.from_iterable(rows[first : first + _ROWS_A_STATEMENT]))
+            self._database.execute(insert + ",".join([places] * _ROWS_A_STATEMENT), values)
 
     def close(self) -> None:
         self.note(unwritten_rows=self.unwritten)

@@ -38,11 +38,13 @@ def initial_weights(inputs: int, rng: np.random.Generator) -> Floats:
 def outputs(weights: Floats, agent: Ints, inputs: Floats, is_open: Bools) -> Floats:
     """(rows, ports): each row's agent's network on each open port's inputs, and -inf elsewhere."""
     order = agent.argsort()
-    return _outputs(weights, agent.astype(np.int64), order, inputs, is_open)
+    return outputs_in_order(weights, agent.astype(np.int64), order, inputs, is_open)
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _outputs(weights: Floats, agent: Ints, order: Ints, inputs: Floats, is_open: Bools) -> Floats:
+def outputs_in_order(
+    weights: Floats, agent: Ints, order: Ints, inputs: Floats, is_open: Bools
+) -> Floats:
     """Skips the units that ReLU has silenced, and adds up the others four at a time."""
     result = np.full(is_open.shape, -np.inf, np.float32)
     width, size, zero = np.uint64(inputs.shape[2]), np.uint64(HIDDEN), np.float32(0)

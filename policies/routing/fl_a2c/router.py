@@ -3,12 +3,13 @@
 from pathlib import Path as File
 
 import numpy as np
+from numba import njit
 
-from policies.routing.fl_a2c.networks import load_actor, outputs
+from policies.routing.fl_a2c.networks import load_actor, outputs_in_order
 from policies.routing.packets.features import PACKET, View, build_view, port_features
 from policies.routing.shortest import MAX_PATHS, least_delay_paths
 from policies.routing.steady import Footprint, Steady
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.graph import Graph, Path
 from skyslice.routes import Demands, Routing, WeightedPath
 
@@ -70,28 +71,33 @@ class FlA2c:
         return Routing(self._steady.settle(graph, demands, load_bps, fresh), len(gave_up))
 
     def _walk(self, view: View, starts: np.ndarray, queue: Floats) -> list[Path]:
-        """Every pair's walk, all in step. One that loops or strands is empty."""
-        ports, fill = view.ports, queue[None].astype(np.float32)
-        goal = ports.roots[starts["tree"]]
-        trail = np.full((len(starts), view.max_hops + 1), -1)
-        trail[:, 0] = starts["node"]
-        walking, packets = np.arange(len(starts)), starts
-        alive = np.isfinite(view.hops_to_go[starts["tree"], starts["node"]])
-        for hop in range(1, view.max_hops + 1):
-            alive &= packets["node"] != goal[walking]
-            walking, packets = walking[alive], packets[alive]
-            if not len(walking):
-                break
-            features, is_open = port_features(view, packets, fill, 0)
-            port = outputs(self._actor, np.zeros(len(walking), int), features, is_open).argmax(1)
-            down = ports.down[packets["tree"], packets["node"]]
-            there = ports.head[np.where(down >= 0, down, ports.out[packets["node"], port])]
-            alive = (down >= 0) | is_open.any(axis=1)
-            alive &= (trail[walking, :hop] != there[:, None]).all(axis=1)
-            trail[walking[alive], hop] = there[alive]
-            packets["previous"] = packets["node"]
-            packets["node"], packets["hops"] = there, hop
+        trails, lengths = _walks(self._actor, view, starts.copy(), queue[None].astype(np.float32))
         return [
-            tuple(nodes[: nodes.index(end) + 1]) if end in nodes else ()
-            for nodes, end in zip(trail.tolist(), goal.tolist(), strict=True)
+            tuple(nodes[:n]) for nodes, n in zip(trails.tolist(), lengths.tolist(), strict=True)
         ]
+
+
+@njit(cache=True)
+def _walks(actor: Floats, view: View, packets: np.ndarray, fill: Floats) -> tuple[Ints, Ints]:
+    """Each packet's nodes, and their number, which is 0 if it loops or strands."""
+    ports, agent = view.ports, np.zeros(1, np.int64)
+    trails = np.full((len(packets), view.max_hops + 1), -1)
+    lengths = np.zeros(len(packets), np.int64)
+    for row in range(len(packets)):
+        packet, trail = packets[row], trails[row]
+        trail[0], goal = packet["node"], ports.roots[packet["tree"]]
+        tree, node, hops = packet["tree"], packet["node"], 0
+        while node != goal and hops < view.max_hops:
+            arc, best = ports.down[tree, node], -np.inf
+            if arc < 0:
+                features, is_open = port_features(view, packets[row : row + 1], fill, 0)
+                scores = outputs_in_order(actor, agent, agent, features, is_open)
+                for port in range(scores.shape[1]):
+                    if scores[0, port] > best:
+                        arc, best = ports.out[node, port], scores[0, port]
+            if arc < 0 or ports.head[arc] in trail:
+                break
+            packet["previous"], node, hops = node, ports.head[arc], hops + 1
+            packet["node"], packet["hops"], trail[hops] = node, hops, node
+        lengths[row] = hops + 1 if node == goal else 0
+    return trails, lengths
