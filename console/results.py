@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from console.notes import plain_console
+from console.progress_bar import progress_bar
 from console.report import write_report
 from console.verdicts import print_verdicts
 
@@ -48,5 +49,6 @@ def present_results(folder: Path) -> None:
             f"The machine fell behind in {share:.0%} of the run; "
             "delays and losses then may be its own."
         )
-    write_report(folder, summary)
+    with progress_bar("Writing the report"):
+        write_report(folder, summary)
     console.print(f"Results are in {folder}; open report.html")

@@ -118,9 +118,8 @@ def _publish_names(hosts: list[Host], path: Path) -> None:
 
 
 def _queue_classes(network: Network) -> Ints:
-    """Each priority has a queue of its own on every link, and the highest goes first."""
-    priorities = [-each.priority for each in network.scenario.slices]
-    ranks = np.unique(priorities, return_inverse=True)[1]
-    classes = np.full(256, ranks.max())
+    """The queue for each value of an address's second byte, which is its slice's number."""
+    ranks = network.scenario.queue_ranks
+    classes = np.full(256, max(ranks))
     classes[1 : 1 + len(ranks)] = ranks
     return classes

@@ -9,6 +9,7 @@ from skyslice.corridor import MAX_SWITCHES
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.traces import read_trace
+from skyslice.workload.congestion import congestion_controls
 
 _PACKAGES = {
     "ovs-vswitchd": "openvswitch-switch",
@@ -38,13 +39,6 @@ def isolation() -> list[str]:
     return ["setpriv", "--pdeathsig", "KILL", "unshare", *user, *private]
 
 
-def congestion_controls(network: Network) -> set[str]:
-    """Those that the scenario's slices and traffic name."""
-    slices = network.scenario.slices
-    places = [*slices, *(traffic for each in slices for traffic in each.traffic)]
-    return {name for place in places if (name := getattr(place, "congestion", None))}
-
-
 def check_machine(network: Network) -> None:
     if sys.platform != "linux":
         raise InputError("the emulation needs Linux")
@@ -67,7 +61,7 @@ def check_machine(network: Network) -> None:
     for change in network.scenario.links.changes:
         if change.trace:
             read_trace(change.trace)
-    for name in congestion_controls(network):
+    for name in congestion_controls(network.scenario):
         from emulation.congestion import check_available
 
         check_available(name)

@@ -19,7 +19,6 @@ from emulation.apps import Apps
 from emulation.fabric import Fabric
 from emulation.functions.host import FunctionHost
 from emulation.launch import DELAYS_FILE, ERROR_FILE
-from emulation.machine import congestion_controls
 from emulation.prompt import show_prompt
 from emulation.runs import SOCKET_NAME
 from emulation.server import serve
@@ -34,6 +33,7 @@ from skyslice.record.store import SCENARIO_FILE, Recorder
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
 from skyslice.scenario.loader import parse_section
+from skyslice.workload.congestion import congestion_controls
 from skyslice.workload.load import peak_load
 
 #: The clock starts this long after the controller is found, so that routes are in place by then.
@@ -86,7 +86,7 @@ class Sandbox:
     def _build(self, stack: ExitStack) -> None:
         network = self._network
         self._traffic = Traffic(network, self._recorder)
-        self._congestion = {name: name for name in congestion_controls(network)}
+        self._congestion = {name: name for name in congestion_controls(network.scenario)}
         hint = None
         if "qlcc" in self._congestion:
             from emulation.congestion import KernelQlcc

@@ -85,8 +85,9 @@ class Table:
         if _EITHER_MARK.fullmatch(text):
             mark, marks = text[-4], self._decimal_marks
             if mark not in marks and (marks or (mark == "," and self.delimiter != ";")):
-                whole, decimal = text.replace(mark, ""), text + "0"
-                raise self.error(row, f"{column} {cell!r} is ambiguous; write {whole} or {decimal}")
+                whole, decimal = text.replace(mark, ""), text.replace(mark, ".") + "0"
+                fix = f"write {whole} if it has thousands, or {decimal} if it has decimals"
+                raise self.error(row, f"{column} {cell!r} is ambiguous; {fix}")
         elif grouped := _GROUPED.fullmatch(text):
             text = text.replace(grouped[1], "")
         try:

@@ -1,16 +1,20 @@
 """Reads a link's measured capacity and delay: our CSV, or Mahimahi's delivery times."""
 
-import csv
-import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from skyslice.arrays import Floats
-from skyslice.errors import InputError
+from skyslice.errors import InputError, blaming
+from skyslice.tables import MAX_ROWS, Table, parse_table, read_text
 
-COLUMNS = ("t_s", "capacity_mbps", "owd_ms")
+COLUMNS = {
+    "t_s": ("time_s", "time"),
+    "capacity_mbps": ("rate_mbps", "mbps"),
+    "owd_ms": ("one_way_delay_ms",),
+}
 MAX_BINS = 10_000_000
 #: Each line of a Mahimahi trace is a millisecond in which one packet of this size may leave.
 MAHIMAHI_PACKET_BITS = 1500 * 8
@@ -28,32 +32,19 @@ class Trace:
 
 
 def read_trace(path: Path | str) -> Trace:
-    """Read a CSV with the columns `t_s,capacity_mbps,owd_ms`, or one whole millisecond a line."""
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the trace: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: the trace is not UTF-8 text; save it as UTF-8") from None
-    lines = {
-        number: line.strip()
-        for number, line in enumerate(text.splitlines(), 1)
-        if line.strip(" \t,;") and not line.lstrip().startswith("#")
-    }
-    try:
-        if not lines:
-            raise InputError("the trace is empty")
-        trace = _mahimahi(lines) if next(iter(lines.values())).isdecimal() else _table(lines)
-        if not trace.rate_bps.any():
-            raise InputError("the capacity is zero throughout, so nothing could be sent")
-    except (InputError, csv.Error) as error:
-        raise InputError(f"{path}: {error}") from None
-    return trace
+    """Read a table of `t_s`, `capacity_mbps` and `owd_ms`, or one whole millisecond a line."""
+    text = read_text(path := Path(path))
+    if re.match(r"(\s*#.*\n)*\s*\d+[ \t]*(\n|$)", text):
+        with blaming(path):
+            return _mahimahi(text)
+    return _tabulated(parse_table(path, text, COLUMNS, (), MAX_ROWS))
 
 
-def _mahimahi(lines: dict[int, str]) -> Trace:
+def _mahimahi(text: str) -> Trace:
     times = [0]
-    for number, line in lines.items():
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
         if not line.isdecimal():
             raise InputError(f"line {number}: {line[:40]!r} is not a whole number of milliseconds")
         if float(line) > MAX_BINS:
@@ -69,46 +60,19 @@ def _mahimahi(lines: dict[int, str]) -> Trace:
     return Trace(MAHIMAHI_BIN_S, packets * MAHIMAHI_PACKET_BITS / MAHIMAHI_BIN_S, None)
 
 
-def _table(lines: dict[int, str]) -> Trace:
-    first, *numbers = lines
-    delimiter = max(",;\t", key=lines[first].count)
-    for number, line in lines.items():
-        if line.count('"') % 2:
-            raise InputError(f"line {number}: a quote is not closed; keep each row on one line")
-    names, *rows = csv.reader(lines.values(), delimiter=delimiter, skipinitialspace=True)
-    header = [name.strip().lower() for name in names]
-    if any(header.count(name) != 1 for name in COLUMNS):
-        raise InputError(
-            f"line {first}: expected the header {','.join(COLUMNS)}, or Mahimahi's one whole "
-            f"millisecond a line, not {lines[first][:60]!r}"
-        )
-    if not 2 <= len(rows) <= MAX_BINS:
-        raise InputError(f"a trace has from 2 to {MAX_BINS:,} rows, not {len(rows):,}")
-    for number, row in zip(numbers, rows, strict=True):
-        if len(row) < len(header) or any(row[len(header) :]):
-            raise InputError(f"line {number}: {len(row)} values under {len(header)} columns")
-    time_s, rate_mbps, delay_ms = (
-        np.array([_amount(row[at], name, line) for line, row in zip(numbers, rows, strict=True)])
-        for name, at in zip(COLUMNS, map(header.index, COLUMNS), strict=True)
-    )
+def _tabulated(table: Table) -> Trace:
+    time_s, rate_mbps = table.numbers("t_s", low=0), table.numbers("capacity_mbps", low=0)
+    delay_s = table.numbers("owd_ms", low=0) / 1e3
+    if len(table) < 2:
+        raise table.error(0, "a trace needs a second row, to know its step")
+    if not rate_mbps.any():
+        raise InputError(f"{table.path}: the capacity is zero throughout, so nothing could be sent")
     steps = np.diff(time_s)
     usual = float(np.median(steps))
-    if (uneven := (steps <= 0) | (np.abs(steps - usual) > usual / 2)).any():
-        at = int(uneven.argmax())
-        raise InputError(
-            f"line {numbers[at + 1]}: t_s goes from {time_s[at]:g} to {time_s[at + 1]:g}; "
-            "it must rise in equal steps, so sort or resample the trace"
+    for at in np.flatnonzero((steps <= 0) | (np.abs(steps - usual) > usual / 2))[:1]:
+        raise table.error(
+            at + 1,
+            f"t_s goes from {time_s[at]:g} to {time_s[at + 1]:g}; "
+            "it must rise in equal steps, so sort or resample the trace",
         )
-    return Trace(float(steps.mean()), rate_mbps * 1e6, delay_ms / 1e3)
-
-
-def _amount(text: str, column: str, line: int) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise InputError(
-            f"line {line}: {column} is {text[:40]!r}; write a number, 0 or more, such as 12.5"
-        )
-    return value
+    return Trace(float(steps.mean()), rate_mbps * 1e6, delay_s)

@@ -18,6 +18,7 @@ from benchmarks.congestion_parts.traffic import INTERFACE, RECEIVER, Transfers, 
 from emulation.congestion import KernelQlcc
 from emulation.links.layer import End, LinkLayer
 from emulation.links.tables import quantile_s
+from emulation.machine import isolation
 from emulation.namespaces import call, inside, ip, silence
 from emulation.switch import OwnDaemonSwitch
 from policies.congestion import REGISTRY
@@ -27,7 +28,6 @@ from skyslice.errors import RunError
 
 #: Traffic goes on for this long after the end, so that the last packets can arrive.
 _OVERRUN_S = 0.6
-_ISOLATED = "setpriv --pdeathsig KILL unshare --net --pid --fork --kill-child --mount-proc"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Measured:
 def measure(trials: Sequence[Trial], duration_s: float, seed: int) -> Measured:
     """Run all the trials at once, in namespaces that end with the call."""
     done = subprocess.run(
-        [*_ISOLATED.split(), sys.executable, "-m", __package__],
+        [*isolation(), sys.executable, "-m", __package__],
         input=pickle.dumps((trials, duration_s, seed)),
         stdout=subprocess.PIPE,
         cwd=Path(__file__).parents[2],

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -31,8 +31,8 @@ def default_shell(rng: np.random.Generator, **keys: Any) -> dict[str, Any]:
     }
 
 
-def random_sites(rng: np.random.Generator, names: str) -> list[dict[str, Any]]:
-    """A station for each letter, where the default shell always covers it."""
+def random_sites(rng: np.random.Generator, names: Iterable[str]) -> list[dict[str, Any]]:
+    """A station for each name, where the default shell always covers it."""
     return [{"name": n, "lat": rng.uniform(-50, 50), "lon": rng.uniform(-180, 180)} for n in names]
 
 

@@ -23,12 +23,12 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Place the slices' chains at their planned load, and explain each chain's delay."""
-    from rich.console import Console
+    from console.progress_bar import progress_bar
 
     if not 0 <= at <= MAX_AT_S:
         raise InputError(f"--at {at:g}: give scenario seconds from 0 to {MAX_AT_S}")
     network = open_network(scenario, overrides)
-    with blaming(scenario), Console(stderr=True).status("Placing"):
+    with blaming(scenario), progress_bar("Placing (the first run compiles the placer)"):
         chains = required_chains(network)
         placed = chains.place(network.graph(at / network.scenario.time_scale), {}, {})
     reports = [_report(network, index, placed.get(index)) for index in chains.chains]

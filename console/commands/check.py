@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from console.options import AsJson, Overrides, ScenarioName, check_duration, open_runnable
+from console.progress_bar import progress_bar
 from skyslice.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,8 +32,9 @@ def command(
     check_duration(duration)
     if plot_file and plot_file.suffix.lower() not in _PLOT_KINDS:
         raise InputError(f"--plot-file {plot_file}: end it with {', '.join(_PLOT_KINDS)}")
-    network = open_runnable(scenario, overrides)
-    report = _report(network, duration)
+    with progress_bar("Checking"):
+        network = open_runnable(scenario, overrides)
+        report = _report(network, duration)
     if as_json:
         print(json.dumps(report))
     else:
@@ -42,11 +44,9 @@ def command(
 
 
 def _plot(network: "Network", duration_s: float, path: Path) -> None:
-    from rich.console import Console
-
     from console.report.coverage import plot_coverage
 
-    with Console(stderr=True).status("Drawing the coverage"):
+    with progress_bar("Drawing the coverage"):
         plot_coverage(network, duration_s, path)
     print(f"The plot is in {path}", file=sys.stderr)
 

@@ -64,12 +64,9 @@ def _graph_at(network: "Network", t_s: float) -> "Graph":
     """Which satellite a station holds depends on every handover before, so those are planned."""
     steps = range(0, int(t_s), PLAN_STEP_S)
     if len(steps) > 1 and network.scenario.ground.antennas != "unlimited":
-        from rich.console import Console
-        from rich.progress import track
+        from console.progress_bar import tracked
 
-        console = Console(stderr=True)
-        shown = console.is_terminal
-        for step_s in track(steps, "Planning", console=console, transient=True, disable=not shown):
+        for step_s in tracked(steps, "Planning"):
             network.plan.routable(step_s, step_s)
     return network.graph(t_s)
 

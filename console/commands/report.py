@@ -22,8 +22,7 @@ def command(
     ] = None,
 ) -> None:
     """Rebuild a run's report.html, or compare several runs; export tables and figures."""
-    from rich.console import Console
-
+    from console.progress_bar import progress_bar
     from console.report.comparison import write_comparison
     from console.report.replay import write_replay
     from console.report.runs import Run, open_runs
@@ -36,22 +35,18 @@ def command(
         return draw_figures(runs, kind)
 
     written = []
-    with Console(stderr=True).status("Reading the records") as status:
+    with progress_bar("Reporting"):
         runs = open_runs(folders)
         # With --out, the runs' own folders are left as they are.
         for run in runs if len(runs) == 1 or not out else ():
-            status.update("Writing the reports")
             written.append(write_replay(run, (out or run.folder) / "report.html"))
         out = out or (runs[0].folder if len(runs) == 1 else Path("comparison"))
         if len(runs) > 1:
-            status.update("Comparing")
             written.append(write_comparison(runs, drawn(runs, "svg"), out / "comparison.html"))
         if csv:
-            status.update("Exporting the tables")
             export_tables(runs, out / "csv")
             written.append(out / "csv")
         for kind in dict.fromkeys(figures or ()):
-            status.update("Drawing the figures")
             for name, image in drawn(runs, kind.value).items():
                 written.append(out / "figures" / f"{name}.{kind.value}")
                 with replacing(written[-1]) as draft:

@@ -78,8 +78,8 @@ def command(
 ) -> None:
     """Set a STAR-RIS for one scene: write its coefficients and powers, and plot coverage."""
     import numpy as np
-    from rich.console import Console
 
+    from console.progress_bar import progress_bar
     from policies.starris import REGISTRY, Rules
     from policies.starris.files import read_channels, write_answer, write_channels
     from policies.starris.scene import Scene, estimate
@@ -101,7 +101,7 @@ def command(
         channels = scene.fade(rng, layout[1])
         known = estimate(channels, csi_error, rng)
     rules = Rules.of(settings, min_rates)
-    with Console(stderr=True).status("Solving (the first run compiles the solver)"):
+    with progress_bar("Solving (the first run compiles the solver)"):
         answer = Surface(settings, seed).configure(known, rules)
         rates = answer.rates(channels)
         off = REGISTRY.create("off").configure(channels, Rules())

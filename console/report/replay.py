@@ -8,6 +8,7 @@ from typing import Any
 
 from console.dashboard.page import render
 from console.dashboard.timeline import Timeline, finest_step_s
+from console.report.deeds import deeds
 from console.report.runs import Run, open_run
 from skyslice.errors import InputError
 from skyslice.files import replacing
@@ -55,6 +56,7 @@ def write_replay(run: Run, path: Path) -> Path:
         engine=known["engine"],
         notes=notes,
         summary={key: each for key, each in summary.items() if not key.startswith("sla.")},
+        deeds=deeds(run),
         verdicts=verdicts,
         causes=CAUSES,
         seed=known["scenario"]["seed"],

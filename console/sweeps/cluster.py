@@ -19,7 +19,7 @@ class Cluster(Workers):
 
     def __init__(self, address: str) -> None:
         if not importlib.util.find_spec("ray"):
-            raise InputError("--ray needs Ray; install it with: pip install 'skyslice[ray]'")
+            raise InputError("--ray needs Ray; install it with: pip install ray")
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         if _reach(address).is_loopback:
             # Otherwise Ray swaps a loopback address for the one that leads to a public DNS server.

@@ -11,6 +11,7 @@ from pathlib import Path
 from console.sweeps.grid import Trial
 from policies.registry import look_in
 from skyslice.errors import InputError, RunError
+from skyslice.files import replacing
 from skyslice.network import Network
 
 FORMAT = 1
@@ -67,9 +68,8 @@ def run_live(trial: Trial, folder: Path) -> Outcome:
 
 
 def save_outcome(folder: Path, trial: Trial, outcome: Outcome) -> None:
-    draft = folder / f"{trial.name}.part"
-    draft.write_text(json.dumps({"format": FORMAT, **asdict(outcome)}))
-    draft.replace(draft.with_suffix(".json"))
+    with replacing(folder / f"{trial.name}.json") as draft:
+        draft.write_text(json.dumps({"format": FORMAT, **asdict(outcome)}))
 
 
 def saved_outcome(folder: Path, trial: Trial) -> Outcome | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from controller.core.jobs import Answer, gave_way
 from policies.routing import check_routing, make_router
+from policies.routing.shortest import MAX_PATHS
 from policies.routing.steady import Choice, Footprint
 from skyslice.arrays import Floats
 from skyslice.control import BUCKETS
@@ -16,7 +17,6 @@ from skyslice.record.rows import EventRow, Row
 from skyslice.routes import Demands, Router, WeightedPath
 
 BASE_ROUTING = "min-delay"
-MAX_PATHS = 8
 #: A pair's paths, each with the number of hash buckets that it takes.
 Lanes = tuple[tuple[Path, int], ...]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from controller.core.jobs import Answer, gave_way
+from controller.core.cells import Cells
+from controller.core.jobs import Answer
 from controller.core.pools import Pool, new_allocator
 from policies.slicing import Allocator, load_states, save_states
-from policies.starris import Cell
 from skyslice.arrays import Floats
 from skyslice.control import Observation
 from skyslice.errors import InputError
@@ -19,7 +19,6 @@ from skyslice.record.rows import EventRow, Row
 from skyslice.scenario.schema import Slice
 
 CHECKPOINT_WINDOWS = 10
-SAFE_SURFACE = "off"
 #: A block carries at least this, so that a slice that is cut off still has a demand in blocks.
 _LEAST_BPS = 1.0
 
@@ -46,16 +45,8 @@ class Slicer:
         self._allocator = allocator
         self._run: str | None = None
         self._checkpoint: Path | None = None
-        scenario = self._scenario = network.scenario
-        names = [each.name for each in scenario.slices]
-        self._cells = {
-            network.station_index(cell.station, "cells"): (
-                cell.policy,
-                Cell(cell, names, scenario.seed),
-                Cell(cell.model_copy(update={"policy": SAFE_SURFACE}), names, scenario.seed),
-            )
-            for cell in scenario.cells
-        }
+        self._scenario = network.scenario
+        self._cells = Cells(network)
         self._pools = self._new_pools()
         self._rehearse()
 
@@ -67,7 +58,7 @@ class Slicer:
         self._take_slices(request.slices)
         limits = [(each.guaranteed_mbps, each.max_mbps or np.inf) for each in request.slices]
         limits_bps = 1e6 * np.array(limits).T
-        rates_bps = self._rates_bps(request, start_s, rows)
+        rates_bps = self._rates_bps(request, rows)
         seen = request.observation
         demand_bps = np.nan_to_num(seen.last_bps) if seen else np.zeros_like(rates_bps)
         meters_bps = np.empty_like(rates_bps)
@@ -133,9 +124,6 @@ class Slicer:
                 for _ in range(3):
                     blocks = allocator.allocate(demand, floor=0 * demand, ceiling=demand)
                     allocator.learn(demand > blocks, demand)
-        for policy, cell, _ in self._cells.values():
-            if ":" not in policy:
-                cell.step(0)
 
     def _begin(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> None:
         if self._run is not None:
@@ -152,17 +140,9 @@ class Slicer:
                     EventRow(start_s, "checkpoint", "set aside", f"as {aside.name}: {error}")
                 )
 
-    def _rates_bps(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> Floats:
+    def _rates_bps(self, request: SlicingRequest, rows: list[Row]) -> Floats:
         """Each slice's rate per block: the satellite link's, or its users' in a cell if less."""
-        scenario = self._scenario
-        rates_bps = np.repeat(request.rate_per_block_bps[..., None], len(scenario.slices), axis=-1)
-        for station, (policy, cell, safe) in self._cells.items():
-            try:
-                efficiency = cell.step(request.window)
-            except Exception as error:  # A user's policy may raise anything.
-                rows.append(gave_way(start_s, policy, SAFE_SURFACE, error))
-                efficiency = safe.step(request.window)
-            rates_bps[station] = np.minimum(
-                rates_bps[station], 1e3 * scenario.radio.block_khz * efficiency
-            )
+        rates_bps = np.repeat(request.rate_per_block_bps[..., None], len(request.slices), axis=-1)
+        for station, users_bps in self._cells.rates_bps(request.window, rows).items():
+            rates_bps[station] = np.minimum(rates_bps[station], users_bps)
         return np.maximum(rates_bps, _LEAST_BPS)

@@ -22,8 +22,7 @@ class Stages:
         self._network = network
         slices = network.scenario.slices
         self.meters = 2 * len(network.stations) * len(slices)
-        #: Each slice's queue on a link. The first is served first.
-        self.ranks = np.unique([-each.priority for each in slices], return_inverse=True)[1].tolist()
+        self.ranks = network.scenario.queue_ranks
         self.table: np.ndarray = np.zeros(self.meters, STAGE)
         self.queues: np.ndarray = np.zeros((self.meters, max(self.ranks) + 1), QUEUE)
         #: For a link: the nodes that it joins, its light time at the start and the end of the

@@ -64,7 +64,7 @@ SENDER = integers(
     # Telling a meter from random loss.
     "epoch_start epoch_delivered epoch_lost random_loss excess suspect_loss ceiling raises "
     # Sharing with flows that fill the queue.
-    "floor drained rivalry rival_window rival_peak rival_since rival_cut"
+    "floor least last_least drained rivalry rival_window rival_peak rival_since rival_cut"
 )
 
 

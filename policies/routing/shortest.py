@@ -9,7 +9,7 @@ from skyslice.graph import Graph, Path
 from skyslice.paths import shortest_trees
 from skyslice.routes import Demands, Routing, WeightedPath
 
-#: The most paths that a pair is given: what one group of a switch holds.
+#: The most paths that a pair is given.
 MAX_PATHS = 8
 
 

@@ -29,7 +29,7 @@ class Footprint:
         self.alive = np.array([bool(paths) for paths in choice], bool)
         paths = [(demand, *path) for demand, each in enumerate(choice) for path in each]
         demands, nodes, weights = zip(*paths, strict=True) if paths else ((), (), ())
-        hops = [len(each) - 1 for each in nodes]
+        hops = [max(len(each) - 1, 0) for each in nodes]
         steps = chain.from_iterable(map(pairwise, nodes))
         places = chain.from_iterable(map(graph.link_index.get, steps, repeat((-1, 0))))
         row, column = np.fromiter(places, np.int64).reshape(-1, 2).T

@@ -11,6 +11,8 @@ from numba import njit
 from skyslice.arrays import Floats
 
 ETA = 0.1
+#: Beyond this the kernel is zero in floating point, and `exp` is slow to find that out.
+_UNDERFLOW = 746.0
 ALPHA, LEVEL, STATE = 0, 1, 2
 
 
@@ -19,7 +21,7 @@ def _closeness(row: Floats, state: Floats) -> float:
     distance = 0.0
     for k in range(len(state)):
         distance += (row[STATE + k] - state[k]) ** 2
-    return np.exp(-distance)
+    return np.exp(-distance) if distance < _UNDERFLOW else 0.0
 
 
 @njit(cache=True)

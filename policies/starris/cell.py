@@ -50,8 +50,8 @@ class Cell:
         self._key = (seed, zlib.crc32(settings.station.encode()))
         self._places = self._scene.place(np.random.default_rng((*self._key, 0)), 1)[0]
         self._surface = Surface(settings, seed)
-        #: How many users fell short of their minimum rate in the last window.
-        self.unmet_users = 0
+        #: How many of each slice's users fell short of their minimum rate in the last window.
+        self.unmet_users = np.zeros_like(self._headcount)
         if settings.policy in REGISTRY.builtin:
             # Compile now, and not against the first window's deadline.
             self.step(0)
@@ -66,7 +66,9 @@ class Cell:
         channels = self._scene.fade(rng, self._places)
         known = estimate(channels, self._rules.csi_error, rng)
         rates = self._surface.configure(known, self._rules).rates(channels)
-        self.unmet_users = int(self._rules.short(rates).sum())
+        self.unmet_users = np.bincount(
+            self._owner[self._rules.short(rates)], minlength=len(self._headcount)
+        )
         with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
             blocks_per_bit = np.bincount(self._owner, 1 / rates, len(self._headcount))
             return np.where(self._headcount > 0, self._headcount / blocks_per_bit, np.inf)

@@ -65,24 +65,17 @@ def trusted_share(channels: Channels, rules: Rules, surface: Complexes) -> Float
 
 
 def best_transmit_time(gains: Floats, indoor: Bools, rules: Rules, trust: Floats | float) -> float:
-    """Golden-section search; the merit has one peak in the time share."""
+    """The merit has one peak in the time share."""
+    from scipy.optimize import minimize_scalar
+
     powers = np.empty(len(gains))
     min_rates = np.where(gains > 0, rules.min_rates, 0)
 
-    def merit(transmit_time: float) -> float:
+    def cost(transmit_time: float) -> float:
         times = airtime(indoor, transmit_time)
-        return fill(gains, times, target_snrs(min_rates, times, trust), powers)[0]
+        return -fill(gains, times, target_snrs(min_rates, times, trust), powers)[0]
 
-    ratio = (math.sqrt(5) - 1) / 2
-    near, far, best = 0.0, 1.0, ratio
-    highest = merit(best)
-    for _ in range(30):
-        probe = best + (1 - ratio) * (near - best)
-        if (value := merit(probe)) > highest:
-            far, best, highest = best, probe, value
-        else:
-            near, far = far, probe
-    return best
+    return float(minimize_scalar(cost, bounds=(0, 1), options={"xatol": 1e-7}).x)
 
 
 def share_out(gains: Floats, times: Floats, targets: Floats) -> tuple[Floats, tuple[int, ...]]:

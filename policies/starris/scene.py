@@ -104,7 +104,9 @@ class Scene:
     def mean_gain(self, places: Floats, incident: Complexes, coefficients: Complexes) -> Floats:
         """The SNR with all of the power, averaged over fading, at places on one side."""
         leaving = coefficients[:, None] * incident
-        beam = np.sum(abs(self._sight(places) @ leaving) ** 2, axis=-1)
+        beam = np.zeros(len(places))
+        if leaving.any():
+            beam = np.sum(abs(self._sight(places) @ leaving.astype(np.complex64)) ** 2, axis=-1)
         through = SIGHT * beam + (1 - SIGHT) * np.sum(abs(leaving) ** 2)
         direct = self.settings.antennas * self._direct_amplitude(places)[..., 0] ** 2
         return self._surface_amplitude(places)[..., 0] ** 2 * through + direct
@@ -117,7 +119,8 @@ class Scene:
 
     def _sight(self, places: Floats) -> Complexes:
         """Each element's phase from each place, by exact distance: users are in the near field."""
-        squared = sum((places[..., i, None] - self._elements_m[:, i]) ** 2 for i in range(3))
+        here, there = places - SURFACE_M, self._elements_m - SURFACE_M
+        squared = here @ (-2 * there.T) + np.vecdot(here, here)[..., None] + np.vecdot(there, there)
         turns = np.sqrt(squared) / self.wavelength_m
         # Only single precision has a vectorised sine.
         angle = (2 * np.pi * (turns - np.floor(turns))).astype(np.float32)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
@@ -133,9 +135,10 @@ def make_agent(
         "seed": seed,
         "device": "cpu",
     }
-    if algorithm:
-        return algorithm(**shared)
-    return PPO(batch_size=hyper.minibatch, n_epochs=hyper.epochs, **shared)
+    agent = (algorithm or partial(PPO, batch_size=hyper.minibatch, n_epochs=hyper.epochs))(**shared)
+    # The usual logger leaves a folder behind at each training.
+    agent.set_logger(Logger(None, []))
+    return agent
 
 
 def mean_sum_rate(agent: BaseAlgorithm, batch: Batch) -> float:

@@ -32,11 +32,11 @@ class Choice:
         passes, settings = self._passes, self._settings
         self._look(now)
         links = len(self._slots[slot.station])
-        satellites = [passes.satellite(each) for each in windows]
-        ranges_km = np.linalg.norm(self._here[satellites] - self._sky.sites[slot.station], axis=1)
-        wrong_way = (self._northbound[satellites] == bool(slot.number % 2)) & (links > 1)
-        ranks = {}
-        for window, range_km, wrong in zip(windows, ranges_km, wrong_way, strict=True):
+        site, ranks = self._sky.sites[slot.station].tolist(), {}
+        for window in windows:
+            satellite = passes.satellite(window)
+            range_km = math.dist(self._here[satellite].tolist(), site)
+            wrong = links > 1 and self._northbound[satellite] == slot.number % 2
             last_s = passes.last_use(window, now)
             stays = int(window is slot.window and settings.interval_s is None)
             # This link was ended early to keep two handovers apart, and staying would undo that.
@@ -67,4 +67,4 @@ class Choice:
         if now != self._second:
             self._second = now
             self._here, soon = self._sky.orbits(np.array([now, now + 1 / self._sky.time_scale]))
-            self._northbound = soon[:, 2] > self._here[:, 2]
+            self._northbound = (soon[:, 2] > self._here[:, 2]).tolist()

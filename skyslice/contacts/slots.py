@@ -55,8 +55,8 @@ class Passes:
 
     def usable(self, station: int, now: int) -> list[Window]:
         """The passes that have begun, and last long enough to be worth a link."""
-        risen = (each for each in self._passes[station] if each.rise_s <= now)
-        return [each for each in risen if self.last_use(each, now) >= now + self.dwell_s]
+        overhead = [each for each in self._passes[station] if each.rise_s <= now < each.set_s]
+        return [each for each in overhead if self.last_use(each, now) >= now + self.dwell_s]
 
     def is_ready(self, window: Window, now: int) -> bool:
         """Whether it has been in sight for long enough to make before breaking."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-FORMAT = 1
+FORMAT = 2
 #: The link loop's lateness, at the 99th percentile, beyond which an interval counts as overloaded.
 OVERLOADED_MS = 5.0
 #: The causes in `drops` that are the machine's doing, and not the emulated network's.
@@ -145,6 +145,17 @@ class FunctionRow(NamedTuple):
     queue_drops: int
 
 
+class CellRow(NamedTuple):
+    """One slice's users in a station's cell, for one window. Efficiencies are in bit/s/Hz."""
+
+    t_s: float
+    station: str
+    slice: str
+    efficiency: float
+    efficiency_without_surface: float
+    unmet_users: int
+
+
 class EventRow(NamedTuple):
     t_s: float
     kind: str
@@ -165,6 +176,7 @@ TABLES: dict[str, type[tuple[object, ...]]] = {
     "emulator": EmulatorRow,
     "drops": DropRow,
     "functions": FunctionRow,
+    "cells": CellRow,
     "events": EventRow,
 }
 VIEWS = {

@@ -47,6 +47,12 @@ def _claim(folder: Path, scenario: Scenario) -> bool:
     return True
 
 
+def _table(name: str) -> str:
+    kinds = TABLES[name].__annotations__.items()
+    columns = (f'"{key}" {_SQL_TYPES[(*get_args(kind), kind)[0]]}' for key, kind in kinds)
+    return f"TABLE {name} ({', '.join(columns)})"
+
+
 class Recorder:
     """The record's one writer. Each write is a transaction, so a killed run's record is whole."""
 
@@ -55,10 +61,7 @@ class Recorder:
         self._lock = threading.Lock()
         self.unwritten = 0
         script = ["PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "BEGIN"]
-        for name, row in TABLES.items():
-            kinds = row.__annotations__.items()
-            columns = (f'"{key}" {_SQL_TYPES[(*get_args(kind), kind)[0]]}' for key, kind in kinds)
-            script.append(f"CREATE TABLE {name} ({', '.join(columns)})")
+        script += [f"CREATE {_table(name)}" for name in TABLES]
         script += [f"CREATE VIEW {name} AS {query}" for name, query in VIEWS.items()]
         self._database.executescript(";".join([*script, f"PRAGMA user_version = {FORMAT}; COMMIT"]))
         versions = {name: version(name) for name in ("skyslice", "os-ken", "numpy", "numba")}
@@ -103,7 +106,9 @@ def open_record(folder: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
             (found,) = database.execute("PRAGMA user_version").fetchone()
-            if found != FORMAT:
+            if found == 1:  # It has no cells. The file itself is left as it is.
+                database.execute(f"CREATE TEMP {_table('cells')}")
+            elif found != FORMAT:
                 raise InputError(f"{path}: its format is {found}, and this Skyslice reads {FORMAT}")
             yield database
     except sqlite3.DatabaseError as error:

@@ -96,6 +96,12 @@ class Scenario(Section):
     cells: tuple[CellSettings, ...] = ()
     chaining: Chaining = Chaining()
 
+    @property
+    def queue_ranks(self) -> list[int]:
+        """Each slice's queue on a link: one for each priority, and queue 0 goes first."""
+        order = sorted({each.priority for each in self.slices}, reverse=True)
+        return [order.index(each.priority) for each in self.slices]
+
     @field_validator("start")
     @classmethod
     def _in_utc(cls, start: datetime | None) -> datetime | None:

@@ -20,8 +20,9 @@ _COLUMNS = {
     "rate_mbps": ("mbps", "Mbit/s", "rate (Mbit/s)", "rate"),
     "duration_s": ("duration",),
     "protocol": ("proto",),
+    "congestion": ("congestion_control", "cc"),
 }
-_OPTIONAL = "slice", "bytes", "rate_mbps", "duration_s", "protocol"
+_OPTIONAL = "slice", "bytes", "rate_mbps", "duration_s", "protocol", "congestion"
 _PROTOCOLS = "tcp", "udp"
 
 
@@ -34,11 +35,13 @@ def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
     size = np.ceil(settings.scale * table.numbers("bytes", math.inf, 1, 1e15))
     rate_bps = 1e6 * settings.scale * table.numbers("rate_mbps", math.inf, 1e-6, MAX_MBPS)
     duration_s = table.numbers("duration_s", math.inf, 1e-6)
+    congestion = np.array(table.texts("congestion", ""), object)
     named = np.array(table.texts("protocol", "")) != ""
     udp = columns.choices(table, "protocol", {"tcp": 0, "udp": 1}, "tcp").astype(bool)
     udp |= ~named & np.isinf(size) & np.isfinite(rate_bps)
     for wrong, cause in (
         (source == destination, "source and destination are the same station; change one"),
+        (udp & (congestion != ""), "a UDP flow has no congestion control; clear it, or use tcp"),
         (udp & np.isinf(rate_bps), "a UDP flow needs rate_mbps; fill it in, or use tcp"),
         (
             np.isinf(size) & np.isinf(rate_bps) & np.isinf(duration_s),
@@ -51,13 +54,16 @@ def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
     packets = np.ceil(size[sized] / (settings.packet_bytes - UDP_HEADER_BYTES))
     sending_s = 8 * (size[sized] + UDP_HEADER_BYTES * packets) / rate_bps[sized]
     duration_s[sized] = np.minimum(duration_s[sized], sending_s)
-    fields = start_s, columns.slices(network, table), source, destination, udp
+    fields = start_s, columns.slices(network, table), source, destination, np.take(_PROTOCOLS, udp)
+    limits = start_s + duration_s, rate_bps, size
     order = np.argsort(start_s, kind="stable")
-    rows = zip(
-        *(each[order].tolist() for each in (*fields, start_s + duration_s, rate_bps, size)),
-        strict=True,
+    sending = (
+        np.full(len(table), settings.packet_bytes),
+        np.where(congestion, congestion, np.array(None)),
     )
-    return (
-        Flow(t_s, index, a, b, _PROTOCOLS[kind], stop_s, rate, count, settings.packet_bytes)
-        for t_s, index, a, b, kind, stop_s, rate, count in rows
-    )
+    return map(Flow, *(each[order].tolist() for each in (*fields, *limits, *sending)))
+
+
+def listed_congestion(settings: FlowList) -> set[str]:
+    """The congestion controls that the rows name."""
+    return set(read_table(settings.file, _COLUMNS, _OPTIONAL).texts("congestion", "")) - {""}

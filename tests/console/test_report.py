@@ -16,6 +16,8 @@ from console.commands import check, report
 from console.dashboard.server import HISTORY, Audience, dashboard_app
 from console.report import replay, write_report
 from console.report.coverage import share_in_sight
+from console.report.deeds import deeds
+from console.report.runs import open_runs
 from console.simulation import simulate
 from skyslice.errors import InputError
 from skyslice.messages import Status
@@ -252,3 +254,31 @@ def test_many_left_out_satellites_are_counted_by_kind():
     stale = [{"name": f"s{n}", "reason": f"stale: {n} days"} for n in range(30)]
     lines = check._left_out([{"name": "d", "reason": "decayed: low"}, *stale])
     assert lines[:2] == ["stale: 30 (s0, s1, s2, ...)", "decayed: 1 (d)"]
+
+
+def test_the_report_tells_what_each_policy_did(tmp_path):
+    folder = simulate(Network(load_scenario("showcase")), 100, tmp_path / "run")
+    told = {(each.job, each.policy): each.text for each in deeds(*open_runs([folder]))}
+    ((on, off),) = rows(
+        folder, "SELECT avg(efficiency), avg(efficiency_without_surface) FROM cells"
+    )
+    assert on > 2 * off
+    assert f"{on:.3g} bit/s/Hz, against {off:.3g}" in told["Surface", "ppo"]
+    ((placed,),) = rows(folder, "SELECT detail FROM events WHERE kind = 'placement'")
+    assert placed in told["Chain", "taca"]
+    blocks = json.loads((folder / "summary.json").read_text())["mean_resource_blocks"]
+    assert told["Slicing", "mbrl"].startswith(f"Gave {blocks:.3g} of 200")
+    # The twin has no kernel TCP, so it must not speak for QLCC.
+    assert {job for job, _ in told} == {"Slicing", "Routing", "Surface", "Chain"}
+    assert told["Routing", "fl-a2c"] in write_report(folder).read_text()
+
+
+def test_a_record_of_format_1_opens_whole_and_is_left_unchanged(run, tmp_path):
+    old = shutil.copytree(run, tmp_path / "old")
+    with closing(sqlite3.connect(old / "run.db")) as record:
+        record.executescript("DROP TABLE cells; PRAGMA user_version = 1")
+    before = (old / "run.db").read_bytes()
+    call(report, old, "--csv")
+    assert data_of(old / "report.html") == data_of(run / "report.html")
+    assert (old / "csv" / "cells.csv").read_text().count("\n") == 1
+    assert (old / "run.db").read_bytes() == before

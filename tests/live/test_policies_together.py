@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from console.report.deeds import deeds
+from console.report.runs import open_runs
 from skyslice.scenario import load_scenario
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -22,6 +24,7 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
     assert "congctl qlcc" in route
     run.wait_for("SELECT count(*) FROM handovers")
     run.wait_for("SELECT count(*) FROM deliveries WHERE slice = 'broadband'")
+    run.wait_for("SELECT count(*) FROM flow_samples WHERE rtt_ms NOTNULL")
     summary = run.finish()
     assert summary["faults"] == 1
     assert summary["openflow_errors"] == summary["handover_lost_packets"] == 0
@@ -30,6 +33,8 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
     )
     passed = dict(run.rows("SELECT kind, sum(packets_out) FROM functions GROUP BY kind"))
     assert min(passed["firewall"], passed["monitor"]) > 100
+    told = {each.policy for each in deeds(*open_runs([run.folder]))}
+    assert told >= {"mbrl", "fl-a2c", "taca", "ppo", "qlcc"}
 
 
 def test_a_model_from_stable_baselines_allocates_live(start, tmp_path):

@@ -11,6 +11,7 @@ from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.scenario import parse_scenario
 from skyslice.workload import Flow, flows
+from skyslice.workload.congestion import congestion_controls
 
 SKY = {
     "constellation": {
@@ -104,6 +105,16 @@ def test_streams_offer_the_load_that_littles_law_gives():
 def test_impossible_traffic_is_refused(traffic, message):
     with pytest.raises(InputError, match=message):
         drawn(**traffic)
+
+
+def test_a_row_chooses_its_congestion_control(played, tmp_path):
+    text = "start,source,destination,slice,bytes,congestion\n"
+    text += "1,Quito,Nairobi,a,9,qlcc\n2,Quito,Nairobi,a,9,"
+    assert [flow.congestion for flow in played(text, "flows")] == ["qlcc", None]
+    (tmp_path / "flows.csv").write_text(text)
+    workloads = [{"kind": "flows", "file": str(tmp_path / "flows.csv")}]
+    scenario = network(slices=[{"name": "a", "congestion": "bbr"}], workloads=workloads).scenario
+    assert congestion_controls(scenario) == {"qlcc", "bbr"}
 
 
 def test_a_flow_list_is_played_in_order(played):

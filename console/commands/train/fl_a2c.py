@@ -1,5 +1,7 @@
 """`skyslice train fl-a2c`."""
 
+import sys
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -28,9 +30,7 @@ def command(
     ray: RayAddress = None,
 ) -> None:
     """Train the federated actor-critic router. Run it again to resume, or to add episodes."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+    from console.progress_bar import progress_bar
     from console.sweeps.workers import open_workers
     from policies.routing.fl_a2c.checkpoints import restore_checkpoint, save_checkpoint
     from policies.routing.fl_a2c.networks import WEIGHTS_VARIABLE, save_arrays
@@ -49,23 +49,22 @@ def command(
     )
     settings = Training(seed=seed, episodes=episodes, aggregate_slots=aggregate_slots)
     trainer, checkpoint = Trainer(network, settings), out.with_suffix(".checkpoint.npz")
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     if checkpoint.exists():
         restore_checkpoint(trainer, checkpoint)
-        console.print(f"Resuming from {checkpoint} after episode {len(trainer.reports)}.")
+        print(f"Resuming from {checkpoint} after episode {len(trainer.reports)}.", file=sys.stderr)
     with (
         open_workers(workers or (None if ray else 1), ray) as pool,
-        Progress(console=console, transient=True) as progress,
+        progress_bar("Training", episodes) as show,
     ):
-        task = progress.add_task("Training", total=episodes, completed=len(trainer.reports))
-        share = settings.round_slots / settings.episode_slots
+        done = count(len(trainer.reports), settings.round_slots / settings.episode_slots)
         while len(trainer.reports) < episodes:
-            report = trainer.run_episode(pool.map, tick=lambda: progress.advance(task, share))
+            report = trainer.run_episode(pool.map, tick=lambda: show(next(done)))
             save_checkpoint(trainer, checkpoint)
-            console.print(
+            print(
                 f"episode {len(trainer.reports)}/{episodes}: reward {report.reward:+.3f}, "
                 f"delivered {report.delivered:.1%}, learning {report.learning_j / 1e3:.1f} kJ, "
-                f"uploads {report.uploads_j / 1e3:.1f} kJ"
+                f"uploads {report.uploads_j / 1e3:.1f} kJ",
+                file=sys.stderr,
             )
     save_arrays(out, actor=trainer.merged_actor())
     print(f"Wrote {out}. To route by it, set {WEIGHTS_VARIABLE}={out.resolve()}")

@@ -20,16 +20,16 @@ def command(
     if out.suffix != ".npz" or out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out {out}: name a .npz file in a folder that exists")
 
-    from rich.console import Console
-    from rich.progress import Progress
+    from itertools import count
 
+    from console.progress_bar import progress_bar
     from policies.congestion.tables import write_table
     from policies.congestion.training import Settings, train
 
     settings = Settings(search_generations=generations, links=links)
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Training", total=settings.q_generations + generations)
-        trained = train(settings, seed, lambda: progress.advance(task))
+    with progress_bar("Training", settings.q_generations + generations) as show:
+        done = count(1)
+        trained = train(settings, seed, lambda: show(next(done)))
     write_table(out, trained.table)
     for stage, score in trained.scores.items():
         print(f"validation score, {stage}: {score:.4f}")

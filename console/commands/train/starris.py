@@ -40,16 +40,14 @@ def command(
         raise InputError(f"--out {out}: name a file in a folder that exists and can be written")
 
     import numpy as np
-    from rich.console import Console
-    from rich.progress import Progress
 
+    from console.progress_bar import progress_bar
     from policies.starris import REGISTRY, Rules
     from policies.starris.env import Batch
     from policies.starris.scene import Scene
 
     scene = Scene(settings)
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Training", total=steps)
+    with progress_bar("Training", steps) as show:
         from policies.starris import training
         from policies.starris.weights import save_weights
 
@@ -57,7 +55,7 @@ def command(
         agent = training.make_agent(scene, "aligned", seed, hyper)
         unseen = Batch(scene, "aligned", np.random.default_rng(seed), UNSEEN_CHANNELS)
         before = training.mean_sum_rate(agent, unseen)
-        if not training.learn(agent, steps, lambda done: progress.update(task, completed=done)):
+        if not training.learn(agent, steps, show):
             raise RunError("training diverged, and nothing was saved; lower --learning-rate")
         about = {"steps": agent.num_timesteps, "seed": seed, "learning_rate": learning_rate}
         about |= settings.model_dump(exclude_defaults=True)

@@ -1,7 +1,7 @@
 """`skyslice train taca`: a source policy for the `taca` placer."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -24,9 +24,8 @@ def command(
 ) -> None:
     """Learn to place a scenario's chains, at moments spread over an orbit."""
     import numpy as np
-    from rich.console import Console
-    from rich.progress import track
 
+    from console.progress_bar import tracked
     from policies.chaining.search import Search
     from policies.chaining.taca import Taca
     from policies.chaining.taca_placer import join_policy
@@ -36,27 +35,21 @@ def command(
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"--out {out}: name a file in a folder that exists")
     network = open_network(scenario, overrides)
-    console = Console(stderr=True)
-    shown: dict[str, Any] = {
-        "console": console,
-        "transient": True,
-        "disable": not console.is_terminal,
-    }
     with blaming(scenario):
         chains = required_chains(network)
     weights = load_weights(source, chains.chains.values()) if source else {}
     times_s = np.linspace(0, SPAN_S / network.scenario.time_scale, 2 * MOMENTS)
     with blaming(scenario):
-        problems = moments(network, track(times_s, "Planning", **shown))
+        problems = moments(network, tracked(times_s.tolist(), "Planning"))
         if not problems[0].fits(decision := Search().place(problems[0])):
             raise InputError(chains.refusal(problems[0], decision))
     rng = np.random.default_rng(network.scenario.seed)
     seen, unseen = problems[::2], problems[1::2] or problems
-    weights = train(seen, steps, rng, weights, lambda visits: track(visits, "Training", **shown))
+    weights = train(seen, steps, rng, weights, lambda visits: tracked(visits, "Training"))
     save_weights(out, weights)
 
     learned = [p.delay_s(Taca(p, rng, join_policy(p, weights)).decide()) for p in unseen]
-    searched = [p.delay_s(Search().place(p)) for p in track(unseen, "Comparing", **shown)]
+    searched = [p.delay_s(Search().place(p)) for p in tracked(unseen, "Comparing")]
     print(
         f"At {len(unseen)} moments between those trained on, the median delay is "
         f"{1e3 * np.quantile(learned, 0.5, method='lower'):.2f} ms from these weights alone "

@@ -13,6 +13,17 @@ from policies.congestion.sender.terms import (
 
 
 @njit(cache=True)
+def suspect_meter(s: Sender) -> int:
+    """In the start, a round that loses more than random loss ever would has overrun a meter."""
+    if s.phase != STARTING or s.lost < 16 or 5 * s.lost < 4 * s.delivered:
+        return 0
+    s.suspect_loss = ONE * s.lost // (s.lost + s.delivered)
+    s.ceiling = max(s.rate * 9 // 10, MIN_RATE)
+    s.loss = 0
+    return 1
+
+
+@njit(cache=True)
 def watch_loss(s: Sender, ack: Ack) -> int:
     """Hold the rate under a meter, which drops without queueing.
 

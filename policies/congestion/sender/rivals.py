@@ -22,7 +22,13 @@ def weigh_rivals(s: Sender, ack: Ack, drained: int) -> int:
     """
     competing = s.rivalry >= RIVALRY
     moved = abs(drained - s.drained) > (s.jitter // 2 + 1000 if competing else 2 * s.jitter + 2500)
-    if moved and drained > s.floor + margin(s):
+    # A rival's queue is never gone, and its lowest point does not repeat.
+    emptied = s.least < s.floor + margin(s) and abs(s.least - s.last_least) < 2500
+    s.last_least = s.least
+    s.least = SCALE
+    if emptied and s.rivalry:
+        s.rivalry = 0
+    elif moved and drained > s.floor + margin(s) and not emptied:
         s.rivalry = min(s.rivalry + 1, RIVALRY + 2)
     elif s.rivalry:
         s.rivalry -= 1

@@ -11,7 +11,7 @@ from policies.congestion.sender.estimates import (
     margin,
     path_jitter,
 )
-from policies.congestion.sender.losses import watch_loss
+from policies.congestion.sender.losses import suspect_meter, watch_loss
 from policies.congestion.sender.rivals import compete, weigh_rivals
 from policies.congestion.sender.terms import (
     CRUISING,
@@ -54,6 +54,8 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
         s.rtt_sum += ack.rtt
         s.samples += 1
         s.unqueued += 1 if ack.rtt < s.base + s.base * 3 // 16 - s.jitter else 0
+    if ack.rtt > 0:
+        s.least = min(s.least, ack.rtt)
     # A silence that held packets up is probably a handover, so the path may be new.
     silence = min(ack.now - s.heard, ack.rtt - s.rtt)
     s.heard = ack.now
@@ -82,7 +84,7 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
 
 @njit(cache=True)
 def begin(s: Sender, p: Policy, ack: Ack) -> int:
-    s.base = s.low = s.floor = s.drained = s.rtt = ack.rtt
+    s.base = s.low = s.least = s.floor = s.drained = s.rtt = ack.rtt
     s.jitter = ack.rtt // 32
     s.rate = max(5 * SCALE // ack.rtt, MIN_RATE)
     s.hint = ack.hint
@@ -106,15 +108,17 @@ def next_round(s: Sender, ack: Ack) -> int:
 def end_round(s: Sender, p: Policy, ack: Ack) -> int:
     """Update the estimates, and look up the next action."""
     estimate(s, ack)
+    metered = suspect_meter(s)
     next_round(s, ack)
     watch_loss(s, ack)
     if s.phase == STARTING:
         s.flat = 0 if s.rate > s.peak * 5 // 4 else s.flat + 1
         s.peak = s.rate if s.flat == 0 else s.peak
-        if s.flat < 4 and s.rtt < s.base * 3 // 2 and s.loss < 350 * ONE:
+        if not metered and s.flat < 4 and s.rtt < s.base * 3 // 2 and s.loss < 350 * ONE:
             return pace(s, p)
         s.phase = CRUISING
         s.action = STEADY
+        s.raises = -metered
         set_tick(s, ack)
     if s.rivalry >= RIVALRY:
         return pace(s, p)

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from policies.congestion import sender
 from policies.congestion.links import draw_episodes
+from policies.congestion.sender.terms import RIVALRY
 from policies.congestion.simulator import Flow, Link, Simulation
 from policies.congestion.tables import load_table
 from policies.congestion.training import score
@@ -66,6 +66,17 @@ def test_a_hint_finds_the_new_path_within_a_few_round_trips():
     assert np.median([base_ms(False, seed) for seed in range(5)]) < 23
 
 
+@pytest.mark.parametrize("seed", [84, 101, 645])
+def test_flows_that_took_each_other_for_cubic_stop_competing(seed):
+    starts = 2 * np.arange(4) + np.random.default_rng(seed).uniform(0, 1, 4)
+    flows = [Flow("qlcc", start) for start in starts]
+    assert run(Link(10e6, queue_packets=1000), flows, 40, seed).outcome(30).delay_ms < 20
+
+
+def test_the_start_ends_as_soon_as_it_overruns_a_meter():
+    assert run(Link(1e9, 0.08, meter_bps=1e6), duration_s=5).outcome().loss < 0.2
+
+
 def test_holds_its_own_beside_cubic():
     runs = [run(Link(), [Flow(), Flow("cubic")], 60, seed) for seed in range(5)]
     assert 0.3 < np.mean([each.outcome(10).first_share for each in runs]) < 0.6
@@ -75,7 +86,7 @@ def test_holds_its_own_beside_cubic():
 def test_stops_competing_once_cubic_has_left(seed):
     flows = [Flow(), Flow(), Flow("cubic", stop_s=20)]
     simulation = Simulation(Link(), flows, 60, seed=seed).run(20)
-    assert simulation.flows["sender"]["rivalry"].max() >= sender.RIVALRY
+    assert simulation.flows["sender"]["rivalry"].max() >= RIVALRY
     assert simulation.run().outcome(35).delay_ms < 20
 
 

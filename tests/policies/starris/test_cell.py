@@ -80,7 +80,7 @@ def test_the_surface_is_what_brings_service_indoors():
     for window in range(20):
         assert min(on.step(window).min(), learned.step(window).min()) > 4
         assert 0 < off.step(window).min() < 0.5
-        assert on.unmet_users == 0 < off.unmet_users
+        assert on.unmet_users.sum() == 0 < off.unmet_users.sum()
 
 
 @pytest.mark.parametrize(
