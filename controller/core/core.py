@@ -25,8 +25,9 @@ from skyslice.record.rows import EventRow, Row
 from skyslice.scenario import Scenario
 
 SLICING, CHAINING = "[slicing]", "[chaining]"
-#: Overlays and chains move to a second's links this long before it starts: within the overlap.
-LEAD_S = 0.6
+#: Overlays and chains move to a second's links this long before it starts: within the overlap,
+#: or where there is none, about the time that the move takes.
+LEAD_S, NO_OVERLAP_LEAD_S = 0.6, 0.15
 #: While the links stay the same, overlays take their labels and detours for this long at a time.
 RENEW_S = 30
 
@@ -116,7 +117,8 @@ class Core:
         elif self._repair_later:
             self._base.repair()
         self._trouble, self._repair_later = trouble, changed
-        second = max(0, math.floor(now + LEAD_S))
+        lead_s = LEAD_S if self.network.plan.overlaps else NO_OVERLAP_LEAD_S
+        second = max(0, math.floor(now + lead_s))
         if changed or second != self._second:
             self._second = second
             self._look(now, second)

@@ -44,7 +44,9 @@ class Installer:
     """Does no I/O: messages gather in each switch's `out`, and `touched` says where."""
 
     def __init__(self, network: Network) -> None:
-        self.switches = [SwitchState() for _ in range(network.nodes)]
+        #: Where handovers have no overlap, an entry that ends early or late loses packets.
+        self._punctual = () if network.plan.overlaps else range(network.satellites, network.nodes)
+        self.switches = [SwitchState(node in self._punctual) for node in range(network.nodes)]
         self.touched: set[int] = set()
         self.missed_deadlines = 0
         self._routes: Sequence[Route] = ()
@@ -95,6 +97,9 @@ class Installer:
             self._era = era
             self._enter(list(self._entries), list(self._entries), now)
         self._drain(now)
+        for node in self._punctual:
+            self.switches[node].retime(now)
+            self.touched.add(node)
 
     def ask(self, nodes: Iterable[int]) -> None:
         """Send these switches a barrier, with the next number."""

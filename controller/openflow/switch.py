@@ -1,5 +1,6 @@
 """One switch's rules and groups: what is wanted, what it has, and the messages between the two."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -10,6 +11,8 @@ from controller.openflow.pipeline import Table
 
 #: A rule expires up to 100 ms late, and takes about as long to reach its switch.
 _EXPIRY_LAG_S = 0.15
+#: A rule that is sent within this of the right part of a second expires on time.
+_ON_TIME_S = 0.05
 _delete_group = Template(
     "I", lambda group: parser.OFPGroupMod(PROTOCOL, ofp.OFPGC_DELETE, 0, group)
 ).pack
@@ -36,7 +39,10 @@ class Contents:
 class SwitchState:
     """Wanting is counted, so routes can share a rule. Messages gather in `out` once it is known."""
 
-    def __init__(self) -> None:
+    def __init__(self, punctual: bool = False) -> None:
+        self._punctual = punctual
+        #: If it is to be punctual, the cookies of rules whose timeouts were rounded.
+        self._untimely: set[int] = set()
         self.out: list[bytes] = []
         #: Whether it is connected, and its contents have been read.
         self.known = False
@@ -109,6 +115,13 @@ class SwitchState:
         for group in [] if only_entries else list(self._has_groups.keys() - self.groups.keys()):
             self._delete_group(group)
 
+    def retime(self, now: float) -> None:
+        """Send rules again at the moment when a whole number of seconds ends them on time."""
+        if self._untimely and _is_on_time(now):
+            cookies, self._untimely = self._untimely, set()
+            for cookie in cookies & self.rules.keys() & self._has.keys():
+                self._add(self.rules[cookie], now)
+
     def forget(self) -> None:
         """The connection is gone, and with it all certainty."""
         self.known, self._changed = False, None
@@ -125,6 +138,8 @@ class SwitchState:
             timeout_s = min(round(rule.until_s - now - _EXPIRY_LAG_S), 0xFFFF)
             if timeout_s < 1:
                 return
+            if self._punctual and not _is_on_time(now):
+                self._untimely.add(rule.cookie)
         self._has[rule.cookie] = rule.shape.table
         self._send(rule.cookie, rule.add(timeout_s))
         if self._found_entries and rule.shape.table in ENTRY_TABLES:
@@ -153,6 +168,10 @@ class SwitchState:
         self.out.append(message)
         if self._changed is not None:
             self._changed.add(key)
+
+
+def _is_on_time(now: float) -> bool:
+    return abs(math.remainder(now + _EXPIRY_LAG_S, 1)) <= _ON_TIME_S
 
 
 def _merged(read: Mapping[int, V], believed: Mapping[int, V], changed: set[int]) -> dict[int, V]:

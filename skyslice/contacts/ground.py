@@ -27,6 +27,8 @@ class GroundScheduler:
         self._ports = {True: range(1, antennas + 1), False: beams}
         self._outage_s = settings.outage_ms / 1000
         self._guard_s = settings.overlap_s / 2 if antennas > 1 and not self._outage_s else 0.0
+        #: Whether the scenario makes links early enough that a route's time need not be exact.
+        self.overlaps = self._guard_s >= SAFE_GUARD_S
         self._passes = Passes(sky, self._guard_s, self._outage_s)
         self._slots = [
             [Slot(station, number) for number in range(max(1, antennas - 1))]
@@ -96,7 +98,7 @@ class GroundScheduler:
 
     def _hand_over(self, old: Contact, new: Contact, now: int) -> None:
         had_room = old.end_s == now and self._is_safe(old, now) and self._is_safe(new, now)
-        overlapped = had_room and self._guard_s >= SAFE_GUARD_S
+        overlapped = had_room and self.overlaps
         self._handovers.append(Handover(old.end_s, now, new.b, old.a, new.a, overlapped, had_room))
 
     def _release(self, slot: Slot) -> None:

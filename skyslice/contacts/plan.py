@@ -44,6 +44,7 @@ class ContactPlan:
         self.ports = [[*range(1, count + 1), *beams] for count in lasers]
         self.ports += [list(range(1, antennas + 1)) for _ in sky.stations]
         self._ground = GroundScheduler(sky, settings, antennas, beams)
+        self.overlaps = self._ground.overlaps
         self._lasers = WindowFinder(
             lambda times: sky.constellation.link_margin(sky.orbits(times)), sky.time_scale
         )

@@ -172,10 +172,10 @@ class Switch:
 class Model:
     """The real core and session, with switches that lag by random amounts."""
 
-    def __init__(self, network, random, most_lag_s=0.2):
+    def __init__(self, network, random, most_lag_s=0.2, now=-2.0):
         self.network, self.random, self.most_lag_s = network, random, most_lag_s
         self.switches = [Switch() for _ in range(network.nodes)]
-        self.now, self.cut, self.peers, self.session = -2.0, set(), {}, None
+        self.now, self.cut, self.peers, self.session = now, set(), {}, None
         #: Switches whose control channels pass nothing, and those of them hung up on.
         self.deaf, self._hung_up = set(), set()
         self.flying, self.landed = [], []

@@ -51,7 +51,7 @@ class Fitful(Restless):
         return Routing([[] for _ in routing.paths]) if self.rests else routing
 
 
-def model(seed, slices=None, **keys):
+def model(seed, slices=None, run_from_s=-2.0, **keys):
     slices = slices or [
         {"name": "base"},
         {"name": "restless", "routing": f"{__name__}:Restless"},
@@ -67,8 +67,8 @@ def model(seed, slices=None, **keys):
         "slicing": {"allocator": "static"},
         "slices": slices,
     }
-    made = Model(Network(parse_scenario(table | keys)), random.Random(seed))
-    made.run(2)
+    made = Model(Network(parse_scenario(table | keys)), random.Random(seed), now=run_from_s)
+    made.run(-run_from_s)
     return made
 
 
@@ -104,6 +104,19 @@ def test_no_loop_and_no_black_hole_through_handovers_and_migrations(seed):
     assert len(handovers) >= 2
     assert all(each.overlapped for each in handovers)
     assert lost(packets) == []
+
+
+@pytest.mark.parametrize("started_s", [-2.0, -1.75, -1.5, -1.25])
+def test_an_outage_is_no_longer_than_asked_whenever_its_rules_were_sent(started_s):
+    made = model(0, [{"name": "base"}], handover={"outage_ms": 300}, run_from_s=started_s)
+    made.most_lag_s = 0.05
+    handover = made.network.plan.handovers(3, 30)[0]
+    station = handover.station - 48
+    made.run(handover.t_s + 2 - made.now, lambda: made.send((station + 1) % 3, station, 0))
+    sent_s = [packet["sent"][0] - handover.t_s for packet in lost(made.landed)]
+    near_s = [t_s for t_s in sent_s if abs(t_s) < 1]
+    # Those that are on their way as the link goes are lost too.
+    assert -0.25 < min(near_s) < max(near_s) < 0.3
 
 
 def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
