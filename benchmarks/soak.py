@@ -16,6 +16,7 @@ from skyslice.paths import shortest_trees
 from skyslice.record.summary import summarise
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
+from skyslice.tables import write_csv
 
 SAMPLES = 30
 
@@ -38,8 +39,10 @@ def run(options: Options) -> Figures:
     # The first samples are left out: buffers and the minute of routes ahead are still filling.
     _, early, *_, late = (np.median(part, axis=0) for part in np.array_split(measured, 6))
     names = "controller_memory", "controller_descriptors", "memory", "descriptors", "rules"
-    outages = _outages(live.emulation.network, folder)
-    outages_s = [seconds for seconds, _ in outages]
+    outages = sorted(_outages(live.emulation.network, folder), reverse=True)
+    with (options.out / "outages.csv").open("w", encoding="utf-8") as stream:
+        write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
+    outages_s = [seconds for seconds, *_ in outages]
     kept = "handovers", "faults", "handover_lost_packets", "openflow_errors", "overloaded_share"
     return {
         **{key: summary[key] for key in kept},
@@ -47,21 +50,11 @@ def run(options: Options) -> Figures:
         "outages": len(outages_s),
         "outages_over_a_second": sum(each > 1 for each in outages_s),
         "longest_unreachable_s": max(outages_s, default=0),
-        # Rain can leave a link too slow for the lowest priority, and a deaf switch cannot be told.
-        **{
-            f"longest_unreachable_without_{name}_s": max(
-                (seconds for seconds, during in outages if not during & kinds), default=0
-            )
-            for name, kinds in (("rain", {"rain"}), ("rain_or_control", {"rain", "control"}))
-        },
     }
 
 
-def _outages(network: Network, folder: Path) -> list[tuple[float, set[str]]]:
-    """For each run of a pair's lost probes in a slice, its longest stretch that had a way.
-
-    With it come the faults that held meanwhile: rain at either end, or any control channel cut.
-    """
+def _outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
+    """For each run of a pair's lost probes in a slice, its longest stretch that had a way."""
     events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
     probes = query(
         folder,
@@ -69,12 +62,12 @@ def _outages(network: Network, folder: Path) -> list[tuple[float, set[str]]]:
         "ORDER BY source, destination, slice, t_s",
     )
     runs = [
-        (source, destination, [probe[-1] for probe in group])
-        for (source, destination, _, lost), group in groupby(probes, lambda probe: probe[:4])
+        (source, destination, name, [probe[-1] for probe in group])
+        for (source, destination, name, lost), group in groupby(probes, lambda probe: probe[:4])
         if lost
     ]
     moments = sorted({t_s for *_, times in runs for t_s in times})
-    faults, delays_s, troubled = Faults(network), {}, {}
+    faults, delays_s = Faults(network), {}
     for t_s in moments:
         while events and events[0][0] <= t_s:
             at_s, what, nodes, kind = events.pop(0)
@@ -82,15 +75,12 @@ def _outages(network: Network, folder: Path) -> list[tuple[float, set[str]]]:
             (faults.start if what == "fault" else faults.heal)(fault, at_s)
         graph = network.graph_of(faults.working(network.plan.routable(t_s, t_s)), t_s)
         delays_s[t_s] = shortest_trees(graph, network.station_nodes).delay_s
-        troubled[t_s] = faults.nodes("rain"), faults.nodes("control")
     interval_s = network.scenario.probes.path_interval_ms / 1000 * len(network.scenario.slices)
     found = []
-    for source, destination, times in runs:
+    for source, destination, name, times in runs:
         pair = network.station_index(source, "probe"), network.node(destination, "probe")
         stretches = groupby(np.isfinite(delays_s[t_s][pair]) for t_s in times)
         longest = max((len(list(stretch)) for way, stretch in stretches if way), default=0)
-        ends = {network.satellites + pair[0], pair[1]}
-        during = {"rain" for t_s in times if ends & troubled[t_s][0]}
-        during |= {"control" for t_s in times if troubled[t_s][1]}
-        found.append((interval_s * longest, during))
+        if longest:
+            found.append((interval_s * longest, times[0], source, destination, name))
     return found

@@ -58,7 +58,7 @@ SENDER = integers(
     # The round being measured.
     "phase round_start sample_from rtt_sum samples unqueued squares delivered lost limited "
     # Estimates of the path.
-    "rate rtt slope jitter base low loss trend batch trim "
+    "rate best rtt smooth slope jitter base low loss trend batch trim "
     # Draining the queue, to measure the base again.
     "tick on_tick heard hint forced high peak flat "
     # Telling a meter from random loss.

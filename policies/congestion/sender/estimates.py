@@ -43,6 +43,9 @@ def estimate(s: Sender, ack: Ack) -> int:
     s.slope = rtt - s.rtt
     s.rtt = rtt
     s.low = min(s.low, rtt)
+    s.smooth += (rtt - s.smooth) // 4
+    if s.rate > s.best or s.smooth > s.base * 13 // 10 or s.limited or s.ceiling:
+        s.best = s.rate
     # The base falls slowly, so that under jitter it stays near the typical empty round trip.
     s.base += min(rtt - s.base, 0) // (3 if rough else 12)
     s.base = min(s.base, rtt + rtt // 4 + 2 * s.jitter)
@@ -74,6 +77,16 @@ def is_rough(s: Sender) -> int:
 
 
 @njit(cache=True)
+def has_sagged(s: Sender) -> int:
+    """Whether the rate has fallen with no queue to show for it.
+
+    A base that is a little too short shrinks the window in every round, even on an idle link. In
+    a small window such a fall is only noise.
+    """
+    return s.best * s.base > 24 * SCALE and s.rate < s.best * 17 // 20
+
+
+@njit(cache=True)
 def headroom(s: Sender) -> int:
     """The queue that keeps a flickering link busy.
 
@@ -86,6 +99,6 @@ def headroom(s: Sender) -> int:
 
 
 @njit(cache=True)
-def margin(s: Sender) -> int:
+def margin(s: Sender, jitter: int) -> int:
     """The most that two drains on one empty path are likely to differ by."""
-    return 3000 + s.floor // 32 + 3 * s.jitter
+    return 3000 + s.floor // 32 + 3 * jitter

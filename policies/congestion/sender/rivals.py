@@ -2,7 +2,7 @@
 
 from numba import njit
 
-from policies.congestion.sender.estimates import margin
+from policies.congestion.sender.estimates import margin, path_jitter
 from policies.congestion.sender.terms import (
     CRUISING,
     MIN_WINDOW,
@@ -21,14 +21,16 @@ def weigh_rivals(s: Sender, ack: Ack, drained: int) -> int:
     Only drains on the clock count, because other QLCC flows are draining then too.
     """
     competing = s.rivalry >= RIVALRY
-    moved = abs(drained - s.drained) > (s.jitter // 2 + 1000 if competing else 2 * s.jitter + 2500)
-    # A rival's queue is never gone, and its lowest point does not repeat.
-    emptied = s.least < s.floor + margin(s) and abs(s.least - s.last_least) < 2500
+    jitter = path_jitter(s)
+    moved = abs(drained - s.drained) > (jitter // 2 + 1000 if competing else 2 * jitter + 2500)
+    near_floor = s.floor + margin(s, jitter)
+    # A rival's queue is never gone. If it has been in two periods running, the others are QLCC.
+    emptied = max(s.least, s.last_least) < s.floor + 4000
     s.last_least = s.least
     s.least = SCALE
     if emptied and s.rivalry:
         s.rivalry = 0
-    elif moved and drained > s.floor + margin(s) and not emptied:
+    elif moved and drained > near_floor and not emptied:
         s.rivalry = min(s.rivalry + 1, RIVALRY + 2)
     elif s.rivalry:
         s.rivalry -= 1

@@ -5,6 +5,7 @@ from numba import njit
 from policies.congestion.layout import GAINS, MOST_EDGES
 from policies.congestion.sender.estimates import (
     estimate,
+    has_sagged,
     headroom,
     is_rough,
     is_small,
@@ -32,7 +33,7 @@ from policies.congestion.sender.terms import (
 #: In thousandths of a packet. Every flow adds the same, which is worth more to a slow one, so
 #: shares converge.
 SHARE = 1050
-START_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 750, 1150
+START_GAIN, RECOVERY_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 1350, 750, 1150
 SILENCE_US = 12_000
 #: The action for rounds in which the table is not asked.
 STEADY = GAINS.index(1120)
@@ -161,7 +162,7 @@ def pace(s: Sender, p: Policy) -> int:
         horizon -= horizon // 20
     if s.phase == DRAINING:
         # Judge by the floor too, in case the base includes a queue.
-        window = rate * min(horizon, s.floor + margin(s)) // (SCALE // DRAIN_GAIN)
+        window = rate * min(horizon, s.floor + margin(s, s.jitter)) // (SCALE // DRAIN_GAIN)
         window = max(window - ONE, window * 2 // 3)
     elif s.rivalry >= RIVALRY:
         window = s.rival_window
@@ -169,6 +170,8 @@ def pace(s: Sender, p: Policy) -> int:
         s.ceiling = s.suspect_loss = 0
     else:
         gain = START_GAIN if s.phase == STARTING else p.gains[s.action]
+        if has_sagged(s):
+            gain = max(gain, RECOVERY_GAIN)
         window = rate * gain // ONE * horizon // (SCALE // ONE) + SHARE
     # Packets that wait for the rest of their acknowledgement, or of the next burst, fill no link.
     held = max(s.batch - 1500, 500) + max(s.rate // 2000 - 500, 0)

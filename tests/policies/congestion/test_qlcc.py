@@ -73,6 +73,12 @@ def test_flows_that_took_each_other_for_cubic_stop_competing(seed):
     assert run(Link(10e6, queue_packets=1000), flows, 40, seed).outcome(30).delay_ms < 20
 
 
+def test_flows_with_large_windows_do_not_sag_away_from_their_shares():
+    flows = [Flow("qlcc", 3 * index) for index in range(3)]
+    runs = [run(Link(40e6, 0.02, 1000), flows, 40, seed) for seed in range(5)]
+    assert np.mean([each.outcome(15).jain for each in runs]) > 0.8
+
+
 def test_the_start_ends_as_soon_as_it_overruns_a_meter():
     assert run(Link(1e9, 0.08, meter_bps=1e6), duration_s=5).outcome().loss < 0.2
 

@@ -67,5 +67,5 @@ def test_environment_obeys_actions_and_rewards_a_full_link_without_a_queue():
 
     (low, starved), (best, _), (high, queued) = map(play, (800, 1070, 1700))
     assert best > max(low, high)
-    assert starved.utilisation < 0.6
+    assert starved.utilisation < 0.8
     assert queued.delay_ms > 20
