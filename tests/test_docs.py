@@ -19,20 +19,50 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"```(?:{language})\n(.*?)```", page.read_text(), re.DOTALL)
+    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(pages):
+    text = "\n".join(block for page in pages for block in blocks(page, "sh|console"))
+    lines = re.findall(r"^(?:\$ )?skyslice (.*)", text.replace("\\\n", " "), re.MULTILINE)
+    split = (shlex.split(line, comments=True) for line in lines)
+    return [list(takewhile(lambda word: word not in "|&>", words)) for words in split]
 
 
 def test_every_command_is_one_that_the_command_line_takes():
-    text = "\n".join(block for page in PAGES for block in blocks(page, "sh|console"))
-    lines = re.findall(r"^(?:\$ )?skyslice (.*)", text.replace("\\\n", " "), re.MULTILINE)
-    assert len(lines) > 20
-    root = typer.main.get_command(build_app())
-    for line in lines:
-        words = list(takewhile(lambda word: word not in "|&>", shlex.split(line, comments=True)))
+    found, root = commands(PAGES), typer.main.get_command(build_app())
+    assert len(found) > 20
+    for words in found:
         command = root
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        command.make_context(line, words)
+        command.make_context("skyslice", words)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        words
+        for words in commands(PAGES)
+        # The others take long, need a live run, or name a file of the reader's own.
+        if words[0] in ("check", "paths", "chain", "starris")
+        and not re.search(r"my\.|mine|\.npz|\.safetensors", " ".join(words))
+    ],
+    ids=" ".join,
+)
+def test_a_quick_command_works(skyslice, tmp_path, words):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "secure.toml").write_text(blocks(ROOT / "docs" / "chaining.md", "toml")[0])
+    done = skyslice(*words)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", ["slicing", "routing", "starris", "chaining", "own-controller"])
+def test_a_pages_python_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = blocks(ROOT / "docs" / f"{name}.md", "python")
+    assert found
+    exec("\n".join(found), {"__name__": "page"})
 
 
 @pytest.mark.parametrize("name", ["scenario", "faults"])
