@@ -78,6 +78,8 @@ class Route:
     slice: int | None = None
     #: Numbers the base's stretches of time. A route only takes the place of one of its own period.
     period: int = 0
+    #: In the base, the tree's steps toward the destination, as (node, next node).
+    steps: tuple[tuple[int, int], ...] = ()
 
 
 class Instance(NamedTuple):

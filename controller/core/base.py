@@ -178,7 +178,9 @@ class BaseRoutes:
         entries = tuple(Entry(each.b, label, each.b_port, until_s) for each, until_s in choices)
         used = [wiring.links[node][then] for node, then in branches.items()]
         used += [contact for contact, _ in choices]
-        route = Route(destination, hops, entries, period=(start_s + destination) // self._refresh_s)
+        period = (start_s + destination) // self._refresh_s
+        ways = *branches.items(), *((each.b, each.a) for each, _ in choices)
+        route = Route(destination, hops, entries, period=period, steps=ways)
         return [_Tree(start_s, end_s, route, contacts, frozenset(used), avoided, self._now)]
 
 

@@ -153,7 +153,8 @@ class Core:
         network, seen = self.network, self.observation
         if self._overlays or self._chains.ends:
             contacts = network.plan.routable(second, second + 1)
-            if unusable := self.health.unusable(contacts):
+            # A station's own satellite cannot be done without, so routes wait for it instead.
+            if unusable := self.health.unusable(contacts, spare_serving=True):
                 contacts = [each for each in contacts if each not in unusable]
             if contacts != self._wiring.contacts or second >= self._wiring.until_s:
                 until_s = second + RENEW_S

@@ -51,13 +51,13 @@ class Health:
             if neighbour not in self.silent and (neighbour, each.port(neighbour)) not in dark
         )
 
-    def unusable(self, contacts: list[Contact]) -> frozenset[Contact]:
-        """Those that a new route should not take."""
+    def unusable(self, contacts: list[Contact], spare_serving: bool = False) -> frozenset[Contact]:
+        """Those that a new route should not take. Stations' own satellites may be spared."""
         if not self.failed and not self.silent:
             return frozenset()
         # A station needs no new rule to be reached, unless it also relays.
         relays, satellites = self._network.scenario.ground.relays, self._network.satellites
         silent = {node for node in self.silent if relays or node < satellites}
-        # A station's own satellite cannot be done without. Routes that need it wait for it instead.
-        silent -= {each.a for each in contacts if each.b >= satellites} - self.dead
+        if spare_serving:
+            silent -= {each.a for each in contacts if each.b >= satellites} - self.dead
         return frozenset(c for c in contacts if c in self.failed or c.a in silent or c.b in silent)

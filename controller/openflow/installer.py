@@ -2,13 +2,12 @@
 
 A change goes in steps: the new hops; a barrier on each of their switches; the new entries in place
 of the old; a barrier on their stations; time to drain; and only then are the old hops deleted.
-Each period of a destination's base, and each pair's overlay, changes apart, so a switch that does
-not answer holds up only the routes that need it.
+A switch that does not answer holds up only the stations whose new way leads through it.
 """
 
 import math
 from collections import Counter, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -26,6 +25,8 @@ DRAIN_S = 2.0
 DEADLINE_S = 2.0
 #: How long a slice's old route serves while its successor waits: less than its labels rest.
 PATIENCE_S = 45.0
+#: After this long, stations whose own ways are ready do not wait for the rest of a tree.
+_HASTE_S = 0.2
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
 
@@ -38,6 +39,8 @@ class _Change:
     removed: list[Route] = field(default_factory=list)
     #: Set once it has gone out, as working out a large one takes seconds.
     deadline_s: float | None = None
+    #: The switches that it lacked when some of its stations went ahead.
+    lacking: set[int] | None = None
 
 
 class Installer:
@@ -85,6 +88,8 @@ class Installer:
             is_base = place[0] is None
             if self._is_confirmed(change, is_base, plan.dead):
                 done.append(self._changes.pop(place))
+            elif is_base and change.removed and now > change.began_s + _HASTE_S:
+                self._enter_in_part(change, plan.dead, now)
             elif not is_base and change.removed and now > change.began_s + PATIENCE_S:
                 done.append(_Change(now, removed=change.removed))
                 change.removed = []
@@ -93,7 +98,8 @@ class Installer:
             self._enter([route for change in done for route in change.added], removed, now)
             self.ask(e.node for route in removed for e in route.entries if now < e.until_s)
             self._draining.extend((now + DRAIN_S, route, self._number, now) for route in removed)
-        if (era := max(0, math.floor(now / pipeline.ERA_S))) != self._era:
+        era = max(0, math.floor(now / pipeline.ERA_S))
+        if era != self._era and self._entries.keys().isdisjoint(self._waiting()):
             self._era = era
             self._enter(list(self._entries), list(self._entries), now)
         self._drain(now)
@@ -127,7 +133,7 @@ class Installer:
         for route in self._routes:
             if route not in new:
                 change = self._change(route, now)
-                if change.added.pop(route, None):  # It was never entered.
+                if change.added.pop(route, None) and route not in self._entries:
                     self._draining.append((now + DRAIN_S, route, 0, now))
                 else:
                     change.removed.append(route)
@@ -137,7 +143,24 @@ class Installer:
     def _change(self, route: Route, now: float) -> _Change:
         source = None if route.slice is None else route.entries[0].node
         place = route.slice, source, route.destination, route.period
-        return self._changes.setdefault(place, _Change(now))
+        change = self._changes.setdefault(place, _Change(now))
+        change.lacking = None
+        return change
+
+    def _waiting(self) -> Iterator[Route]:
+        return (route for change in self._changes.values() for route in change.added)
+
+    def _enter_in_part(self, change: _Change, dead: frozenset[int], now: float) -> None:
+        lacking = {
+            node
+            for number, nodes in change.added.values()
+            for node in nodes
+            if self._answered[node] < number and node not in dead
+        }
+        if lacking != change.lacking:
+            change.lacking = lacking
+            held = set().union(*(_leading_to(lacking, route) for route in change.added))
+            self._enter(list(change.added), change.removed, now, held)
 
     def _is_confirmed(self, change: _Change, is_base: bool, dead: frozenset[int]) -> bool:
         """A switch that is gone is waited for while an old route, or the base, can serve."""
@@ -188,16 +211,25 @@ class Installer:
                     self.switches[hop.node].unwant_group(pipeline.GROUPS + detour.label)
                     self._unwant((step.node, pipeline.detour_rule(step)) for step in detour.hops)
 
-    def _enter(self, added: list[Route], removed: list[Route], now: float) -> None:
-        old = [entry for route in removed for entry in self._entries.pop(route)]
-        new = []
+    def _enter(
+        self, added: list[Route], removed: list[Route], now: float, held: Container[int] = ()
+    ) -> None:
+        """Put the added routes' entries in place of the removed ones', except at `held` nodes."""
+        old, new = [], []
+        for route in dict.fromkeys((*removed, *added)):
+            entered = self._entries.pop(route, [])
+            old += [entry for entry in entered if entry[0] not in held]
+            if kept := [entry for entry in entered if entry[0] in held]:
+                self._entries[route] = kept
         for route in added:
-            self._entries[route] = [
+            rules = [
                 (entry.node, rule)
                 for entry in route.entries
+                if entry.node not in held
                 for rule in pipeline.entry_rules(route, entry, self._era)
             ]
-            new += self._entries[route]
+            self._entries.setdefault(route, []).extend(rules)
+            new += rules
         # The earliest entries have the highest priority, and must not be missing beside later ones.
         for node, rule in sorted(new, key=lambda entry: -entry[1].priority):
             self.switches[node].want(rule, now)
@@ -208,6 +240,14 @@ class Installer:
         for node, rule in rules:
             self.switches[node].unwant(rule)
             self.touched.add(node)
+
+
+def _leading_to(nodes: set[int], route: Route) -> set[int]:
+    """These nodes, and those whose way in a tree passes any of them."""
+    found = set(nodes)
+    while more := {node for node, then in route.steps if then in found} - found:
+        found |= more
+    return found
 
 
 def _release(users: Counter[Key], key: Key) -> bool:

@@ -220,6 +220,25 @@ def test_a_deaf_satellite_of_the_next_minute_does_not_hold_up_a_repair():
     assert lost(carry(made, 3)) == []
 
 
+def test_one_stations_deaf_satellite_does_not_hold_up_the_repair_of_other_pairs():
+    made = model(0, [{"name": "base"}], time_scale=1, handover={})
+    made.send(0, 1, 0)
+    made.run(0.5)
+    path = made.landed.pop()["trail"][1:-1]
+    deaf = serving(made, 2, 0)
+    assert deaf not in path
+    made.deaf = {deaf, path[1]}
+    made.cut = {(path[1],)}
+    made.run(6)
+    # It comes back with empty tables and cannot be told, so its neighbours' detours no longer act.
+    made.switches[path[1]], made.cut = Switch(), set()
+    made.run(3, lambda: (made.send(0, 1, 0), made.send(1, 0, 0)))
+    assert lost(made.landed) == []
+    made.deaf = set()
+    made.run(3)
+    assert lost(carry(made, 4)) == []
+
+
 def test_detours_carry_the_base_past_any_one_link_or_transit_satellite_without_a_controller():
     made = model(1, [{"name": "base"}], time_scale=1, handover={})
     made.session = None
