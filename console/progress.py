@@ -21,7 +21,7 @@ from skyslice.record.store import open_record
 #: Without a terminal, a line is printed this often.
 _LINE_S = 10
 _PHASES = {
-    "building": "Building the network",
+    "building": "Building the network (the first run also compiles)",
     "waiting": "Waiting for the controller",
     "connecting": "Waiting until every pair answers",
     "ending": "Waiting for the last packets",

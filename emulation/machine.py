@@ -49,10 +49,6 @@ def check_machine(network: Network) -> None:
     if (trial := subprocess.run([*isolation(), "true"], capture_output=True, text=True)).returncode:
         fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
         raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
-    if not os.access("/dev/net/tun", os.R_OK | os.W_OK):
-        raise InputError(
-            "Open vSwitch needs /dev/net/tun; load the tun module, or run it with sudo"
-        )
     if network.nodes > MAX_SWITCHES:
         raise InputError(
             f"the scenario needs {network.nodes} switches, and a live run may have {MAX_SWITCHES}; "

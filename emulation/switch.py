@@ -58,7 +58,7 @@ class OwnDaemonSwitch(Switch):
             ["set", "Open_vSwitch", ".", *(f"other_config:{option}" for option in options)],
             ["add-br", self.name],
             [
-                *("set", "Bridge", self.name, "datapath_type=netdev", "fail_mode=secure"),
+                *("set", "Bridge", self.name, "datapath_type=dummy", "fail_mode=secure"),
                 *("protocols=OpenFlow10,OpenFlow13", f"other_config:datapath-id={self.dpid}"),
                 "other_config:disable-in-band=true",
             ],
@@ -79,7 +79,8 @@ class OwnDaemonSwitch(Switch):
     def revive(self) -> None:
         """Start the switching daemon, with empty tables."""
         self.management_socket.unlink(missing_ok=True)
-        arguments = "unix:db.sock", "--disable-system", "--disable-system-route"
+        # The dummy datapath is the userspace one without its tap, which not every account may open.
+        arguments = "unix:db.sock", "--enable-dummy", "--disable-system", "--disable-system-route"
         self._spawn("ovs-vswitchd", *arguments, awaits=self.management_socket.name)
         # Its ports' sockets hold about 90 frames by default, and it does not count what they drop.
         self._sockets = borrow_packet_sockets(self._daemons[-1].pid)
