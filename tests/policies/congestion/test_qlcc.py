@@ -105,6 +105,6 @@ def test_works_far_from_the_training_links(rate_bps, delay_s):
     assert run(Link(rate_bps, delay_s), duration_s=40).outcome(15).utilisation > 0.8
 
 
-def test_is_about_as_good_as_the_hand_written_rule_on_unseen_links():
+def test_beats_the_hand_written_rule_on_unseen_links():
     episodes = draw_episodes(np.random.default_rng(2024), 12)
-    assert score(load_table("qlcc"), episodes) > score(load_table("threshold"), episodes) - 0.02
+    assert score(load_table("qlcc"), episodes) > score(load_table("threshold"), episodes)
