@@ -227,6 +227,7 @@ def test_random_faults_are_of_their_kinds_and_last_their_mean_duration(network):
 
 
 def test_policies_are_looked_for_in_the_python_path(measure, network, tmp_path):
+    sys.modules.pop("always_seven", None)
     (tmp_path / "policies-of-mine").mkdir()
     (tmp_path / "policies-of-mine" / "always_seven.py").write_text(
         "class Seven:\n"

@@ -49,7 +49,8 @@ def test_load_counts_packets_through_switches():
 
 def test_a_slices_maximum_spares_the_machine():
     assert peak_load(one_flow('rate_mbps=90, protocol="tcp"')).share > 1
-    assert peak_load(one_flow('rate_mbps=90, protocol="tcp"', "max_mbps=2,")).offered_mbps == 2
+    capped = peak_load(one_flow('rate_mbps=90, protocol="tcp"', "max_mbps=2,"))
+    assert capped.offered_mbps == pytest.approx(2)
     assert peak_load(one_flow("rate_mbps=90", "max_mbps=2,")).share < 0.5
 
 

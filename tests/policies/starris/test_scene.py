@@ -11,7 +11,7 @@ PLACES = np.array([[45, 2, 1.5], [56, -3, 1.5]])
 
 def faded(**settings):
     scene = Scene(SurfaceSettings(indoors=1, outdoors=1, elements=10, **settings))
-    return scene, scene.fade(np.random.default_rng(0), np.tile(PLACES, (4000, 1, 1)))
+    return scene, scene.fade(np.random.default_rng(0), np.tile(PLACES, (16_000, 1, 1)))
 
 
 def power_db(link):
