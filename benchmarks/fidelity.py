@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks.live_parts.runs import (
     default_shell,
     draw_until,
+    flooding,
     iperf,
     on_host,
     query,
@@ -30,7 +31,9 @@ from skyslice.paths import shortest_trees
 
 LINKS = 8
 #: The path must stay the same for the whole run, so that its geometry is known from outside.
-STEADY_S = 150
+STEADY_S = 170
+#: The UDP load beside which `ping` is timed a second time.
+LOAD_MBPS = 50
 PAYLOAD_BYTES = (200, 700, 1400)
 _UDP_HEADERS = 42
 POOL_BLOCKS = 2000
@@ -44,6 +47,8 @@ def run(options: Options) -> Figures:
     with ready_run(scenario, options.out) as live:
         network = live.emulation.network
         errors_ms = _ping_errors_ms(live, pings)
+        with flooding(live, "a-fast", "b-fast", LOAD_MBPS):
+            loaded_ms = _ping_errors_ms(live, pings // 2)
         meter_errors = [_meter_error(live, size, seconds) for size in PAYLOAD_BYTES]
         ends = on_host(live, "a-fast"), on_host(live, "b-fast"), "10.1.0.2"
         # The first seconds are slow start, on a path of a quarter of a second.
@@ -51,8 +56,11 @@ def run(options: Options) -> Figures:
         tcp_bps = np.mean([each["sum"]["bits_per_second"] for each in report["intervals"][4:-1]])
     stock_ms = _stock_round_trips_ms(network, pings)
     return {
+        "least_rtt_error_ms": min(errors_ms + loaded_ms),
         "idle_rtt_error_p50_ms": float(np.median(errors_ms)),
         "idle_rtt_error_p95_ms": float(np.quantile(errors_ms, 0.95)),
+        "loaded_rtt_error_p50_ms": float(np.median(loaded_ms)),
+        "loaded_rtt_error_p95_ms": float(np.quantile(loaded_ms, 0.95)),
         "stock_mininet_rtt_error_p50_ms": float(np.median(stock_ms)),
         "rtt_error_vs_stock_mininet": float(np.median(stock_ms) / np.median(errors_ms)),
         "meter_error_percent": 100 * max(meter_errors),
@@ -98,7 +106,9 @@ def _has_steady_path(network: Network) -> bool:
 
 
 def _ping_errors_ms(live: LiveRun, pings: int) -> list[float]:
-    network, origin_s = live.emulation.network, live.emulation.status.origin_unix_s or 0
+    """Signed: one below zero arrived faster than light."""
+    assert live.emulation.identity
+    network, origin_s = live.emulation.network, live.emulation.identity.zero_unix_s()
     # Above 100 ms ping prints whole milliseconds, except in its closing line: so one at a time.
     script = f"for _ in $(seq {pings}); do ping -D -c 1 b-fast; done"
     output = subprocess.check_output([*on_host(live, "a-fast"), "sh", "-c", script], text=True)
@@ -106,9 +116,9 @@ def _ping_errors_ms(live: LiveRun, pings: int) -> list[float]:
     for unix_s, rtt_ms in re.findall(r"\[([\d.]+)\].*?= ([\d.]+)/", output, re.DOTALL):
         t_s = float(unix_s) - origin_s - float(rtt_ms) / 2000
         geometric_ms = 2000 * network.graph(t_s).path_delay_s(_path(network, t_s))
-        errors_ms.append(abs(float(rtt_ms) - geometric_ms))
+        errors_ms.append(float(rtt_ms) - geometric_ms)
     if len(errors_ms) < pings:
-        raise RunError(f"{pings - len(errors_ms)} pings were lost on an idle network")
+        raise RunError(f"{pings - len(errors_ms)} pings were lost on a path with room for them")
     return errors_ms
 
 

@@ -13,7 +13,7 @@ from benchmarks.scale_parts.inputs import ANTENNAS, SHELL, draw_cities, network_
 from emulation.machine import check_machine, isolation
 from skyslice.errors import RunError
 from skyslice.network import Network
-from skyslice.record.store import SCENARIO_FILE
+from skyslice.record.folder import SCENARIO_FILE
 from skyslice.scenario import load_scenario
 
 #: Seconds for the controller to take the switches before the clock starts, and then to run for.

@@ -4,15 +4,20 @@ import importlib
 import pkgutil
 import sys
 from types import ModuleType
-
-import typer
+from typing import TYPE_CHECKING
 
 from console import commands
+from console.interrupts import quiet_interrupts
 from skyslice.errors import InputError, RunError
 
+if TYPE_CHECKING:
+    import typer
 
-def build_app(package: ModuleType = commands) -> typer.Typer:
+
+def build_app(package: ModuleType = commands) -> "typer.Typer":
     """A command for each module of the package, and a group of commands for each subpackage."""
+    import typer
+
     about = "Slice and route a moving LEO constellation, on real packets."
     app = typer.Typer(
         help=about if package is commands else package.__doc__,
@@ -36,7 +41,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        build_app()(prog_name="skyslice")
+        with quiet_interrupts():
+            build_app()(prog_name="skyslice")
     except (InputError, RunError) as error:
         print(f"skyslice: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

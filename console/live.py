@@ -16,11 +16,9 @@ from emulation.machine import check_machine
 from emulation.relay import ControllerAddress
 from skyslice.corridor import for_live, run_length_s
 from skyslice.errors import InputError, RunError
-from skyslice.messages import Rows
 from skyslice.network import Network
-from skyslice.record.rows import EventRow, by_table
-from skyslice.record.store import SCENARIO_FILE, new_run_folder
-from skyslice.record.summary import write_summary
+from skyslice.record.folder import SCENARIO_FILE, new_run_folder, release_run_folder
+from skyslice.record.summary import finish_record
 
 MOST_RESTARTS = 3
 
@@ -83,9 +81,7 @@ class LiveRun:
             if emulation.status.ready_s is None or self.restarts >= MOST_RESTARTS:
                 controller.check()
             self.restarts += 1
-            event = EventRow(emulation.now(), "controller", "restarted", f"status {status}")
-            with suppress(OSError), emulation.connect() as run:
-                run.ask(Rows(by_table([event])))
+            emulation.note_controller("restarted", f"status {status}")
             controller.start()
         return self.emulation.running()
 
@@ -103,14 +99,17 @@ def live_run(
     apps: Sequence[str] = ("controller.app",),
     prompt: bool = False,
 ) -> Iterator[LiveRun]:
-    """Start a controller too, unless one's address is given. Leaving writes the summary."""
+    """Start a controller too, unless one's address is given.
+
+    Leaving writes the summary or, if the network was never ready, frees the folder for another run.
+    """
     # A controller that runs elsewhere works out the scenario's own corridor, not a wider one.
     network = for_live(network, None if controller else duration_s)
     duration_s = run_length_s(network, duration_s)
     network.plan.contacts(0, 0)  # Refuses a scenario that has no plan, before anything is made.
     check_machine(network)
     folder = new_run_folder(out, network.scenario)
-    live = None
+    live, has_failed = None, False
     try:
         with ExitStack() as stack:
             own = None if controller else stack.enter_context(Controller(folder, apps))
@@ -118,7 +117,11 @@ def live_run(
             assert address
             emulation = stack.enter_context(Emulation(network, folder, address, duration_s, prompt))
             yield (live := LiveRun(emulation, own))
+    except Exception:
+        has_failed = True
+        raise
     finally:
-        # A run that was stopped while it was being built has no record yet.
-        if live and live.emulation.status.phase != "building":
-            write_summary(folder)
+        if live and live.emulation.status.ready_s is not None:
+            finish_record(folder)
+        else:
+            release_run_folder(folder, keep_logs=has_failed)

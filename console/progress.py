@@ -3,7 +3,7 @@
 import signal
 import sqlite3
 import time
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from rich.text import Text
 from console.dashboard import serve_dashboard
 from console.live import LiveRun
 from console.notes import plain_console
+from console.results import present_results
+from skyslice.errors import RunError
 from skyslice.network import Network
 from skyslice.record.store import open_record
 
@@ -38,13 +40,31 @@ _RECENT_DELAY = """
 """
 
 
-def follow(run: LiveRun, prompt: bool = False) -> None:
+def attend(
+    starting: AbstractContextManager[LiveRun], prompt: bool = False, greeting: str = ""
+) -> Path:
+    """Follow a live run and present its results, even if it fails. Returns its folder."""
+    run = None
+    try:
+        with starting as run:
+            follow(run, prompt, greeting)
+    except RunError:
+        if run and run.emulation.status.ready_s is not None:
+            present_results(run.emulation.folder)
+        raise
+    present_results(run.emulation.folder)
+    return run.emulation.folder
+
+
+def follow(run: LiveRun, prompt: bool, greeting: str) -> None:
     """Until the run ends, or a signal asks that it should. At Mininet's prompt, show nothing."""
     console, emulation = plain_console(), run.emulation
     network, phase, line_s = emulation.network, "", 0.0
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
+    if greeting:
+        console.print(greeting)
     counts = f"{network.satellites} satellites, {len(network.stations)} stations"
     console.print(
         f"{counts}, {len(network.scenario.slices)} slices. Results go to {emulation.folder}"

@@ -1,23 +1,54 @@
 """What a user is shown after a run."""
 
-import json
 from pathlib import Path
 
+from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from console.caveats import caveats
 from console.notes import plain_console
 from console.progress_bar import progress_bar
 from console.report import write_report
 from console.verdicts import print_verdicts
+from skyslice.errors import InputError, RunError
+from skyslice.record.store import open_record
+from skyslice.record.summary import SUMMARY_FILE, read_summary, write_summary
+from skyslice.record.windows import pool_violations
 
 
 def present_results(folder: Path) -> None:
     """Print the summary and the verdicts, and write the report."""
-    console, path = plain_console(), folder / "summary.json"
-    if not path.exists():
+    console = plain_console()
+    if not (folder / "run.db").exists():
+        console.print("Stopped before anything was measured.")
         return
-    summary = json.loads(path.read_text())
+    summary = read_summary(folder)
+    _print_summary(console, summary)
+    _print_worst_pool(console, folder)
+    print_verdicts(console, folder)
+    if failed := summary.get("apps_failed"):
+        console.print(f"{failed} of the apps failed; what they printed is in {folder / 'apps'}")
+    for caveat in caveats(summary):
+        console.print(caveat)
+    with open_record(folder) as database:
+        query = "SELECT t_s, subject, detail FROM events WHERE kind = 'fallback' LIMIT 1"
+        for t_s, policy, detail in database.execute(query):
+            console.print(f"The first fallback was at {t_s:g} s: {policy} {detail}")
+    try:
+        if not (folder / SUMMARY_FILE).exists():
+            write_summary(folder, summary)
+        with progress_bar("Writing the report"):
+            write_report(folder, summary)
+    except InputError as error:
+        raise RunError(
+            f"{error}; once there is room, `skyslice report {folder}` writes the summary and the "
+            "report from run.db"
+        ) from None
+    console.print(f"Results are in {folder}; open report.html")
+
+
+def _print_summary(console: Console, summary: dict[str, float]) -> None:
     table = Table("figure", "value", box=None)
     slices: dict[str, dict[str, float]] = {}
     for key, value in summary.items():
@@ -34,21 +65,13 @@ def present_results(folder: Path) -> None:
         for figure, row in slices.items():
             table.add_row(figure, *(f"{row[name]:.4g}" if name in row else "–" for name in names))
         console.print("", table)
-    print_verdicts(console, folder)
-    if failed := summary.get("apps_failed"):
-        console.print(f"{failed} of the apps failed; what they printed is in {folder / 'apps'}")
-    if summary.get("load_beyond_machine"):
+
+
+def _print_worst_pool(console: Console, folder: Path) -> None:
+    with open_record(folder) as database:
+        violated = [each for each in pool_violations(database) if each.violated and not each.shadow]
+    if worst := max(violated, key=lambda each: each.rate, default=None):
         console.print(
-            f"The load was about {summary['planned_load_share']:.2g} times what this machine "
-            "carries with true delays."
+            f"\nThe worst pool was the {worst.direction} of {worst.station}, where {worst.slice} "
+            f"was short of blocks in {worst.violated} of {worst.windows} windows."
         )
-    if unwritten := summary.get("unwritten_rows"):
-        console.print(f"The disk was full for a while: run.db lacks {unwritten} rows.")
-    if share := summary.get("overloaded_share"):
-        console.print(
-            f"The machine fell behind in {share:.0%} of the run; "
-            "delays and losses then may be its own."
-        )
-    with progress_bar("Writing the report"):
-        write_report(folder, summary)
-    console.print(f"Results are in {folder}; open report.html")

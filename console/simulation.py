@@ -14,8 +14,9 @@ from emulation.twin.carrier import Trouble
 from emulation.twin.model import Twin
 from skyslice.control import Plan
 from skyslice.network import Network
-from skyslice.record.store import Recorder, new_run_folder
-from skyslice.record.summary import write_summary
+from skyslice.record.folder import new_run_folder, release_run_folder
+from skyslice.record.store import Recorder
+from skyslice.record.summary import finish_record
 
 #: The record is written each time this many rows have gathered.
 _BATCH_ROWS = 5_000
@@ -30,7 +31,10 @@ def simulate(
     engine: Engine = Engine.FLUID,
     watch: Watcher = lambda _: False,
 ) -> Path:
-    """Run for this many scenario seconds. Returns the folder, with its record and its summary."""
+    """Run for this many scenario seconds. Returns the folder, with its record and its summary.
+
+    A run that is stopped before its first step leaves the folder empty.
+    """
     scenario = network.scenario
     end_s = round(duration_s / scenario.time_scale, 9)
     if engine is Engine.PACKET:
@@ -40,17 +44,22 @@ def simulate(
     else:
         run = FluidRun(network, end_s)
     model, folder = run.twin if isinstance(run, FluidRun) else run, new_run_folder(out, scenario)
-    with closing(Recorder(folder, scenario, engine.value)) as recorder, _rare_collections():
-        recorder.note(ready_s=0.0)
-        while model.now < end_s and not watch(model.now * scenario.time_scale):
-            run.step()
-            if len(model.rows) > _BATCH_ROWS:
-                recorder.add(model.rows)
-                model.rows.clear()
-        figures = run.finish()
-        recorder.add(model.rows)
-        recorder.note(end_s=model.now, figures=figures)
-    write_summary(folder)
+    try:
+        with closing(Recorder(folder, scenario, engine.value)) as recorder, _rare_collections():
+            recorder.note(ready_s=0.0, stations=[each.name for each in network.stations])
+            while model.now < end_s and not watch(model.now * scenario.time_scale):
+                run.step()
+                if len(model.rows) > _BATCH_ROWS:
+                    recorder.add(model.rows)
+                    model.rows.clear()
+            figures = run.finish() if model.now else {}
+            recorder.add(model.rows)
+            recorder.note(end_s=model.now, figures=figures, complete=model.now >= end_s)
+    finally:
+        if not model.now:
+            release_run_folder(folder)
+    if model.now:
+        finish_record(folder)
     return folder
 
 

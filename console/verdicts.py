@@ -1,6 +1,5 @@
 """Shows a run's SLA verdicts, and turns a miss into the exit status."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,8 +29,9 @@ def check_has_sla(scenario: "Scenario") -> None:
 
 def exit_if_missed(folder: Path) -> None:
     """Call it after such a run. One that was stopped before it measured anything has missed."""
-    path = folder / "summary.json"
-    if not path.exists() or not json.loads(path.read_text()).get("sla_met"):
+    from skyslice.record.summary import read_summary
+
+    if not (folder / "run.db").exists() or not read_summary(folder).get("sla_met"):
         raise typer.Exit(SLA_MISSED)
 
 
@@ -55,11 +55,17 @@ def print_verdicts(console: "Console", folder: Path) -> None:
         for title in (f"SLA of {name}", *limits, "verdict"):
             table.add_column(Text(title), overflow="fold")
         for station, own in stations.items():
-            verdict = "MISSED" if any(each.cause for each in own) else "met"
-            table.add_row(Text(station), *map(_cell, own), verdict)
+            table.add_row(Text(station), *map(_cell, own), _word(own))
         console.print("", table)
     for cause in dict.fromkeys(each.cause for each in verdicts if each.cause):
         console.print(f"{cause}: {CAUSES[cause]}.")
+
+
+def _word(verdicts: list["Verdict"]) -> str:
+    causes = {each.cause for each in verdicts if each.cause}
+    if not causes:
+        return "met"
+    return "MISSED" if causes - {"unmeasured", "incomplete"} else "NOT SHOWN"
 
 
 def _cell(verdict: "Verdict") -> str:

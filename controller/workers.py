@@ -4,7 +4,6 @@ A process, not a thread: Ryu's threads are green, and only a process can be stop
 """
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -99,6 +98,7 @@ class Worker:
             pass_fds=(theirs_in, theirs_out),
             env=threads | dict(os.environ),
             stdin=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the controller, which then ends it in order.
         )
         os.close(theirs_in)
         os.close(theirs_out)
@@ -116,7 +116,6 @@ def start_workers(scenario: Scenario, specs: Mapping[str, JobSpec]) -> dict[str,
 
 
 def _serve(requests: Connection, answers: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(5)
     scenario, make, policy, standing_in = requests.recv()
     if standing_in:

@@ -4,6 +4,7 @@ A frame is taken as it enters the link layer: before the link's queue, delay and
 the contact plan, since a ground link has other ports after each handover.
 """
 
+import math
 import socket
 import struct
 import subprocess
@@ -23,6 +24,7 @@ from emulation.sockets import (
     enlarge_buffer,
     receive_stamped,
 )
+from skyslice.clock import RunIdentity
 from skyslice.contacts.contact import Contact
 from skyslice.errors import InputError, RunError
 from skyslice.messages import RunSocket
@@ -85,9 +87,9 @@ class Capture:
         self._nodes = {network.node(name, "capture") for name in names}
         _check_link(network, names, sorted(self._nodes))
         status = run.status()
-        if status.origin_unix_s is None:
+        if status.identity is None:
             raise InputError("the run's clock has not started; capture once it is ready")
-        self._origin_s, self._host = status.origin_unix_s, status.hosts[0]["name"]
+        self._clock, self._host = RunIdentity.parse(status.identity), status.hosts[0]["name"]
         self._first_ports = [0, *accumulate(map(len, network.plan.ports))]
         self._taps: dict[str, _Tap] = {}
         self._missed = 0
@@ -99,13 +101,13 @@ class Capture:
 
     def batches(self) -> Iterator[list[tuple[str, float, bytes]]]:
         """Several times a second, until the run ends: (direction, Unix time, frame) in order."""
-        planned_s, later = 0.0, []
+        planned_s, later = -math.inf, []
         while True:
-            if time.time() > planned_s + 1:
-                planned_s = time.time()
+            if self._clock.now() > planned_s + 1:
+                planned_s = self._clock.now()
                 try:
                     self._run.status()
-                    self._plan(max(0.0, planned_s - self._origin_s))
+                    self._plan(max(0.0, planned_s))
                 except OSError:
                     break
             else:
@@ -159,6 +161,7 @@ class Capture:
             return [socket.socket(fileno=each) for each in socket.recv_fds(ours, 1, count)[1]]
 
     def _read(self, tap: _Tap) -> Iterator[tuple[str, float, bytes]]:
+        zero_unix_s = self._clock.zero_unix_s()
         for _ in range(_MOST_PER_TURN):
             try:
                 frame, unix_s = receive_stamped(tap.socket)
@@ -166,7 +169,7 @@ class Capture:
                 return
             except OSError:  # Said once each time that the link goes down.
                 continue
-            t_s = max(0.0, unix_s - self._origin_s)
+            t_s = max(0.0, unix_s - zero_unix_s)
             for contact, direction in tap.uses:
                 if contact.up_s <= t_s < contact.down_s:
                     yield direction, unix_s, frame

@@ -7,7 +7,7 @@ import ssl
 import subprocess
 import sys
 import threading
-import time
+from collections import deque
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
@@ -18,10 +18,11 @@ from emulation.machine import isolation
 from emulation.relay import ControllerAddress, Relay
 from emulation.runs import SOCKET_NAME, runtime_folder
 from skyslice.addresses import switch_name
+from skyslice.clock import RunIdentity
 from skyslice.errors import InputError, RunError
 from skyslice.messages import ChannelState, Rows, RunSocket, Status, Stop
 from skyslice.network import Network
-from skyslice.record.rows import EventRow, Row, by_table
+from skyslice.record.rows import EventRow, by_table
 
 DELAYS_FILE, ERROR_FILE = "control-delays", "error.json"
 _STOP_TIMEOUT_S = 30
@@ -44,9 +45,10 @@ class Emulation:
         self.network = network
         self.folder = folder
         self.status = Status(str(folder))
-        self._relay = Relay(controller, self._note_error)
+        self._relay = Relay(controller, self._note_error, self.note_controller)
         self._options = {"duration_s": duration_s, "prompt": prompt}
-        self._errors: list[Row] = []
+        self.identity: RunIdentity | None = None
+        self._unsent: deque[Rows] = deque()
         self._problem: InputError | None = None
 
     def __enter__(self) -> Self:
@@ -110,18 +112,23 @@ class Emulation:
             bad_input, message = json.loads(path.read_text())
             raise InputError(message) if bad_input else RunError(message)
         if self._process.returncode:
-            raise RunError(f"the emulator failed; see {self.folder / 'emulator.log'}")
+            raise RunError(
+                f"the emulator was killed, or failed; see {self.folder / 'emulator.log'}"
+            )
         return False
 
     def now(self) -> float:
         """The run's clock."""
-        return time.time() - (self.status.origin_unix_s or time.time())
+        return self.identity.now() if self.identity else 0.0
+
+    def note_controller(self, what: str, detail: str = "") -> None:
+        """Record what became of the controller."""
+        self._unsent.append(Rows(by_table([EventRow(self.now(), "controller", what, detail)])))
 
     def _note_error(self, node: int, kind: int, code: int) -> None:
         detail = f"type {kind}, code {code}"
-        self._errors.append(
-            EventRow(self.now(), "openflow_error", self.network.names[node], detail)
-        )
+        event = EventRow(self.now(), "openflow_error", self.network.names[node], detail)
+        self._unsent.append(Rows(by_table([event])))
 
     async def _attend(self) -> None:
         """Tell the network about the controller, and relay between them once its clock is set."""
@@ -129,8 +136,11 @@ class Emulation:
         while self._process.poll() is None:
             listening = listening or await self._is_listening()
             with suppress(OSError):
-                self.status = await asyncio.to_thread(self._report, listening)
-            if self.status.origin_unix_s and not relaying:
+                status = await asyncio.to_thread(self._report, listening)
+                if status.identity and not self.identity:
+                    self.identity = RunIdentity.parse(status.identity)
+                self.status = status
+            if self.identity and not relaying:
                 names = map(switch_name, range(self.network.nodes))
                 sockets = [self.runtime / name / f"{name}.mgmt" for name in names]
                 relaying = asyncio.create_task(self._relay.run(sockets, self._delays_s))
@@ -139,9 +149,9 @@ class Emulation:
     def _report(self, listening: bool) -> Status:
         with self.connect() as run:
             run.ask(ChannelState(listening, len(self._relay.taken)))
-            if errors := self._errors[:]:
-                run.ask(Rows(by_table(errors)))
-                del self._errors[: len(errors)]
+            for _ in range(len(self._unsent)):
+                run.ask(self._unsent[0])
+                self._unsent.popleft()
             return run.status()
 
     async def _is_listening(self) -> bool:

@@ -8,24 +8,36 @@ import numpy as np
 from emulation.fabric import Fabric
 from emulation.links.tables import DROP_CAUSES, quantile_s
 from skyslice.arrays import Floats
+from skyslice.errors import RunError
+from skyslice.losses import Losses
+from skyslice.record.overload import PAUSE_S
 from skyslice.record.rows import DropRow, EmulatorRow, LinkRow, Row
 
 
 class Monitor:
     """Each call of `rows` is about the time since the last, or since it was made."""
 
-    def __init__(self, fabric: Fabric, now: float) -> None:
+    def __init__(self, fabric: Fabric, losses: Losses, now: float) -> None:
         self._fabric = fabric
+        self._losses = losses
         self._last_s = now
         self._ports = fabric.layer.ports.copy()
         self._health_s = now
-        self._drops, self._times, self._ticks = self._health()
+        self._longest_pause_s = 0.0
+        self._overruns = self._switch_overruns()
+        self._drops, self._times, self._ticks = self._health(self._overruns)
+
+    def note_pause(self, due_s: float, now: float) -> None:
+        """The links were due to move at one time, and are moved now."""
+        self._longest_pause_s = max(self._longest_pause_s, now - due_s)
+        if now - due_s > PAUSE_S:
+            self._losses.note_lapse(due_s, now)
 
     def rows(self, now: float) -> list[Row]:
         rows = self._link_rows(now)
-        if now >= self._health_s + 0.95:
-            self._health_s = now
+        if now >= self._health_s + 0.95 or self._longest_pause_s > PAUSE_S:
             rows += self._health_rows(now)
+            self._health_s, self._longest_pause_s = now, 0.0
         return rows
 
     def _link_rows(self, now: float) -> list[Row]:
@@ -64,14 +76,24 @@ class Monitor:
             capacity_bps[index] = max(traces[rows, 0].mean(), 1)
         return capacity_bps
 
-    def _health(self) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
+    def _switch_overruns(self) -> list[int]:
+        """Raises if a switch has died, as nothing that is measured from then on can be trusted."""
+        for name, switch in zip(self._fabric.network.names, self._fabric.switches, strict=True):
+            if switch.has_died():
+                raise RunError(f"the switch of {name} died; the machine may be out of memory")
+        return [switch.overruns() for switch in self._fabric.switches]
+
+    def _health(self, overruns: list[int]) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
         layer = self._fabric.layer
-        drops = layer.drops() | {"switch": sum(each.overruns() for each in self._fabric.switches)}
+        drops = layer.drops() | {"switch": sum(overruns)}
         ticks = np.array(Path("/proc/stat").read_text().split(maxsplit=9)[1:9], float)
         return drops, np.stack([layer.tables.lateness, layer.tables.transit]), ticks
 
     def _health_rows(self, now: float) -> list[Row]:
-        drops, times, ticks = self._health()
+        before, self._overruns = self._overruns, self._switch_overruns()
+        for node in np.flatnonzero(np.subtract(self._overruns, before)).tolist():
+            self._losses.note_lapse(self._health_s, now, node)
+        drops, times, ticks = self._health(self._overruns)
         lateness, transit = times - self._times
         spent = ticks - self._ticks
         rows: list[Row] = [
@@ -80,6 +102,14 @@ class Monitor:
             if count > self._drops[cause]
         ]
         self._drops, self._times, self._ticks = drops, times, ticks
-        quantiles = (1e3 * quantile_s(each, q) for each in (lateness, transit) for q in (0.5, 0.99))
-        busy = float(1 - spent[3:5].sum() / max(spent.sum(), 1))
-        return [*rows, EmulatorRow(now, int(lateness.sum()), *quantiles, busy)]  # type: ignore[call-arg]
+        health = EmulatorRow(
+            t_s=now,
+            frames=int(lateness.sum()),
+            lateness_p50_ms=1e3 * quantile_s(lateness, 0.5),
+            lateness_p99_ms=1e3 * quantile_s(lateness, 0.99),
+            switch_p50_ms=1e3 * quantile_s(transit, 0.5),
+            switch_p99_ms=1e3 * quantile_s(transit, 0.99),
+            cpu_busy=float(1 - spent[3:5].sum() / max(spent.sum(), 1)),
+            longest_pause_s=self._longest_pause_s,
+        )
+        return [*rows, health]

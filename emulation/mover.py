@@ -6,7 +6,6 @@ import numpy as np
 
 from emulation.fabric import Fabric
 from emulation.links.layer import TracePlace
-from emulation.links.tables import quantile_s
 from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
 from skyslice.faults import Faults
@@ -17,8 +16,6 @@ from skyslice.traces import read_trace
 
 #: In this time a satellite's range changes by under a kilometre, at a time scale of 1.
 TICK_S = 0.1
-#: No more than this is ever taken off a ground link: beyond it the machine is overloaded.
-_MOST_SWITCH_S = 0.0005
 
 
 class Mover:
@@ -38,8 +35,6 @@ class Mover:
         self.contacts: list[Contact] = []
         self._links = self._ports = np.zeros((0, 2), np.int64)
         self._changes = self._second = -1
-        self._transit = fabric.layer.tables.transit.copy()
-        self._switch_s = 0.0
 
     def move(self, now: float) -> float:
         """Returns when to move again. Before the clock starts, the sky stands still."""
@@ -58,7 +53,6 @@ class Mover:
             self._fabric.layer.set_peers(peers)
         if int(now) != self._second:
             self._second = int(now)
-            self._measure_switches()
             self._measure_control(t_s)
         delays_s = self._known_control_s.copy()
         delays_s[list(self._faults.nodes("control"))] = np.nan
@@ -96,14 +90,7 @@ class Mover:
             turn_packets[wet] = packets[:, ::-1]
         table["turn_packets"][self._ports] = turn_packets
         table["rate_bps"][self._ports] = rate_bps
-        # A satellite's switch has its time made up frame by frame. A station's is taken off here.
-        table["delay_s"][self._ports] = (delay_s - self._switch_s * (station >= 0)).clip(0)[:, None]
-
-    def _measure_switches(self) -> None:
-        """The median time that a switch has lately taken over a frame."""
-        transit = self._fabric.layer.tables.transit.copy()
-        if (recent := transit - self._transit).sum() >= 20:
-            self._switch_s, self._transit = min(quantile_s(recent, 0.5), _MOST_SWITCH_S), transit
+        table["delay_s"][self._ports] = delay_s[:, None]
 
     def _measure_control(self, t_s: float) -> None:
         """The delay from the controller's station. A node that is cut off keeps its last one."""

@@ -34,13 +34,20 @@ class Relay:
     `delays_s` is each switch's one-way delay, which the emulator keeps up to date. While it is
     NaN the channel is cut: nothing passes, and neither side is told. `on_error` is given the node,
     type and code of each OpenFlow error, so that they are counted under any controller.
+    `on_controller` is told "lost" when the controller stops listening, and "back" when one has
+    taken a switch again.
     """
 
     def __init__(
-        self, controller: ControllerAddress, on_error: Callable[[int, int, int], None]
+        self,
+        controller: ControllerAddress,
+        on_error: Callable[[int, int, int], None],
+        on_controller: Callable[[str], None],
     ) -> None:
         self._controller = controller
         self._on_error = on_error
+        self._on_controller = on_controller
+        self._is_lost = False
         #: The nodes that have answered the controller's request for their features.
         self.taken: set[int] = set()
 
@@ -61,7 +68,7 @@ class Relay:
                     await self._until_whole(node)
                     switch = await asyncio.open_unix_connection(path)
                     writers.append(switch[1])
-                    controller = await self.dial()
+                    controller = await self._dial_again()
                     writers.append(controller[1])
                     for reader, writer in ((switch[0], controller[1]), (controller[0], switch[1])):
                         queue: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(1024)
@@ -75,6 +82,15 @@ class Relay:
                 for writer in writers:
                     writer.close()
             await asyncio.sleep(RETRY_S)
+
+    async def _dial_again(self) -> _Streams:
+        try:
+            return await self.dial()
+        except ConnectionRefusedError:
+            if not self._is_lost:
+                self._is_lost = True
+                self._on_controller("lost")
+            raise
 
     async def _until_whole(self, node: int) -> None:
         while math.isnan(self._delays_s[node]):
@@ -103,6 +119,9 @@ class Relay:
                 self._on_error(node, *struct.unpack_from("!HH", data, offset + _HEADER_BYTES))
             elif kind == _FEATURES_REPLY:
                 self.taken.add(node)
+                if self._is_lost:
+                    self._is_lost = False
+                    self._on_controller("back")
             elif kind == _FEATURES_REQUEST:
                 # On this kind of socket a switch sends no packet-in or port status until told to.
                 extra = struct.pack("!BBHIHH", version, _SET_CONFIG, 12, 0, 0, 128)

@@ -1,11 +1,13 @@
 """A run from the inside: build the network, wait for its controller, keep it moving, and end."""
 
 import json
+import math
 import os
 import signal
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -29,7 +31,8 @@ from skyslice import messages
 from skyslice.clock import RunIdentity
 from skyslice.errors import InputError, RunError
 from skyslice.network import Network
-from skyslice.record.store import SCENARIO_FILE, Recorder
+from skyslice.record.folder import SCENARIO_FILE
+from skyslice.record.store import Recorder
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
 from skyslice.scenario.loader import parse_section
@@ -41,6 +44,8 @@ LEAD_S, LEAD_PER_SWITCH_S = 2.0, 0.015
 #: A controller that has every switch for this long without a hello is not Skyslice's.
 FOREIGN_S = 2.0
 READY_TIMEOUT_S = 60.0
+#: The controller has judged a window by this long after its end.
+_JUDGED_AFTER_S = 0.7
 
 
 class Sandbox:
@@ -49,6 +54,10 @@ class Sandbox:
         self._folder = (runtime / "out").resolve()
         self._network = Network(load_scenario(self._folder / SCENARIO_FILE))
         self._recorder = Recorder(self._folder, self._network.scenario, "live")
+        self._recorder.note(stations=[each.name for each in self._network.stations])
+        self._recorded_keys: deque[str] = deque(maxlen=1000)
+        self._recording = threading.Lock()
+        self._end_s = math.inf
         self.status = messages.Status(str(self._folder))
         self.ready, self.stopping = threading.Event(), threading.Event()
         self._identity: RunIdentity | None = None
@@ -71,17 +80,30 @@ class Sandbox:
             self._apps.start(self._network.scenario.apps)
             self.status.phase, self.status.ready_s = "ready", ready_s
             self.ready.set()
-            self._advance_until(lambda: self._now() >= ready_s + (duration_s or np.inf))
-            self.status.phase = "ending"
-            self._recorder.note(end_s=(end_s := self._now()))
-            self._world.stop_recording(end_s)
-            # The links keep moving while the last packets land.
-            self._traffic.stop()
-            self._apps.stop()
-            while not self._traffic.finished.is_set() or self._apps.running():
-                self._world.advance(self._now())
-                time.sleep(0.05)
-            self._recorder.note(planned_load=asdict(peak_load(self._network, end_s)))
+            lasted = self._advance_until(lambda: self._now() >= ready_s + (duration_s or math.inf))
+            self._end()
+            # A run that has no duration is meant to be stopped.
+            self._recorder.note(complete=lasted or duration_s is None)
+
+    def _end(self) -> None:
+        self.status.phase = "ending"
+        self._end_s = end_s = self._now()
+        self._recorder.note(end_s=end_s)
+        self._world.stop_recording(end_s)
+        self._traffic.stop()
+        self._apps.stop()
+        # The links keep moving while the last packets land, and the last window is judged.
+        window_s = self._network.scenario.slicing.window_s
+        judged_s = end_s // window_s * window_s + _JUDGED_AFTER_S
+        while not self._traffic.finished.is_set() or self._apps.running() or self._now() < judged_s:
+            self._world.advance(self._now())
+            time.sleep(0.05)
+        self._check_traffic()
+        self._recorder.note(planned_load=asdict(peak_load(self._network, end_s)))
+
+    def _check_traffic(self) -> None:
+        if self._traffic.has_failed:
+            raise RunError(f"the traffic process failed; see {self._folder / 'emulator.log'}")
 
     def _build(self, stack: ExitStack) -> None:
         network = self._network
@@ -96,6 +118,7 @@ class Sandbox:
         self.fabric = fabric = Fabric(network, self._runtime, self._congestion)
         delays_s = np.memmap(self._runtime / DELAYS_FILE, float, "r+")
         self._world = World(fabric, self._recorder, delays_s, hint)
+        stack.callback(self._world.close)
         self._functions = FunctionHost(fabric, self._folder, self._recorder, self._now)
         stack.callback(self._functions.run, [])
         self._world.advance(-1)
@@ -120,15 +143,14 @@ class Sandbox:
     def _start_clock(self) -> None:
         lead_s = LEAD_S + LEAD_PER_SWITCH_S * self._network.nodes
         socket = str(self._runtime / SOCKET_NAME)
-        identity = RunIdentity(time.time() + lead_s, self._network.fingerprint, socket)
-        self.fabric.layer.rewind(lead_s)
+        identity = RunIdentity.starting_in(lead_s, self._network.fingerprint, socket)
+        self.fabric.layer.rewind(-identity.now())
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda switch: switch.describe(str(identity)), self.fabric.switches))
-        pids = [self.fabric.pid(host) for host in self.fabric.hosts]
-        self._traffic.connect(identity, pids, self._congestion, self._world.losses)
+        self._traffic.connect(identity, self.fabric, self._congestion, self._world)
         self._recorder.note(origin_unix_s=identity.origin_unix_s)
         self._identity = identity
-        self.status.phase, self.status.origin_unix_s = "connecting", identity.origin_unix_s
+        self.status.phase, self.status.identity = "connecting", str(identity)
 
     def _readiness(self) -> Callable[[], bool]:
         """Every pair that has a way answers, or else a foreign controller has every switch."""
@@ -157,8 +179,7 @@ class Sandbox:
         while not self.stopping.is_set():
             if condition():
                 return True
-            if self._traffic.finished.is_set():
-                raise RunError(f"the traffic process failed; see {self._folder / 'emulator.log'}")
+            self._check_traffic()
             next_s = self._world.advance(self._now())
             self.stopping.wait(max(0.0, next_s - self._now()))
         return False
@@ -178,9 +199,8 @@ class Sandbox:
                 # Once the run is up, a wrong controller costs it nothing but new routes.
                 self._hello = self._hello if self.ready.is_set() and refusal else message
                 return self._functions.running()
-            case messages.Rows(tables):
-                if self.status.phase != "ending":
-                    self._recorder.write(tables)
+            case messages.Rows():
+                self._record(message)
                 return self._world.fade_db.tolist()
             case messages.RunFunctions(instances):
                 return self._functions.run(instances)
@@ -189,6 +209,21 @@ class Sandbox:
                     parse_section(Fault, fault, "fault"), heal, self._now()
                 )
         return None
+
+    def _record(self, message: messages.Rows) -> None:
+        """Keep the rows once, except those that reach past the run's end."""
+        with self._recording:
+            if message.key in self._recorded_keys:
+                return
+            self._recorded_keys.append(message.key)
+        self._recorder.count_unwritten(message.dropped)
+        lasts_s = {"windows": self._network.scenario.slicing.window_s}
+        self._recorder.write(
+            {
+                table: [row for row in rows if row[0] + lasts_s.get(table, 0) <= self._end_s]
+                for table, rows in message.tables.items()
+            }
+        )
 
 
 def main(runtime: Path, duration_s: float | None, prompt: bool) -> None:

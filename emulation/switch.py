@@ -5,9 +5,9 @@ to a path. A daemon for each switch costs about a tenth of a millisecond a hop.
 """
 
 import os
-import signal
 import socket
 import subprocess
+import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +36,10 @@ class OwnDaemonSwitch(Switch):
         self.controlIntf = None
         self.folder = folder
         self._prompt = prompt
-        self._daemons: list[subprocess.Popen[bytes]] = []
+        self._database: subprocess.Popen[bytes] | None = None
+        #: One thread crashes and revives the switch while another reads these three.
+        self._lock = threading.Lock()
+        self._daemon: subprocess.Popen[bytes] | None = None
         self._sockets: list[socket.socket] = []
         self._overruns = 0
         folder.mkdir(parents=True)
@@ -50,7 +53,8 @@ class OwnDaemonSwitch(Switch):
 
     def start(self, controllers: object = None) -> None:
         call("ovsdb-tool", "create", str(self.folder / "conf.db"))
-        self._spawn("ovsdb-server", "conf.db", "--remote=punix:db.sock", awaits="db.sock")
+        arguments = "conf.db", "--remote=punix:db.sock"
+        self._database = self._spawn("ovsdb-server", *arguments, awaits="db.sock")
         options = ["n-handler-threads=1", "n-revalidator-threads=1"]
         options += ["max-revalidator=100"] * self._prompt
         settings = [
@@ -81,28 +85,41 @@ class OwnDaemonSwitch(Switch):
         self.management_socket.unlink(missing_ok=True)
         # The dummy datapath is the userspace one without its tap, which not every account may open.
         arguments = "unix:db.sock", "--enable-dummy", "--disable-system", "--disable-system-route"
-        self._spawn("ovs-vswitchd", *arguments, awaits=self.management_socket.name)
-        # Its ports' sockets hold about 90 frames by default, and it does not count what they drop.
-        self._sockets = borrow_packet_sockets(self._daemons[-1].pid)
-        for each in self._sockets:
+        daemon = self._spawn("ovs-vswitchd", *arguments, awaits=self.management_socket.name)
+        try:
+            # Its ports' sockets hold about 90 frames by default, and it does not count their drops.
+            sockets = borrow_packet_sockets(daemon.pid)
+        except OSError as error:
+            _kill(daemon)
+            raise RunError(f"ovs-vswitchd ended as it started: {error.strerror}") from None
+        for each in sockets:
             enlarge_buffer(each, _RECEIVE_BYTES)
+        with self._lock:
+            self._daemon, self._sockets = daemon, sockets
 
     def overruns(self) -> int:
         """Frames lost so far because the daemon did not read them in time."""
-        return self._overruns + sum(map(dropped_packets, self._sockets))
+        with self._lock:
+            return self._overruns + sum(map(dropped_packets, self._sockets))
+
+    def has_died(self) -> bool:
+        """Whether its daemon has ended without being told to."""
+        with self._lock:
+            return self._daemon is not None and self._daemon.poll() is not None
 
     def crash(self) -> None:
-        """Kill the switching daemon."""
-        self._overruns, sockets, self._sockets = self.overruns(), self._sockets, []
+        """Kill the switching daemon, if it is running."""
+        with self._lock:
+            self._overruns += sum(map(dropped_packets, self._sockets))
+            daemon, sockets = self._daemon, self._sockets
+            self._daemon, self._sockets = None, []
         for each in sockets:
             each.close()
-        daemon = self._daemons.pop()
-        daemon.send_signal(signal.SIGKILL)
-        daemon.wait()
+        _kill(daemon)
 
     def stop(self, deleteIntfs: bool = False) -> None:
-        while self._daemons:
-            self.crash()
+        self.crash()
+        _kill(self._database)
 
     def describe(self, text: str) -> None:
         """Set the description that a controller reads, of 255 bytes at most."""
@@ -117,7 +134,7 @@ class OwnDaemonSwitch(Switch):
         target = f"unix:{self.management_socket}"
         return call("ovs-ofctl", "-O", "OpenFlow13", command, target, *arguments)
 
-    def _spawn(self, program: str, *arguments: str, awaits: str) -> None:
+    def _spawn(self, program: str, *arguments: str, awaits: str) -> subprocess.Popen[bytes]:
         log = self.folder / f"{program}.log"
         environment = os.environ | dict.fromkeys(("OVS_RUNDIR", "OVS_DBDIR"), str(self.folder))
         with log.open("ab") as output:
@@ -129,9 +146,16 @@ class OwnDaemonSwitch(Switch):
                 stdout=output,
                 stderr=output,
             )
-        self._daemons.append(daemon)
         deadline = time.monotonic() + _START_TIMEOUT_S
         while not (self.folder / awaits).exists():
             if daemon.poll() is not None or time.monotonic() > deadline:
+                _kill(daemon)
                 raise RunError(f"{program} did not start: {log.read_text()[-600:]}")
             time.sleep(0.005)
+        return daemon
+
+
+def _kill(daemon: subprocess.Popen[bytes] | None) -> None:
+    if daemon:
+        daemon.kill()
+        daemon.wait()

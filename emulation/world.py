@@ -2,16 +2,17 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from emulation.fabric import Fabric
 from emulation.monitor import Monitor
 from emulation.mover import Mover
 from skyslice.arrays import Floats
+from skyslice.errors import InputError, RunError
 from skyslice.faults import Faults
 from skyslice.losses import Losses
 from skyslice.record.planned import planned_rows
-from skyslice.record.rows import Row
+from skyslice.record.rows import EventRow
 from skyslice.record.store import Recorder
 from skyslice.scenario.faults import Fault
 
@@ -32,27 +33,40 @@ class World:
         self._hint = hint if network.scenario.handover.hints else None
         self._faults = Faults(network)
         self._mover = Mover(fabric, self._faults, control_delays_s)
-        self.losses = Losses(network)
+        self.losses = Losses(network, self._faults)
         self.fade_db = self._faults.fade_db()
         self._dead: set[int] = set()
         self._daemons = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._monitor: Monitor | None = None
-        self._last_s = self._recorded_s = 0.0
+        self._last_s = self._recorded_s = self._due_s = 0.0
 
     def start_recording(self, now: float) -> None:
-        self._monitor = Monitor(self._fabric, now)
-        self._recorded_s = now
+        self._monitor = Monitor(self._fabric, self.losses, now)
+        self._recorded_s = self._due_s = now
 
     def stop_recording(self, now: float) -> None:
         with self._lock:
+            self._note_pause(now)
             self._record(now)
             self._monitor = None
+
+    def close(self) -> None:
+        """Wait for the satellites that are being revived, so that their events are recorded."""
+        self._daemons.shutdown()
+
+    def notice_pause(self, now: float) -> None:
+        """For a thread that may have woken from a pause before the one that advances."""
+        with self._lock:
+            self._note_pause(now)
 
     def advance(self, now: float) -> float:
         """Returns when to advance again."""
         with self._lock:
-            next_s = self._apply(self._faults.advance(now) if self._monitor else [], now)
+            self._note_pause(now)
+            events = self._faults.advance(now) if self._monitor else []
+            self._due_s = self._mover.move(now)
+            self._apply(events)
             if self._hint and now > self._last_s:
                 for handover in self._network.plan.handovers(self._last_s, now):
                     for host in self._fabric.hosts:
@@ -62,26 +76,52 @@ class World:
             interval_s = self._network.scenario.record.interval_s
             if now // interval_s > self._recorded_s // interval_s:
                 self._record(now)
-        return min(next_s, (now // interval_s + 1) * interval_s + 1e-4)
+        return min(self._due_s, (now // interval_s + 1) * interval_s + 1e-4)
 
     def set_fault(self, fault: Fault, heal: bool, now: float) -> float:
         """Start or heal a fault by hand. Returns the time at which that was done."""
         with self._lock:
-            self._apply((self._faults.heal if heal else self._faults.start)(fault, now), now)
+            events = (self._faults.heal if heal else self._faults.start)(fault, now)
+            self._mover.move(now)
+            revivals = self._apply(events)
+        for revival in revivals:
+            if problem := revival.result():
+                raise InputError(f"{fault.nodes[0]} is still down: {problem}")
         return now
 
-    def _apply(self, events: list[Row], now: float) -> float:
-        next_s = self._mover.move(now)
-        if events:
-            self._recorder.add(events)
-            self.losses.set_faulty(now, bool(self._faults))
-            self.fade_db = self._faults.fade_db()
-            dead = self._faults.nodes("satellite")
-            for node in dead ^ self._dead:
-                switch = self._fabric.switches[node]
-                self._daemons.submit(switch.crash if node in dead else switch.revive)
-            self._dead = dead
-        return next_s
+    def _note_pause(self, now: float) -> None:
+        if self._monitor:
+            self._monitor.note_pause(self._due_s, now)
+
+    def _apply(self, events: list[EventRow]) -> list[Future[str | None]]:
+        """Record faults' events, and kill or revive their switches. Returns the revivals."""
+        if not events:
+            return []
+        self.fade_db = self._faults.fade_db()
+        dead = self._faults.nodes("satellite")
+        for node in dead - self._dead:
+            self._daemons.submit(self._fabric.switches[node].crash)
+        healing = {self._network.names[node]: node for node in self._dead - dead}
+        self._dead = dead
+        waiting = [
+            each for each in events if each.detail == "satellite" and each.subject in healing
+        ]
+        self._recorder.add([each for each in events if each not in waiting])
+        return [self._daemons.submit(self._revive, healing[each.subject], each) for each in waiting]
+
+    def _revive(self, node: int, healed: EventRow) -> str | None:
+        """A satellite has healed only once its switch runs. Returns why it does not."""
+        try:
+            self._fabric.switches[node].revive()
+        except (RunError, OSError) as error:
+            with self._lock:
+                if node not in self._dead:
+                    self._faults.start(Fault(kind="satellite", nodes=(healed.subject,)), healed.t_s)
+                    self._dead = self._dead | {node}
+            self._recorder.add([healed._replace(kind="revive_failed", detail=str(error))])
+            return str(error)
+        self._recorder.add([healed])
+        return None
 
     def _record(self, now: float) -> None:
         if self._monitor:

@@ -1,30 +1,68 @@
-"""The run's clock, and how a switch tells a controller about the run that it belongs to."""
+"""The run's clock, and how a switch tells a controller about the run that it belongs to.
+
+The clock is monotonic, like the link layer's and the switches' timeouts, so setting the date
+during a run moves nothing.
+"""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
-_PREFIX = "skyslice/1"
+_PREFIX = "skyslice/2"
+#: Readings of the two clocks are taken to be of one moment if they are this close together.
+_SAME_MOMENT_S = 20e-6
 
 
 @dataclass(frozen=True)
 class RunIdentity:
     """Carried in every switch's description, so a controller that starts late learns the time."""
 
+    #: The date at which the run's clock read 0.
     origin_unix_s: float
+    #: What this machine's monotonic clock read then.
+    origin_monotonic_s: float = field(compare=False)
     fingerprint: str
     socket: str
 
+    @classmethod
+    def starting_in(cls, lead_s: float, fingerprint: str, socket: str) -> Self:
+        origin_s = time.monotonic() + lead_s
+        return cls(origin_s + unix_offset_s(), origin_s, fingerprint, socket)
+
     def now(self) -> float:
         """Wall seconds on the run's clock; negative while the network is being readied."""
-        return time.time() - self.origin_unix_s
+        return time.monotonic() - self.origin_monotonic_s
+
+    def zero_unix_s(self) -> float:
+        """What to take from a timestamp that the kernel has just made, for the run's time."""
+        return self.origin_monotonic_s + unix_offset_s()
 
     def __str__(self) -> str:
-        return f"{_PREFIX} {self.origin_unix_s!r} {self.fingerprint} {self.socket}"
+        origins = f"{self.origin_unix_s!r} {self.origin_monotonic_s!r}"
+        return f"{_PREFIX} {origins} {_boot_id()} {self.fingerprint} {self.socket}"
 
     @classmethod
     def parse(cls, description: str) -> Self:
-        prefix, origin, fingerprint, socket = description.split(" ", 3)
+        prefix, unix_s, monotonic_s, boot_id, fingerprint, socket = description.split(" ", 5)
         if prefix != _PREFIX:
             raise ValueError(f"not a {_PREFIX} description")
-        return cls(float(origin), fingerprint, socket)
+        # Another machine has another monotonic clock, and shares only the date with the run.
+        is_here = boot_id == _boot_id()
+        origin_s = float(monotonic_s) if is_here else float(unix_s) - unix_offset_s()
+        return cls(float(unix_s), origin_s, fingerprint, socket)
+
+
+def unix_offset_s() -> float:
+    """Unix time less monotonic time. A reading that was interrupted is taken again."""
+    readings = []
+    for _ in range(10):
+        before_s, unix_s, after_s = time.monotonic(), time.time(), time.monotonic()
+        readings.append((after_s - before_s, unix_s - (before_s + after_s) / 2))
+        if after_s - before_s < _SAME_MOMENT_S:
+            break
+    return min(readings)[1]
+
+
+def _boot_id() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()

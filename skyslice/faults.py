@@ -4,6 +4,7 @@ import heapq
 import math
 import random
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,21 @@ from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
 from skyslice.errors import InputError
 from skyslice.network import Network
-from skyslice.record.rows import EventRow, Row
+from skyslice.record.rows import EventRow
 from skyslice.scenario.faults import Fault, RandomFaults
 
+#: A fault is remembered for this long after it heals, as lost probes are explained late.
+_REMEMBERED_S = 120.0
+
 _Key = tuple[str, frozenset[int]]
+
+
+class FaultSpan(NamedTuple):
+    kind: str
+    nodes: frozenset[int]
+    start_s: float
+    #: Infinite while it holds.
+    end_s: float
 
 
 class Faults:
@@ -31,28 +43,33 @@ class Faults:
         self._next = next(self._coming, None)
         #: For each fault that holds: when it ends, and its fade.
         self._active: dict[_Key, tuple[float, float]] = {}
+        #: The faults that hold, or lately did. Replaced on a change, so any thread may read it.
+        self.recent: tuple[FaultSpan, ...] = ()
 
-    def advance(self, now: float) -> list[Row]:
+    def advance(self, now: float) -> list[EventRow]:
         """Returns an event for each fault that has started or healed."""
-        rows: list[Row] = []
+        rows: list[EventRow] = []
         while self._next and self._next.at_s <= now:
             rows += self.start(self._next, now)
             self._next = next(self._coming, None)
         for key in [key for key, (end_s, _) in self._active.items() if end_s <= now]:
             del self._active[key]
-            rows.append(self._event(now, "healed", key))
+            rows.append(self._healed(now, key))
         return rows
 
-    def start(self, fault: Fault, now: float) -> list[Row]:
+    def start(self, fault: Fault, now: float) -> list[EventRow]:
         key, end_s = self._key(fault, fault.kind), now + (fault.duration_s or math.inf)
         already = self._active.get(key)
         self._active[key] = max(end_s, already[0] if already else 0), fault.fade_db
-        return [] if already else [self._event(now, "fault", key)]
+        if already:
+            return []
+        self.recent += (FaultSpan(*key, now, math.inf),)
+        return [self._event(now, "fault", key)]
 
-    def heal(self, fault: Fault, now: float) -> list[Row]:
+    def heal(self, fault: Fault, now: float) -> list[EventRow]:
         if self._active.pop(key := self._key(fault, fault.kind), None) is None:
             raise InputError(f"there is no {fault.kind} fault on {' – '.join(fault.nodes)} to heal")
-        return [self._event(now, "healed", key)]
+        return [self._healed(now, key)]
 
     def nodes(self, kind: str) -> set[int]:
         return {node for each, nodes in self._active if each == kind for node in nodes}
@@ -75,6 +92,14 @@ class Faults:
 
     def __bool__(self) -> bool:
         return bool(self._active)
+
+    def _healed(self, now: float, key: _Key) -> EventRow:
+        self.recent = tuple(
+            each._replace(end_s=min(each.end_s, now)) if (each.kind, each.nodes) == key else each
+            for each in self.recent
+            if now < each.end_s + _REMEMBERED_S
+        )
+        return self._event(now, "healed", key)
 
     def _event(self, now: float, what: str, key: _Key) -> EventRow:
         names = " – ".join(self._network.names[node] for node in sorted(key[1]))

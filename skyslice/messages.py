@@ -2,6 +2,7 @@
 
 import json
 import socket
+import uuid
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -36,9 +37,13 @@ class Rows(Message):
     """Rows for the record, by table. Answered with each station's radio's fade, in dB."""
 
     tables: dict[str, list[Any]]
+    #: How many rows the sender has had to drop since its last message.
+    dropped: int = 0
+    #: Lets a message be sent again after a timeout without being recorded twice.
+    key: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def encode(self) -> bytes:
-        return json.dumps(["Rows", {"tables": self.tables}]).encode() + b"\n"
+        return json.dumps(["Rows", vars(self)]).encode() + b"\n"
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ class Status:
     folder: str
     #: "building", "waiting" for a controller, "connecting", "ready" or "ending".
     phase: str = "building"
-    origin_unix_s: float | None = None
+    #: The text of the run's `RunIdentity`, once its clock has started.
+    identity: str | None = None
     ready_s: float | None = None
     #: For each host: name, station, slice, address, and its process id inside the run.
     hosts: list[dict[str, Any]] = field(default_factory=list)

@@ -20,7 +20,7 @@ from emulation.namespaces import ip
 from skyslice.arrays import Bools
 from skyslice.clock import RunIdentity
 from skyslice.network import Network
-from skyslice.record.store import SCENARIO_FILE
+from skyslice.record.folder import SCENARIO_FILE
 from skyslice.scenario import load_scenario
 
 #: Every station's rules are read for each span of seconds, starting at least this long before it.
@@ -38,7 +38,7 @@ def trial(folder: Path, lead_s: int, duration_s: int, seed: int) -> Figures:
         while not psutil.Process(controller.process.pid).net_connections():
             controller.check()
             time.sleep(0.1)
-        identity = RunIdentity(time.time() + lead_s, network.fingerprint, str(folder / "run.sock"))
+        identity = RunIdentity.starting_in(lead_s, network.fingerprint, str(folder / "run.sock"))
         switches.connect(str(identity), str(controller.address))
         # Reading a hundred stations takes five seconds or more, and must end before the span.
         early_s = max(EARLY_S, lead_s // 4)

@@ -73,12 +73,35 @@ def query(folder: Path, text: str, *values: object) -> list[Any]:
 
 def iperf(client: list[str], server: list[str], address: str, *options: object) -> dict[str, Any]:
     """One `iperf3` test. Returns the receiver's own report."""
+    with _iperf_server(server) as listening:
+        command = [*client, "iperf3", "-c", address, *map(str, options)]
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=300)
+        return json.loads(listening.communicate(timeout=30)[0])
+
+
+@contextmanager
+def flooding(run: LiveRun, source: str, destination: str, mbps: float) -> Iterator[None]:
+    """UDP from `iperf3`, from one host to another, until the block ends or a minute has gone."""
+    flood = ["iperf3", "-c", destination, "-u", "-b", f"{mbps}M", "-t", "60"]
+    # The shell ends its own child when its input closes; nothing outside can name that process.
+    script = ["sh", "-c", '"$@" > /dev/null 2>&1 & read _; kill $!', "sh", *flood]
+    with (
+        _iperf_server(on_host(run, destination)) as listening,
+        subprocess.Popen([*on_host(run, source), *script], stdin=subprocess.PIPE) as sender,
+    ):
+        time.sleep(1.5)
+        yield
+        sender.communicate(timeout=30)
+        if not json.loads(listening.communicate(timeout=30)[0])["intervals"]:
+            raise RunError("the flood never reached its receiver")
+
+
+@contextmanager
+def _iperf_server(server: list[str]) -> Iterator[subprocess.Popen[bytes]]:
     listening = subprocess.Popen([*server, "iperf3", "-s", "-1", "-J"], stdout=subprocess.PIPE)
     try:
         while not subprocess.check_output([*server, "ss", "-Hltn", "sport = 5201"]):
             time.sleep(0.05)
-        command = [*client, "iperf3", "-c", address, *map(str, options)]
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True, timeout=300)
-        return json.loads(listening.communicate(timeout=30)[0])
+        yield listening
     finally:
         listening.kill()

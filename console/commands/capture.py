@@ -30,7 +30,7 @@ def command(
     from emulation.capture import Capture
     from emulation.runs import find_run
     from skyslice.network import Network
-    from skyslice.record.store import SCENARIO_FILE
+    from skyslice.record.folder import SCENARIO_FILE
     from skyslice.scenario import load_scenario
 
     check_duration(duration)

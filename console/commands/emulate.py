@@ -26,8 +26,7 @@ def command(
     """Run the emulated constellation, for a controller that you start yourself."""
     from console.live import live_run
     from console.notes import print_notes
-    from console.progress import follow
-    from console.results import present_results
+    from console.progress import attend
     from emulation.relay import ControllerAddress
 
     check_duration(duration)
@@ -39,12 +38,10 @@ def command(
     if require_sla:
         check_has_sla(network.scenario)
     print_notes(network, duration)
-    with live_run(network, out, duration, address, prompt=cli) as run:
-        print(f"The controller is expected at {address}: ryu-manager controller/app.py", flush=True)
-        follow(run, prompt=cli)
-    present_results(run.emulation.folder)
+    greeting = f"The controller is expected at {address}: ryu-manager controller/app.py"
+    folder = attend(live_run(network, out, duration, address, prompt=cli), cli, greeting)
     if require_sla:
-        exit_if_missed(run.emulation.folder)
+        exit_if_missed(folder)
 
 
 def _tls(

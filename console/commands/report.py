@@ -21,13 +21,14 @@ def command(
         list[FigureFormat] | None, typer.Option(help="Export figures. May be given twice.")
     ] = None,
 ) -> None:
-    """Rebuild a run's report.html, or compare several runs; export tables and figures."""
+    """Rebuild a run's report and any missing summary, compare runs, or export figures."""
     from console.progress_bar import progress_bar
     from console.report.comparison import write_comparison
     from console.report.replay import write_replay
     from console.report.runs import Run, open_runs
     from console.report.tables import export_tables
     from skyslice.files import replacing
+    from skyslice.record.summary import SUMMARY_FILE, write_summary
 
     def drawn(runs: list[Run], kind: str) -> dict[str, bytes]:
         from console.report.figures import draw_figures
@@ -39,6 +40,9 @@ def command(
         runs = open_runs(folders)
         # With --out, the runs' own folders are left as they are.
         for run in runs if len(runs) == 1 or not out else ():
+            if not out and not (run.folder / SUMMARY_FILE).exists():
+                write_summary(run.folder, run.summary)
+                written.append(run.folder / SUMMARY_FILE)
             written.append(write_replay(run, (out or run.folder) / "report.html"))
         out = out or (runs[0].folder if len(runs) == 1 else Path("comparison"))
         if len(runs) > 1:

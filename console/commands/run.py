@@ -22,8 +22,7 @@ def command(
     """Run the controller and the emulated constellation together."""
     from console.live import live_run
     from console.notes import print_notes
-    from console.progress import follow
-    from console.results import present_results
+    from console.progress import attend
     from skyslice.errors import InputError
 
     check_duration(duration)
@@ -34,8 +33,6 @@ def command(
     if require_sla:
         check_has_sla(network.scenario)
     print_notes(network, duration)
-    with live_run(network, out, duration, apps=apps) as run:
-        follow(run)
-    present_results(run.emulation.folder)
+    folder = attend(live_run(network, out, duration, apps=apps))
     if require_sla:
-        exit_if_missed(run.emulation.folder)
+        exit_if_missed(folder)

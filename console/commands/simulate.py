@@ -27,7 +27,6 @@ def command(
     from console.results import present_results
     from console.simulation import simulate
     from skyslice.errors import InputError
-    from skyslice.record.store import open_record
     from skyslice.workload.checks import workload_notes
 
     network, console = open_for(engine, scenario, overrides), plain_console()
@@ -63,9 +62,5 @@ def command(
         f"{'Stopped after' if signals else 'It took'} {time.monotonic() - began_s:.1f} s."
     )
     present_results(folder)
-    with open_record(folder) as database:
-        query = "SELECT t_s, subject, detail FROM events WHERE kind = 'fallback' LIMIT 1"
-        for t_s, policy, detail in database.execute(query):
-            console.print(f"The first fallback was at {t_s:g} s: {policy} {detail}")
     if require_sla:
         exit_if_missed(folder)

@@ -33,8 +33,6 @@ def command(
     ] = None,
 ) -> None:
     """Run a grid of scenario keys times seeds, on every core. Run it again to resume."""
-    import signal
-
     from console.sweeps.grid import parse_axes, plan_trials
     from console.sweeps.sweep import Sweep
 
@@ -43,7 +41,6 @@ def command(
     axes = parse_axes(vary or ())
     trials = plan_trials(scenario, overrides or (), axes, seeds, None if live else engine, duration)
     sweep = Sweep(out or Path("sweeps", Path(scenario).stem), list(axes), trials)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sweep.run(workers, ray)
     except KeyboardInterrupt:

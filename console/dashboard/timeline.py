@@ -86,7 +86,7 @@ class Timeline:
         """[slice, allocator, violated, windows] over all the frames before one."""
         query = (
             "SELECT slice, allocator, sum(violated), count(*) FROM windows "
-            "WHERE t_s + ? < ? GROUP BY 1, 2"
+            "WHERE NOT idle AND t_s + ? < ? GROUP BY 1, 2"
         )
         rows = record.execute(query, [self._window_s, (first - 1) * self.step_s])
         return [[self._slices[name], *rest] for name, *rest in rows]
@@ -131,7 +131,7 @@ class Timeline:
     def _windows(self, record: sqlite3.Connection, numbers: range, final: bool) -> Iterator[Any]:
         columns = (
             "slice, allocator, min(shadow), round(avg(blocks), 2), round(avg(peak_blocks), 2), "
-            "sum(violated), count(*)"
+            "sum(violated AND NOT idle), sum(NOT idle)"
         )
         rows = self._select(record, "windows", numbers, self._window_s, columns, 2, final)
         return ((k, self._slices[name], *rest) for k, name, *rest in rows)

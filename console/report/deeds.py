@@ -27,15 +27,19 @@ def _slices(run: Run) -> list[dict[str, Any]]:
 
 def _slicing(run: Run) -> Iterator[Deed]:
     query = (
-        "SELECT allocator, shadow, avg(blocks), avg(peak_blocks), avg(violated) FROM windows "
-        "GROUP BY 2, 1"
+        "SELECT allocator, shadow, avg(blocks), avg(peak_blocks), "
+        "avg(violated) FILTER (WHERE NOT idle) FROM windows GROUP BY 2, 1"
     )
     count, pool = len(run.slices), run.facts["scenario"]["slicing"]["resource_blocks"]
     for name, shadow, blocks, peak, violated in run.rows(query):
         text = (
             f"{'Would have given' if shadow else 'Gave'} {count * blocks:.3g} of {pool} blocks for "
-            f"a peak demand of {count * peak:.3g}; {violated:.1%} of slices' windows fell short."
+            f"a peak demand of {count * peak:.3g}; "
         )
+        if violated is None:
+            text += "no slice had traffic."
+        else:
+            text += f"{violated:.1%} of the windows of slices with traffic fell short."
         yield Deed("Slicing", name, "in shadow" if shadow else "every pool", text)
 
 

@@ -6,6 +6,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from console.caveats import caveats
 from console.dashboard.page import render
 from console.dashboard.timeline import Timeline, finest_step_s
 from console.report.deeds import deeds
@@ -41,13 +42,7 @@ def write_replay(run: Run, path: Path) -> Path:
             network = None
             notes.append(f"There is no map, as the constellation cannot be rebuilt here: {error}")
         data = _replay(record, known, network)
-    if "end_s" not in known:
-        notes.append("This run did not reach its end. The report has what was recorded.")
-    if share := summary.get("overloaded_share"):
-        notes.append(
-            f"The machine fell behind in {share:.0%} of the run; "
-            "delays and losses then may be its own."
-        )
+    notes += caveats(summary)
     page = render(
         "run.html",
         data,

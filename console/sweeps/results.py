@@ -20,7 +20,7 @@ _COUNTS = re.compile(r"dropped_\w+_packets|(slice\..+\.)?delivered_mbps")
 
 
 class Estimate(NamedTuple):
-    """A mean, and Student's interval for it. One run gives no interval."""
+    """A mean, and Student's interval for it. Runs that do not differ give no interval."""
 
     runs: int
     mean: float
@@ -34,7 +34,7 @@ Estimates = dict[tuple[str, ...], dict[str, Estimate]]
 
 def estimate(values: Sequence[float]) -> Estimate:
     runs, mean = len(values), statistics.fmean(values)
-    if runs < 2:
+    if len(set(values)) < 2:
         return Estimate(runs, mean, None, None)
     error = statistics.stdev(values) / math.sqrt(runs)
     half = float(stdtrit(runs - 1, (1 + CONFIDENCE) / 2)) * error

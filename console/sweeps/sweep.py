@@ -19,6 +19,7 @@ from skyslice.errors import InputError, RunError, suggest
 HEADLINES = (
     "sla_met",
     "sla_violation_rate",
+    "worst_pool_violation_rate",
     "mean_resource_blocks",
     "delivered_mbps",
     "delivered_share",
@@ -57,6 +58,7 @@ class Sweep:
         for figure in shown:
             plot(self._folder, self._keys, found, figure)
         self._console.print(self._table(found, shown))
+        self._explain_sameness(found, shown)
         runs = [(t, self._outcomes[t.name]) for t in self._trials if t.name in self._outcomes]
         if repeated := sum(outcome.attempts > 1 for _, outcome in runs):
             self._console.print(f"{repeated} runs were repeated, as runs.csv shows.")
@@ -89,6 +91,22 @@ class Sweep:
                     Outcome(failure=result.cause) if isinstance(result, Lost) else result,
                 )
 
+    def _explain_sameness(self, found: Estimates, figures: Sequence[str]) -> None:
+        repeated = {
+            (point, figure): each
+            for point, own in found.items()
+            for figure, each in own.items()
+            if each.runs > 1
+        }
+        same = [figure for (_, figure), each in repeated.items() if each.high is None]
+        if not set(same).isdisjoint(figures):
+            self._console.print("* Every seed gave this same value, so it has no interval.")
+        if same and len(same) == len(repeated):
+            self._console.print(
+                "The seeds changed nothing: they draw random traffic, faults and channels, and "
+                "this scenario has none. To sample the orbits, use --vary start=DATE,DATE."
+            )
+
     def _table(self, found: Estimates, figures: Sequence[str]) -> Table:
         table = Table(box=None, caption="mean ± its 95% confidence interval")
         for title in (*self._keys, "runs", *figures):
@@ -102,5 +120,6 @@ class Sweep:
 def _written(estimate: Estimate | None) -> str:
     if estimate is None:
         return "–"
-    half = "" if estimate.high is None else f" ± {estimate.high - estimate.mean:.2g}"
-    return f"{estimate.mean:.4g}{half}"
+    if estimate.high is None:
+        return f"{estimate.mean:.4g}{' *' if estimate.runs > 1 else ''}"
+    return f"{estimate.mean:.4g} ± {estimate.high - estimate.mean:.2g}"

@@ -13,11 +13,13 @@ from policies.registry import look_in
 from skyslice.errors import InputError, RunError
 from skyslice.files import replacing
 from skyslice.network import Network
+from skyslice.record.summary import read_summary
 
 FORMAT = 1
 LIVE_ATTEMPTS = 3
 #: A live run is repeated if the machine fell behind for more than this share of it.
 MOST_OVERLOADED = 0.05
+_INCOMPLETE = "part of the record is missing; the disk may be full"
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,8 @@ def run_simulated(trial: Trial) -> Outcome:
     try:
         with tempfile.TemporaryDirectory(prefix="skyslice-sweep-") as scratch:
             network = Network(trial.scenario)
-            return Outcome(
-                _summary(simulate(network, trial.duration_s, Path(scratch), trial.engine))
-            )
+            summary = read_summary(simulate(network, trial.duration_s, Path(scratch), trial.engine))
+            return Outcome(summary) if summary["complete"] else Outcome(failure=_INCOMPLETE)
     except (InputError, RunError) as error:
         return Outcome(failure=str(error))
     except Exception:  # One broken run must not cost the others.
@@ -60,7 +61,9 @@ def run_live(trial: Trial, folder: Path) -> Outcome:
         except RunError as error:
             failure = str(error)
             continue
-        summary = _summary(out)
+        if not (summary := read_summary(out))["complete"]:
+            failure = _INCOMPLETE
+            continue
         if (share := summary.get("overloaded_share", 0)) <= MOST_OVERLOADED:
             return Outcome(summary, attempts=attempt)
         failure = f"the machine was overloaded for {share:.0%} of the run; lighten the traffic"
@@ -80,7 +83,3 @@ def saved_outcome(folder: Path, trial: Trial) -> Outcome | None:
         return outcome if saved["format"] == FORMAT and not outcome.failure else None
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _summary(folder: Path) -> dict[str, float]:
-    return json.loads((folder / "summary.json").read_text())

@@ -40,7 +40,7 @@ class Metrics:
 
     def count(self, rows: list[Row]) -> None:
         for row in rows:
-            if isinstance(row, WindowRow):
+            if isinstance(row, WindowRow) and not row.idle:
                 labels = row.slice, row.allocator, "shadow" if row.shadow else "acting"
                 self._windows[labels] += 1
                 self._violated[labels] += row.violated
@@ -52,7 +52,7 @@ class Metrics:
         families = [
             _gauge("switches", "Switches connected.", session.switches if session else 0),
             _gauge("switches_expected", "Satellites and stations.", network.nodes),
-            _counter("windows", "Windows judged, over all pools.", self._windows.items(), judged),
+            _counter("windows", "Windows judged, in loaded pools.", self._windows.items(), judged),
             _counter("violations", "Windows violated.", self._violated.items(), judged),
             _counter("events", "The controller's events.", self._events.items(), ["kind"]),
             *_settings(network),

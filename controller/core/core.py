@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,17 @@ import numpy as np
 
 from controller.core.base import BaseRoutes
 from controller.core.chains import Chains
+from controller.core.grants import Grant, WindowJudge
 from controller.core.health import Health
 from controller.core.hops import Detours, Wiring
-from controller.core.jobs import JobSpec, Runner
+from controller.core.jobs import LATE, JobSpec, Runner, gave_way
 from controller.core.labels import PATH_LABELS, Labels
 from controller.core.overlay import Overlay
 from controller.core.placers import SAFE_PLACER, PlacementRequest, Placers
 from controller.core.pools import SAFE_ALLOCATOR
 from controller.core.routers import BASE_ROUTING, Routers, RoutingRequest
 from controller.core.slicer import Slicer, SlicingRequest
+from skyslice.arrays import Bools
 from skyslice.control import Instance, Observation, Plan
 from skyslice.linkbudget import longest_range_km, rate_per_block_bps, station_ranges_km
 from skyslice.network import Network
@@ -76,7 +79,10 @@ class Core:
         self._trouble: tuple[frozenset[Any], ...] = frozenset(), frozenset(), frozenset()
         self._repair_later = False
         self._steer = False
-        self._meters_bps = np.zeros(0)
+        self._grant = self._even_split()
+        self._meters_bps = self._grant.meters_bps
+        self._judge = WindowJudge(network, self._grant)
+        self._started = False
         self.set_runners(runners)
 
     def set_runners(self, runners: Mapping[str, Runner]) -> None:
@@ -92,8 +98,16 @@ class Core:
 
     def observe(self, observation: Observation) -> None:
         """A window has ended. Its demand decides the next one's meters, and the next routes."""
+        if self._started:
+            wanted = self._judge.judge(observation, self.rows)
+            # A model shows every station's counters, but a controller cannot read a silent one's.
+            unknown = np.where(self._reachable(), 0, np.nan)[:, None, None]
+            wanted = replace(
+                wanted, peak_bps=wanted.peak_bps + unknown, last_bps=wanted.last_bps + unknown
+            )
+            ended = round(observation.start_s / self.network.scenario.slicing.window_s)
+            self._slice(ended + 1, wanted)
         self.observation = observation
-        self._slice(round(observation.start_s / self.network.scenario.slicing.window_s) + 1)
 
     def resume_functions(self, running: Collection[Instance]) -> None:
         self._chains.resume(running)
@@ -104,8 +118,10 @@ class Core:
         self._steer = True
 
     def step(self, now: float) -> Plan:
-        if not self._meters_bps.size:
-            self._start(now)
+        if not self._started:
+            self._started = True
+            window = max(0, math.floor(now / self.network.scenario.slicing.window_s))
+            self._slice(window, self.observation)
         self.health.update(now)
         trouble = self.health.failed, frozenset(self.health.silent), self.health.dead
         changed = trouble != self._trouble
@@ -123,6 +139,7 @@ class Core:
             self._second = second
             self._look(now, second)
         self._run_jobs(now)
+        self._judge.hold(self._grant, self._reachable(), now)
         if self._steer and self._chains.ends:
             self._chains.steer(self._wiring, self._graph, now, self.rows)
         self._steer = False
@@ -130,23 +147,40 @@ class Core:
         routes = (*self._base.routes, *overlays, *self._chains.routes)
         return Plan(self._meters_bps, routes, self._chains.instances, self.health.dead)
 
-    def _start(self, now: float) -> None:
-        """Share each pool evenly until the allocators answer."""
-        scenario = self.network.scenario
-        request = self._slice(max(0, math.floor(now / scenario.slicing.window_s)))
-        blocks = scenario.slicing.resource_blocks / len(scenario.slices)
-        most_bps = [1e6 * (each.max_mbps or np.inf) for each in scenario.slices]
-        self._meters_bps = np.minimum(blocks * request.rate_per_block_bps[..., None], most_bps)
+    def _reachable(self) -> Bools:
+        """Which stations can be told anything."""
+        silent = self.health.silent
+        return np.array([node not in silent for node in self.network.station_nodes.tolist()])
 
-    def _slice(self, window: int) -> SlicingRequest:
+    def _even_split(self) -> Grant:
+        """What each pool has until the allocators answer, at the rate of the longest range."""
+        scenario = self.network.scenario
+        shape = len(self.network.stations), 2, len(scenario.slices)
+        rates_bps = rate_per_block_bps(scenario.radio, np.array(self._edge_km))
+        blocks = np.full(shape, max(1, scenario.slicing.resource_blocks // len(scenario.slices)))
+        return Grant(
+            window=None,
+            allocator=scenario.slicing.allocator,
+            blocks={scenario.slicing.allocator: blocks},
+            rate_per_block_bps=np.broadcast_to(rates_bps[:, None], shape),
+            requested_blocks=np.zeros(shape),
+            max_bps=np.array([1e6 * (each.max_mbps or np.inf) for each in scenario.slices]),
+        )
+
+    def _slice(self, window: int, seen: Observation | None) -> None:
         scenario = self.network.scenario
         middle_s = (window + 0.5) * scenario.slicing.window_s
         ranges_km = station_ranges_km(self.network, middle_s, self._edge_km)
         rates_bps = rate_per_block_bps(scenario.radio, ranges_km, self.fade_db)
-        self._requests[SLICING] = request = SlicingRequest(
-            window, scenario.slices, rates_bps, self.observation, *self._run
+        self._requests[SLICING] = SlicingRequest(
+            window, scenario.slices, rates_bps, seen, *self._run
         )
-        return request
+
+    def _ask(self, job: str, policy: str, request: RoutingRequest | PlacementRequest) -> None:
+        """A second whose request is still waiting when the next one comes has gone unanswered."""
+        if (waiting := self._requests.get(job)) and waiting.t_s != request.t_s:
+            self.rows.append(gave_way(waiting.t_s, policy, "its last answer", LATE))
+        self._requests[job] = request
 
     def _look(self, now: float, second: int) -> None:
         """Take the links of the coming second, and ask the routers and the placer about them."""
@@ -171,12 +205,13 @@ class Core:
             for name, overlay in self._overlays.items():
                 overlay.keep(self._wiring, self._graph, now)
                 named = tuple(index for index, each in slices if each.routing == name)
-                self._requests[name] = RoutingRequest(second, named, *measured)
+                self._ask(name, name, RoutingRequest(second, named, *measured))
             if ends := self._chains.ends:
                 pairs = {i: np.subtract(ends[i], network.satellites) for i in ends if i in pair_bps}
                 rates = {i: float(pair_bps[i][p, p[::-1]].sum()) for i, p in pairs.items()}
                 current = dict(self._chains.current)
-                self._requests[CHAINING] = PlacementRequest(second, self._graph, rates, current)
+                request = PlacementRequest(second, self._graph, rates, current)
+                self._ask(CHAINING, network.scenario.chaining.placer, request)
             self._steer = True
         if second % 8 == 0:
             self._labels.release(now)
@@ -191,7 +226,7 @@ class Core:
                 continue
             self.rows += answer.rows
             if name == SLICING and answer.value is not None:
-                self._meters_bps = answer.value
+                self._grant, self._meters_bps = answer.value, answer.value.meters_bps
             elif name == CHAINING:
                 self._chains.place(answer.value or {}, now)
             elif name != SLICING:

@@ -7,6 +7,9 @@ from typing import Any, Protocol
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
 
+#: The cause of a fallback in which a policy's last answer stands.
+LATE = "it did not answer in time"
+
 
 @dataclass
 class Answer:

@@ -1,25 +1,28 @@
-"""One station's pool of blocks in one direction: its allocator, its shadows, and their record."""
+"""One station's pool of blocks in one direction: its allocator and its shadows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from controller.core.grants import MOST_POOLS
 from controller.core.jobs import gave_way
 from policies.slicing import Allocator, make_allocator
 from skyslice.arrays import Floats, Ints
-from skyslice.record.rows import Row, WindowRow
+from skyslice.record.rows import Row
 from skyslice.scenario import Scenario
 
 SAFE_ALLOCATOR = "headroom"
 
 
 @dataclass(frozen=True)
-class _Window:
+class Decision:
+    """What one pool's allocators made of one window."""
+
     start_s: float
     rate_bps: Floats
     max_bps: Floats
     requested: Floats
-    #: Each allocator's blocks. The first of them acted.
+    #: The blocks of each allocator that gave any. For one that acts, they may be a stand-in's.
     blocks: dict[str, Ints]
     failed: set[str]
 
@@ -46,7 +49,7 @@ class Pool:
         names = dict.fromkeys([acting, *scenario.slicing.shadow])
         self.allocators = {name: new_allocator(scenario, name, seed) for name in names}
         self._safe = new_allocator(scenario, SAFE_ALLOCATOR, seed)
-        self._window: _Window | None = None
+        self._last: Decision | None = None
 
     def retune(self, scenario: Scenario) -> None:
         """Take slices' new δ and priorities, keeping what has been learned."""
@@ -58,9 +61,9 @@ class Pool:
 
     def allocate(
         self, start_s: float, rate_bps: Floats, demand_bps: Floats, limits: Floats, rows: list[Row]
-    ) -> Floats:
-        """Each slice's meter. `rate_bps` is per block; `limits` has guarantees, then maxima."""
-        most = 10.0 * self._scenario.slicing.resource_blocks
+    ) -> Decision:
+        """`rate_bps` is per block; `limits` has guarantees, then maxima."""
+        most = MOST_POOLS * self._scenario.slicing.resource_blocks
         requested = np.minimum(np.minimum(demand_bps, limits[1]) / rate_bps, most)
         floor, ceiling = np.minimum(limits / rate_bps, most)
         blocks, failed = {}, set()
@@ -73,39 +76,22 @@ class Pool:
                 rows.append(gave_way(start_s, name, safe, error))
                 if name == self._acting:
                     blocks[name] = self._safe.allocate(requested, floor=floor, ceiling=ceiling)
-        self._window = _Window(start_s, rate_bps, limits[1], requested, blocks, failed)
-        return np.minimum(blocks[self._acting] * rate_bps, limits[1])
+        self._last = Decision(start_s, rate_bps, limits[1], requested, blocks, failed)
+        return self._last
 
-    def learn(
-        self,
-        start_s: float,
-        peak_bps: Floats,
-        mean_bps: Floats,
-        dropped_bps: Floats,
-        rows: list[Row],
-    ) -> None:
-        """Judge the window that was last allocated, if these are its counters and they all came."""
-        window, self._window = self._window, None
-        if window is None or window.start_s != start_s or np.isnan(peak_bps).any():
+    def learn(self, start_s: float, peak_bps: Floats, rows: list[Row]) -> None:
+        """Tell the allocators how their last blocks fit the peaks of the window that began then.
+
+        That is the window that they decided, or a later one if they were too slow for it.
+        """
+        last, self._last = self._last, None
+        if last is None or start_s < last.start_s or np.isnan(peak_bps).any():
             return
-        # A sender that backs off hides its demand: drops mean that it wanted more than it had.
-        wanted_bps = (dropped_bps > 0) * (window.blocks[self._acting] + 1) * window.rate_bps
-        peak = np.minimum(np.maximum(peak_bps, wanted_bps), window.max_bps) / window.rate_bps
-        peak = np.minimum(peak, 10.0 * self._scenario.slicing.resource_blocks)
-        measured = window.requested, peak, window.rate_bps, mean_bps, dropped_bps
-        slices = list(
-            zip(self._scenario.slices, *(each.tolist() for each in measured), strict=True)
-        )
-        head = start_s, *self._place
-        for name, blocks in window.blocks.items():
-            # SQLite takes whole numbers much faster than truth values.
-            violated, shadow = peak > blocks, int(name != self._acting)
-            rows += [
-                WindowRow._make((*head, s.name, name, shadow, n, asked, top, int(top > n), *rates))
-                for n, (s, asked, top, *rates) in zip(blocks.tolist(), slices, strict=True)
-            ]
+        peak = np.minimum(peak_bps, last.max_bps) / last.rate_bps
+        peak = np.minimum(peak, MOST_POOLS * self._scenario.slicing.resource_blocks)
+        for name, blocks in last.blocks.items():
             try:
-                if name not in window.failed:
-                    self.allocators[name].learn(violated, peak)
+                if name not in last.failed:
+                    self.allocators[name].learn(peak > blocks, peak)
             except Exception as error:
                 rows.append(gave_way(start_s, name, "what it had learned", error))

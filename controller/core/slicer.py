@@ -1,5 +1,6 @@
 """The slicing job: every pool's allocators, the cells' surfaces, and their checkpoint."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -7,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from controller.core.cells import Cells
+from controller.core.grants import NO_ANSWER, Grant
 from controller.core.jobs import Answer
 from controller.core.pools import Pool, new_allocator
 from policies.slicing import Allocator, load_states, save_states
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.control import Observation
 from skyslice.errors import InputError
 from skyslice.linkbudget import DIRECTIONS
@@ -38,7 +40,7 @@ class SlicingRequest:
 
 
 class Slicer:
-    """Answers with the meters, shape (stations, 2, slices)."""
+    """Answers with a `Grant`."""
 
     def __init__(self, network: Network, allocator: str) -> None:
         self._network = network
@@ -48,6 +50,8 @@ class Slicer:
         self._scenario = network.scenario
         self._cells = Cells(network)
         self._pools = self._new_pools()
+        #: A pool whose counters do not come is taken to want what it last did.
+        self._demand_bps = np.zeros((len(network.stations), 2, len(network.scenario.slices)))
         self._rehearse()
 
     def __call__(self, request: SlicingRequest) -> Answer:
@@ -59,20 +63,26 @@ class Slicer:
         limits = [(each.guaranteed_mbps, each.max_mbps or np.inf) for each in request.slices]
         limits_bps = 1e6 * np.array(limits).T
         rates_bps = self._rates_bps(request, rows)
-        seen = request.observation
-        demand_bps = np.nan_to_num(seen.last_bps) if seen else np.zeros_like(rates_bps)
-        meters_bps = np.empty_like(rates_bps)
+        if seen := request.observation:
+            self._demand_bps = np.where(np.isnan(seen.last_bps), self._demand_bps, seen.last_bps)
+        requested = np.empty_like(rates_bps)
+        blocks: dict[str, Ints] = defaultdict(lambda: np.full(rates_bps.shape, NO_ANSWER))
         for at, pool in self._pools.items():
             if seen:
-                counters = seen.peak_bps[at], seen.mean_bps[at], seen.dropped_bps[at]
-                pool.learn(seen.start_s, *counters, rows)
-            meters_bps[at] = pool.allocate(start_s, rates_bps[at], demand_bps[at], limits_bps, rows)
+                pool.learn(seen.start_s, seen.peak_bps[at], rows)
+            decision = pool.allocate(start_s, rates_bps[at], self._demand_bps[at], limits_bps, rows)
+            requested[at] = decision.requested
+            for name, given in decision.blocks.items():
+                blocks[name][at] = given
+        grant = Grant(
+            request.window, self._allocator, dict(blocks), rates_bps, requested, limits_bps[1]
+        )
         if request.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
             try:
                 self.close()
             except InputError as error:
                 rows.append(EventRow(start_s, "checkpoint", "not saved", str(error)))
-        return Answer(meters_bps, rows)
+        return Answer(grant, rows)
 
     def close(self) -> None:
         """Save what has been learned, unless a stand-in is running in its place."""
@@ -128,6 +138,7 @@ class Slicer:
     def _begin(self, request: SlicingRequest, start_s: float, rows: list[Row]) -> None:
         if self._run is not None:
             self._pools = self._new_pools()
+            self._demand_bps[:] = 0
         self._run, self._checkpoint = request.run, request.checkpoint
         if (path := self._checkpoint) and self._is_own and path.exists():
             try:

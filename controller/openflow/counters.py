@@ -90,6 +90,9 @@ class Counters:
             return None
         seconds, offered, dropped = np.moveaxis(self._windows.pop(self._window), 1, 0)
         start_s, self._window = self._window * self._window_s, self._window + 1
+        # A reading that ends a long silence is mostly about earlier windows.
+        spans_a_gap = seconds > 1.5 * self._window_s
+        seconds[spans_a_gap] = offered[spans_a_gap] = dropped[spans_a_gap] = np.nan
         total_s = np.nansum(seconds, axis=0)
         total_s[total_s < self._window_s / 2] = np.nan
         # Readings that were held up and came together say nothing about a peak.

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from controller.core.core import Core, job_specs
+from controller.eventlog import EventLog
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, hub, ofp, parser
 from controller.openflow.reading import READ_CONTENTS
@@ -46,6 +47,7 @@ class Driver:
         self.identity: RunIdentity | None = None
         self.session: Session | None = None
         self._link: RunLink | None = None
+        self._log = EventLog()
         #: Sees the core's rows on their way to the record.
         self.watch_rows: Callable[[list[Row]], None] = lambda rows: None
 
@@ -105,7 +107,9 @@ class Driver:
                     self._hang_up(node)
                 self._send(self.session)
                 self.watch_rows(self.session.core.rows)
+                self._log.add(self.session.core.rows, self.identity.now())
                 self._link.exchange(self.session.core, self.session.plan)
+        self._log.end()
         self._stopped.set()
 
     def _take_events(self) -> None:
@@ -187,6 +191,9 @@ class Driver:
         self._unsent.pop(node, None)
         if self.session:
             self.session.disconnected(node)
+        if not self._datapaths:
+            self._log.end()
+            LOG.info("no switch is connected any more; waiting for a network")
 
     def _send(self, session: Session) -> None:
         """Sending blocks once a connection's queue is full, so a slow switch's bytes wait here."""

@@ -2,7 +2,7 @@
 
 from numba import njit
 
-from emulation.links.trail import PROBE_BYTES, PROBE_ID_BYTES
+from emulation.links.trail import ECHO_BIT, PROBE_BYTES, PROBE_ID_BYTES
 from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Ints
 
@@ -41,6 +41,15 @@ def probe_port(data: Ints, offset: int, size: int) -> int:
         return 0
     port = data[offset + 22] * 256 + data[offset + 23]
     return port if port in (PATH_PROBE_PORT, SLICE_PROBE_PORT) else 0
+
+
+@njit(cache=True, _nrt=False)
+def probe_number(data: Ints, offset: int) -> int:
+    """The same for a probe and its echo."""
+    number = 0
+    for index in range(PROBE_ID_BYTES):
+        number = number * 256 + data[offset + _IP_AND_UDP + index]
+    return number % ECHO_BIT
 
 
 @njit(cache=True, _nrt=False)

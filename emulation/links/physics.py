@@ -2,6 +2,7 @@
 
 Times are nanoseconds, and are those of the emulated world: a frame that a switch or the loop
 handled late is treated as having arrived on time, so that errors do not add up along a path.
+Only time that a frame is known to have lost is made up, so none arrives before its time.
 """
 
 from typing import Any
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from emulation.links.packets import network_offset, probe_port, read_key, sign_probe
-from emulation.links.tables import BIN_NS, BINS, Tables
+from emulation.links.journeys import cross_link, enter_link, note_drop
+from emulation.links.packets import network_offset, probe_number, probe_port, read_key, sign_probe
+from emulation.links.tables import BIN_NS, BINS, DOWN, LOSS, QUEUE_FULL, Tables
 from skyslice.addresses import PATH_PROBE_PORT
+from skyslice.record.overload import MOST_MADE_UP_MS
 
 #: A frame that stayed longer than this in a switch was not simply forwarded, and keeps its delay.
-MOST_MADE_UP_NS = 8_000_000
+MOST_MADE_UP_NS = int(MOST_MADE_UP_MS * 1e6)
 #: Frames that follow each other this closely reach a forwarding switch in batches, to save CPU.
 BATCH_NS = 1_000_000
 
@@ -73,17 +76,25 @@ def arrive(t: Tables, slot: int, now_ns: int) -> None:
         count_time(t.transit, now_ns - handed.due_ns)
         if now_ns - handed.due_ns < MOST_MADE_UP_NS:
             frame.due_ns = handed.due_ns
+    # Waiting behind a frame that was due later, but came out of its switch first, is not queueing.
+    frame.entered_ns = port.last_entered_ns = max(frame.due_ns, port.last_entered_ns)
     queue = t.queues[frame.port, t.classes[data[offset + 17]]]
     probe = probe_port(data, offset, frame.size)
+    frame.journey = -1
+    if probe:
+        enter_link(t, slot, probe_number(data, offset), now_ns)
     if port.peer < 0:
         port.dropped_down += 1
+        note_drop(t, slot, DOWN)
     elif port.loss > 0 and np.random.random() < port.loss:  # noqa: NPY002
         port.dropped_loss += 1
+        note_drop(t, slot, LOSS)
     elif queue.length >= port.queue_packets or (
         # A path probe is outside the radio's pool here, as it is at the meters.
         0 < port.turn_packets <= queue.length and probe != PATH_PROBE_PORT
     ):
         port.dropped_queue += 1
+        note_drop(t, slot, QUEUE_FULL)
     else:
         if probe:
             sign_probe(data, offset, frame.size, port.node)
@@ -119,6 +130,7 @@ def serve(t: Tables, index: int) -> None:
     port.queued -= 1
     if port.peer < 0:
         port.dropped_down += 1
+        note_drop(t, slot, DOWN)
         release(t, slot)
     else:
         _send(t, slot)
@@ -170,11 +182,13 @@ def next_delivery(t: Tables, now_ns: int) -> int:
         port, peer = t.ports[frame.port], t.ports[frame.peer]
         if port.peer != frame.peer:
             port.dropped_down += 1
+            note_drop(t, slot, DOWN)
             release(t, slot)
             continue
         port.packets += 1
         port.bytes += frame.size
         count_time(t.lateness, now_ns - time_ns)
+        cross_link(t, slot, now_ns)
         if peer.forwards:
             handed = t.handed[(frame.key + peer.node) % len(t.handed)]
             handed.key, handed.due_ns = frame.key, frame.due_ns

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from skyslice.arrays import Floats, Ints
 
 DROP_CAUSES = ("down", "queue", "loss", "buffer", "send")
+DOWN, QUEUE_FULL, LOSS = map(DROP_CAUSES.index, ("down", "queue", "loss"))
 FRAME_BYTES = 1664
 BATCH = 64
 #: Interface index of port 0. The kernel holds back a carrier change for up to a second when the
@@ -35,6 +36,7 @@ PORT = np.dtype(
         ("trace_bin_ns", "i8"),
         ("trace_origin_ns", "i8"),
         ("free_ns", "i8"),
+        ("last_entered_ns", "i8"),
         ("last_due_ns", "i8"),
         ("last_release_ns", "i8"),
         ("queued", "i8"),
@@ -45,9 +47,28 @@ PORT = np.dtype(
     ],
     align=True,
 )
+#: `journey` is a probe's row in `journeys`, and −1 for any other frame.
 FRAME = np.dtype(
-    [(name, "i8") for name in ("size", "port", "peer", "due_ns", "key", "next")], align=True
+    [
+        (name, "i8")
+        for name in ("size", "port", "peer", "entered_ns", "due_ns", "key", "next", "journey")
+    ],
+    align=True,
 )
+#: What the links have done to one probe and its echo, and where it was last seen.
+JOURNEY = np.dtype(
+    [
+        ("probe", "i8"),
+        ("on_links_ns", "i8"),  # queueing, sending, light, jitter and traces
+        ("seen_ns", "i8"),
+        ("node", "i8"),
+        ("next_node", "i8"),  # the far end of the link that it is on, or -1 while in a switch
+        ("dropped", "i8"),  # the index in DROP_CAUSES, or -1
+    ],
+    align=True,
+)
+#: Room for all the probes of the longest `record.interval_s`.
+JOURNEYS = 1 << 17
 QUEUE = np.dtype([(name, "i8") for name in ("head", "tail", "length")], align=True)
 #: A frame handed to a switch, and when it was due there.
 HANDED = np.dtype([("key", "i8"), ("due_ns", "i8")], align=True)
@@ -67,6 +88,7 @@ class Tables(NamedTuple):
     #: A heap of (time, what): a frame to deliver, or −1 − port for a port free to send.
     events: Ints
     handed: NDArray[Any]
+    journeys: NDArray[Any]
     #: Rows of (rate in bit/s, delay in seconds).
     traces: Floats
     #: How long after its time each frame was sent.
@@ -87,6 +109,7 @@ def make_tables(ports: int, frames: int, classes: Ints, traces: Floats) -> Table
         free=np.arange(frames),
         events=np.ones((frames + ports, 2), np.int64),
         handed=np.ones(1 << 16, HANDED),
+        journeys=np.full(JOURNEYS, -1, JOURNEY),
         traces=traces,
         lateness=np.zeros(BINS, np.int64),
         transit=np.zeros(BINS, np.int64),

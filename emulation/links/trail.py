@@ -6,6 +6,8 @@ The link layer writes the trail, so a probe's delay can be set against the path 
 import struct
 
 PROBE_ID_BYTES = 6
+#: Set in the id of a probe that is on its way back.
+ECHO_BIT = 1 << (8 * PROBE_ID_BYTES - 1)
 TRAIL_NODES = 64
 PROBE_BYTES = PROBE_ID_BYTES + 2 + 2 * TRAIL_NODES
 

@@ -5,13 +5,14 @@ import threading
 from collections.abc import Mapping
 from contextlib import suppress
 
+from emulation.fabric import Fabric
+from emulation.traffic.explainer import ProbeExplainer
 from emulation.traffic.probes import Pair
-from emulation.traffic.process import serve
+from emulation.traffic.process import Report, serve
+from emulation.world import World
 from skyslice.clock import RunIdentity
 from skyslice.hosts import list_hosts
-from skyslice.losses import Losses
 from skyslice.network import Network
-from skyslice.record.rows import ProbeRow, Row
 from skyslice.record.store import Recorder
 
 
@@ -22,6 +23,7 @@ class Traffic:
         self._network = network
         self._recorder = recorder
         self._unanswered: list[Pair] | None = None
+        self._is_last_report = False
         self.finished = threading.Event()
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
@@ -29,11 +31,13 @@ class Traffic:
         theirs.close()
 
     def connect(
-        self, identity: RunIdentity, pids: list[int], congestion: Mapping[str, str], losses: Losses
+        self, identity: RunIdentity, fabric: Fabric, congestion: Mapping[str, str], world: World
     ) -> None:
         """Give it the hosts. It probes every pair until they answer."""
-        self._losses = losses
-        self._pipe.send((identity, pids, congestion))
+        self._world, self._now = world, identity.now
+        journeys = fabric.layer.tables.journeys
+        self._explainer = ProbeExplainer(self._network, identity, journeys, world.losses)
+        self._pipe.send((identity, [fabric.pid(host) for host in fabric.hosts], congestion))
         threading.Thread(target=self._listen, daemon=True).start()
 
     def start(self) -> None:
@@ -43,6 +47,11 @@ class Traffic:
         with suppress(OSError):
             self._pipe.send(None)
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether the process ended before it had sent its last rows."""
+        return self.finished.is_set() and not self._is_last_report
+
     def unanswered(self, now: float) -> list[str]:
         """The pairs of hosts that have a way between them and have yet to answer."""
         if self._unanswered is None:
@@ -51,24 +60,17 @@ class Traffic:
         return [
             f"{names[source, index]} and {names[destination, index]}"
             for index, source, destination in self._unanswered
-            if self._losses.connected(now, source, destination)
+            if self._world.losses.connected(now, source, destination)
         ]
 
     def _listen(self) -> None:
         try:
             with suppress(EOFError):
                 while True:
-                    self._unanswered, rows = self._pipe.recv()
-                    self._recorder.add([self._explained(row) for row in rows])
+                    report: Report = self._pipe.recv()
+                    self._unanswered = report.unanswered
+                    self._world.notice_pause(self._now())
+                    self._recorder.add([*map(self._explainer.explain, report.probes), *report.rows])
+                    self._is_last_report = report.is_last
         finally:
             self.finished.set()
-
-    def _explained(self, row: Row) -> Row:
-        if not isinstance(row, ProbeRow) or row.rtt_ms is not None:
-            return row
-        ends = (
-            self._network.station_index(name, "probe") for name in (row.source, row.destination)
-        )
-        cause = self._losses.cause(row.t_s, *ends)
-        # A slice's probes also meet its meters, so a handover nearby is not a reason.
-        return row._replace(lost="other" if (row.kind, cause) == ("slice", "handover") else cause)

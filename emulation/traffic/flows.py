@@ -7,50 +7,23 @@ import struct
 from collections import Counter
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from emulation.traffic.hosts import Hosts
-from emulation.traffic.tcp import limit_rate, tcp_state
+from emulation.traffic.progress import Progress
+from emulation.traffic.tcp import limit_rate
 from skyslice.addresses import SINK_PORT, host_address
-from skyslice.record.rows import DeliveryRow, EventRow, FlowRow, FlowSampleRow, Row
+from skyslice.record.rows import DeliveryRow, DropRow, EventRow, Row
 from skyslice.workload.flow import UDP_HEADER_BYTES, Flow
 
 _NUMBER = struct.Struct("!Q")
 _CHUNK = bytes(1 << 16)
 #: A flow's row is written this long after its last packet left.
 _LANDING_S = 3.0
-#: A UDP flow that the machine cannot keep up with is given up this long after it should end.
-_MOST_BEHIND_S = 1.0
+#: Datagrams that are this overdue are skipped and counted: sent late, they would be a false burst.
+_MOST_BEHIND_S = 0.25
 _BURST = 64
-
-
-@dataclass
-class _Progress:
-    flow: Flow
-    start_s: float
-    sampled_s: float
-    end_s: float = math.inf
-    completed: bool = False
-    sent_bytes: int = 0
-    received_bytes: int = 0
-    sampled_bytes: int = 0
-    retransmissions: int = 0
-    #: A TCP sender's socket, while it is open.
-    connection: socket.socket | None = None
-
-    def sample(self, number: int, now: float) -> FlowSampleRow:
-        """What has happened since the last sample."""
-        bits = 8 * (self.received_bytes - self.sampled_bytes)
-        head = now, number, bits / max(now - self.sampled_s, 1e-6)
-        self.sampled_s, self.sampled_bytes = now, self.received_bytes
-        if not self.connection:
-            return FlowSampleRow(*head)
-        state, before = tcp_state(self.connection), self.retransmissions
-        self.retransmissions = state.retransmissions
-        return FlowSampleRow(
-            *head, state.window_bytes, state.rtt_ms, state.retransmissions - before
-        )
 
 
 class Flows:
@@ -60,7 +33,8 @@ class Flows:
         self._hosts = hosts
         self._congestion = congestion
         self._loop = asyncio.get_running_loop()
-        self._progress: dict[int, _Progress] = {}
+        self._progress: dict[int, Progress] = {}
+        self._skipped = 0
         self._delivered: Counter[tuple[int, int]] = Counter()
         self._rows: list[Row] = []
         self._senders: set[asyncio.Task[None]] = set()
@@ -85,8 +59,7 @@ class Flows:
                     detail = "it was over before the network was ready"
                     self._rows.append(EventRow(flow.start_s, "flow_missed", str(number), detail))
                     continue
-                now = self._hosts.now()
-                self._progress[number] = _Progress(flow, now, now)
+                self._progress[number] = Progress(number, flow, self._hosts.now())
                 self._spawn(self._senders, self._send(number, ready_s))
             await asyncio.Future()
         finally:
@@ -102,26 +75,14 @@ class Flows:
             for (index, station), size in self._delivered.items()
         ]
         self._delivered.clear()
+        if self._skipped:
+            rows.append(DropRow(now, "sender", self._skipped))
+            self._skipped = 0
         for number, each in list(self._progress.items()):
-            if (
-                each.connection
-                or math.isinf(each.end_s)
-                or each.received_bytes > each.sampled_bytes
-            ):
-                rows.append(each.sample(number, now))
+            if sample := each.sample(now):
+                rows.append(sample)
             if last or now > each.end_s + _LANDING_S:
-                flow = self._progress.pop(number).flow
-                names = (
-                    slices[flow.slice].name,
-                    stations[flow.source].name,
-                    stations[flow.destination].name,
-                )
-                times = each.start_s, min(each.end_s, now), each.completed
-                rows.append(
-                    FlowRow(
-                        number, *names, flow.protocol, *times, each.sent_bytes, each.received_bytes
-                    )
-                )
+                rows.append(self._progress.pop(number).row(network, now))
         return rows
 
     def _spawn(self, tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
@@ -144,10 +105,7 @@ class Flows:
                     with suppress(OSError):  # The connection broke, or its time was up.
                         await self._send_tcp(sock, number)
             finally:
-                progress.end_s = min(progress.end_s, now())
-                if progress.connection:
-                    self._rows.append(progress.sample(number, now()))
-                    progress.connection = None
+                progress.close(now(), _NUMBER.size)
 
     async def _send_udp(self, sock: socket.socket, number: int, ready_s: float) -> None:
         progress, now = self._progress[number], self._hosts.now
@@ -156,10 +114,15 @@ class Flows:
         data = _NUMBER.pack(number).ljust(flow.packet_bytes - UDP_HEADER_BYTES, b"\0")
         gap_s, left = 8 * flow.packet_bytes / flow.rate_bps, flow.size_bytes
         due_s = flow.start_s + gap_s * max(0, math.ceil((ready_s - flow.start_s) / gap_s))
+        kept_up = True
         while due_s < flow.stop_s and left > 0:
             await self._hosts.sleep_until(due_s)
-            if (woke_s := now()) > flow.stop_s + _MOST_BEHIND_S:
-                return
+            if (woke_s := now()) > due_s + _MOST_BEHIND_S:
+                skipped = math.ceil((min(woke_s, flow.stop_s) - due_s) / gap_s)
+                due_s, left = due_s + skipped * gap_s, left - skipped * len(data)
+                self._skipped += skipped
+                kept_up = False
+                continue
             # The loop wakes a millisecond apart at best, so fast flows go in small bursts.
             for _ in range(_BURST):
                 packet = data if left >= len(data) else data[: max(int(left), _NUMBER.size)]
@@ -169,7 +132,7 @@ class Flows:
                 if due_s > woke_s or due_s >= flow.stop_s or left <= 0:
                     break
         await self._hosts.sleep_until(min(due_s, flow.stop_s))
-        progress.completed = True
+        progress.completed = kept_up
 
     def _prepare_tcp(self, sock: socket.socket, flow: Flow) -> None:
         if flow.congestion:
@@ -188,12 +151,11 @@ class Flows:
         limit_s = flow.stop_s - progress.start_s if math.isfinite(flow.stop_s) else None
         async with asyncio.timeout(limit_s):
             await loop.sock_connect(sock, (host_address(flow.destination, flow.slice), SINK_PORT))
-            head = _NUMBER.pack(number)
-            while (left := flow.size_bytes - progress.sent_bytes) > 0:
+            head, left = _NUMBER.pack(number), flow.size_bytes
+            while left > 0:
                 chunk = _CHUNK[: int(min(left, len(_CHUNK)))]
                 await loop.sock_sendall(sock, head + chunk)
-                head = b""
-                progress.sent_bytes += len(chunk)
+                head, left = b"", left - len(chunk)
                 await asyncio.sleep(0)
             sock.shutdown(socket.SHUT_WR)
             await loop.sock_recv(sock, 1)
@@ -208,15 +170,15 @@ class Flows:
         with suppress(OSError, asyncio.IncompleteReadError):
             (number,) = _NUMBER.unpack(await reader.readexactly(_NUMBER.size))
             while data := await reader.read(1 << 18):
-                self._count(number, len(data))
+                self._count(number, len(data), self._hosts.now())
             if (each := self._progress.get(number)) and each.received_bytes >= each.flow.size_bytes:
                 each.completed, each.end_s = True, self._hosts.now()
         writer.close()
 
     def _take_datagram(self, data: bytes, t_s: float) -> None:
-        self._count(int.from_bytes(data[: _NUMBER.size], "big"), len(data))
+        self._count(int.from_bytes(data[: _NUMBER.size], "big"), len(data), t_s)
 
-    def _count(self, number: int, size: int) -> None:
+    def _count(self, number: int, size: int, t_s: float) -> None:
         if progress := self._progress.get(number):
-            progress.received_bytes += size
+            progress.receive(size, t_s)
             self._delivered[progress.flow.slice, progress.flow.destination] += size

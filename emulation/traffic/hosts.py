@@ -19,7 +19,7 @@ class Hosts:
     def __init__(self, network: Network, identity: RunIdentity, pids: list[int]) -> None:
         self.network = network
         self.now = identity.now
-        self._origin_unix_s = identity.origin_unix_s
+        self._zero_unix_s = identity.zero_unix_s
         hosts = list_hosts(network)
         self.pids = {(host.station, host.slice): pid for host, pid in zip(hosts, pids, strict=True)}
 
@@ -39,10 +39,11 @@ class Hosts:
         enlarge_buffer(sock, 2 << 20)
 
         def drain() -> None:
+            zero_unix_s = self._zero_unix_s()
             with suppress(BlockingIOError):
                 for _ in range(256):
                     data, unix_s = receive_stamped(sock)
-                    take(data, unix_s - self._origin_unix_s)
+                    take(data, unix_s - zero_unix_s)
 
         asyncio.get_running_loop().add_reader(sock, drain)
         return sock

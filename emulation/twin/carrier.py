@@ -8,7 +8,7 @@ from skyslice.contacts.contact import Contact
 from skyslice.faults import Faults
 from skyslice.losses import Losses
 from skyslice.network import Network
-from skyslice.record.rows import Row
+from skyslice.record.rows import EventRow
 
 #: Faults start and heal on this grid, as they do live.
 FAULT_TICKS_PER_S = 10
@@ -35,7 +35,7 @@ class Carrier:
         self._scout = Faults(network) if scenario.faults or scenario.random_faults else None
         self._scouted = 0
         self._fault_times: deque[float] = deque()
-        self.losses = Losses(network)
+        self.losses = Losses(network, self._faults)
         self.fade_db = self._faults.fade_db()
         #: The node at the other end of each (node, port) that has carrier. Replaced on a change.
         self.peers: dict[tuple[int, int], int] = {}
@@ -45,7 +45,7 @@ class Carrier:
         self._block_end_s = self._change_s = 0.0
         self._stops_s: list[float] = []
 
-    def advance(self, now: float) -> list[Row]:
+    def advance(self, now: float) -> list[EventRow]:
         """Returns the faults' events."""
         network, events = self._network, self._faults.advance(now)
         if now >= self._block_end_s:
@@ -56,7 +56,6 @@ class Carrier:
             stops_s += [c.down_s for c in self._block if c.down_s < c.end_s]
             self._stops_s = stops_s + [each.at_s for each in network.scenario.links.changes]
         if events:
-            self.losses.set_faulty(now, bool(self._faults))
             self.fade_db = self._faults.fade_db()
         if events or now >= self._change_s:
             self._rewire(now)

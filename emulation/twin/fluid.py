@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from skyslice.arrays import Floats, Ints
+from skyslice.workload.flow import STALL_S
 
 UDP, TCP, ACKS = range(3)
 TICK_S = 0.025
@@ -31,10 +32,12 @@ def _record(whole: str, real: str) -> np.dtype:
 
 #: `partner` is a TCP flow's row of acknowledgements. `sink` indexes `delivered`. A way that ends
 #: short of its destination has `arrives` 0. `end_s` is when the flow's last byte left or landed.
+#: `silent_s` is the time since TCP last got anything through.
 FLOW = _record(
     "live kind partner rank sink stages arrives slow_start completed",
     "start_s stop_s end_s rate size packet payload "
-    "offer sent entered held received sampled lost resent window rtt_s calm_s",
+    "offer sent entered held received sampled lost resent window rtt_s calm_s "
+    "segments lost_segments silent_s stalled_s",
 )
 #: A meter has a `burst` and no `room`, which is in packets. With `turns`, its queues share it
 #: evenly, and not by urgency. From `offered` on, all are counters.
@@ -132,6 +135,8 @@ def _send_segments(flow: Any, answered: int, rtt_s: float, now: float, tick_s: f
     if flow.end_s < math.inf:
         return
     flow.rtt_s = rtt_s
+    if flow.start_s <= now < flow.stop_s:
+        flow.silent_s += tick_s
     if now >= flow.stop_s:
         flow.end_s = flow.stop_s
     elif answered and (flow.sent > 0 or now >= flow.start_s + rtt_s):
@@ -144,6 +149,10 @@ def _send_segments(flow: Any, answered: int, rtt_s: float, now: float, tick_s: f
 def _acknowledge(flow: Any, acks: Any, landed: float, lost: float, now: float) -> None:
     rtt_s = flow.rtt_s
     flow.resent += lost / flow.packet
+    flow.segments += (landed + lost) / flow.packet
+    flow.lost_segments += lost / flow.packet
+    if landed > 0:
+        flow.stalled_s, flow.silent_s = stalled_s(flow.stalled_s, flow.silent_s), 0.0
     acks.offer += landed / flow.packet * acks.packet / 2
     flow.lost += lost
     if now < flow.calm_s:
@@ -156,6 +165,12 @@ def _acknowledge(flow: Any, acks: Any, landed: float, lost: float, now: float) -
         flow.window = min(MOST_WINDOW, flow.window + gain * landed)
     if flow.received >= flow.size - 1 and flow.end_s == math.inf:
         flow.completed, flow.end_s = 1, now + rtt_s / 2
+
+
+@njit(cache=True, inline="always")
+def stalled_s(before_s: float, silent_s: float) -> float:
+    """A flow's time in stalls, once a silence has ended."""
+    return before_s + silent_s if silent_s > STALL_S else before_s
 
 
 @njit(cache=True)

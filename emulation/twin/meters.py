@@ -34,7 +34,7 @@ class Meters:
         meters["burst"] = burst / 8
         meters["tokens"][changes] = burst[changes] / 8
 
-    def observe(self, start_s: float, reachable: Bools) -> Observation:
+    def observe(self, start_s: float) -> Observation:
         """End a window."""
         seconds, offered = self.samples[:, :1], 8 * self.samples[:, 1:]
         dropped = self._stages.table["dropped"][: len(self._dropped)].copy()
@@ -48,6 +48,5 @@ class Meters:
                 8 * (dropped - self._dropped) * (dropped - self._dropped >= 32) / self._window_s,
             ]
         ).reshape(4, *self._shape)
-        counters[:, ~reachable] = np.nan
         self.samples[:], self._dropped = 0, dropped
         return Observation(start_s, *counters)

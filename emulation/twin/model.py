@@ -15,6 +15,7 @@ from emulation.twin.ways import Ways
 from skyslice.arrays import Bools, Floats
 from skyslice.control import Observation, Plan
 from skyslice.network import Network
+from skyslice.probing import ProbeSchedule
 from skyslice.record.planned import planned_rows
 from skyslice.record.rows import Row
 
@@ -38,11 +39,12 @@ class Twin:
         self._ways = Ways(network, stages)
         self._traffic = Traffic(network, stages, self._ways)
         self._probes = Probes(network, stages, self._ways, end_s)
-        self._meters = Meters(network, stages, self._probes.meter_bps)
-        self.rows: list[Row] = self._carrier.advance(0.0)
+        self._meters = Meters(network, stages, ProbeSchedule.of(network).meter_bps)
+        self.rows: list[Row] = [*self._carrier.advance(0.0)]
         self._plan: Plan | None = None
         self._windows = self._intervals = 0
-        self._recorded_s = self._planned_s = self._sampled_s = 0.0
+        self._recorded_s = self._planned_s = 0.0
+        self._metered_trouble = Trouble()
         shape = len(network.stations), len(network.stations)
         self._pair_bytes = {
             index: np.zeros(shape)
@@ -65,7 +67,9 @@ class Twin:
         record_s = round((self._intervals + 1) * scenario.record.interval_s, 9)
         limit_s = min(math.floor(self.now) + 1, window_end_s, record_s, self.end_s)
         self._install(plan)
-        self._flow(float(self._carrier.next_stop_s(self.now, limit_s)))
+        stop_s = float(self._carrier.next_stop_s(self.now, limit_s))
+        for step_end_s in (*self._stages.trace_changes_s(self.now, stop_s), stop_s):
+            self._flow(step_end_s)
         now = self.now
         if self._pair_bytes:
             for (index, *ends), size in self._traffic.entered_bytes(self._pair_bytes).items():
@@ -85,9 +89,8 @@ class Twin:
 
     def _record(self, last: bool) -> None:
         now, traffic = self.now, self._traffic
-        if now > self._sampled_s + (0 if last else self.end_s / _MOST_FLOW_SAMPLES):
-            self.rows += traffic.sample_rows(now, now - self._sampled_s)
-            self._sampled_s = now
+        if now > traffic.sampled_s + (0 if last else self.end_s / _MOST_FLOW_SAMPLES):
+            self.rows += traffic.sample_rows(now)
         self.rows += traffic.finished_rows(now, last)
         if now > self._recorded_s:
             self.rows += traffic.delivery_rows(now)
@@ -104,8 +107,10 @@ class Twin:
 
     def _install(self, plan: Plan) -> None:
         before, self._plan = self._plan, plan
-        if before is None or plan.meters_bps is not before.meters_bps:
+        is_back = bool(self._metered_trouble.silent - self.trouble.silent)
+        if before is None or plan.meters_bps is not before.meters_bps or is_back:
             self._meters.set_rates(plan.meters_bps, self._reachable())
+        self._metered_trouble = self.trouble
         if before is None or plan.instances is not before.instances:
             self.rows += self._stages.run_functions(plan.instances, self.now)
         self._ways.install(plan, self._carrier.peers, self.now)
@@ -126,7 +131,7 @@ class Twin:
 
     def _observe(self) -> Observation:
         window_s = self.network.scenario.slicing.window_s
-        observation = self._meters.observe(self._windows * window_s, self._reachable())
+        observation = self._meters.observe(self._windows * window_s)
         self._windows += 1
         if not self._pair_bytes:
             return observation

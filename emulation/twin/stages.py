@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import repeat
 
 import numpy as np
 
-from emulation.twin.fluid import QUEUE, STAGE
+from emulation.twin.fluid import QUEUE, STAGE, TICK_S
 from skyslice.arrays import Floats, Ints
 from skyslice.control import Instance
 from skyslice.linkbudget import rain_limits
 from skyslice.network import Network, light_time_s
 from skyslice.record.rows import DropRow, FunctionRow, LinkRow, Row
 from skyslice.scenario.chains import FUNCTION_QUEUE_S
-from skyslice.traces import read_trace
+from skyslice.traces import Trace, read_trace
 
 
 class Stages:
@@ -33,10 +33,12 @@ class Stages:
         self._known: dict[tuple[int, int] | Instance, int] = {}
         self._names = np.array(network.names, object)
         self._positions = lru_cache(2)(network.sky.positions)
-        self._trace = cache(read_trace)
-        for change in network.scenario.links.changes:
-            if change.trace:
-                self._trace(change.trace)
+        paths = {change.trace for change in network.scenario.links.changes if change.trace}
+        self._traces = {path: read_trace(path) for path in paths}
+        #: The stages whose delay in this step is a trace's, and not that of light.
+        self.traced: dict[int, Trace] = {}
+        #: For each link, since its last row: what it could have carried, and over what time.
+        self._capacity: np.ndarray = np.zeros(self.meters, [("bytes", "f8"), ("seconds", "f8")])
         self._started_s: dict[Instance, float] = {}
         self._owed = {"down": 0.0, "queue": 0.0, "loss": 0.0}
 
@@ -52,9 +54,24 @@ class Stages:
                     np.concatenate([each, np.zeros_like(each)])
                     for each in (self.table, self.queues, self._ends, self.light_s, self.jitter_s)
                 )
+                self._capacity = np.concatenate([self._capacity, np.zeros_like(self._capacity)])
             if not isinstance(key, Instance):
                 self._ends[index] = key
         return self._known[key]
+
+    def nodes(self, stage: int) -> tuple[int, ...]:
+        """The two ends of a link, or none for any other stage."""
+        a, b = self._ends[stage].tolist()
+        return (a, b) if a != b else ()
+
+    def trace_changes_s(self, start_s: float, end_s: float) -> list[float]:
+        """The moments inside a step at which traces move on, about a tick apart at the closest."""
+        moments = set()
+        for trace in self._traces.values():
+            step_s = trace.bin_s * max(1, math.floor(TICK_S / trace.bin_s))
+            steps = range(math.floor(start_s / step_s), math.ceil(end_s / step_s))
+            moments |= {round(step * step_s, 6) for step in steps}
+        return sorted(t_s for t_s in moments if start_s + 1e-5 < t_s < end_s - 1e-5)
 
     def move(self, used: Ints, start_s: float, end_s: float, fade_db: Floats) -> None:
         """Give the links among these stages the delays and rates of a step."""
@@ -66,25 +83,30 @@ class Stages:
         delay_s = self.light_s[links].sum(axis=1) / 2
         pairs = np.sort(self._ends[links], axis=1)
         rate_bps = 1e6 * rules.setting("rate_mbps", pairs, start_s)
+        self.traced = {}
         for row, path in rules.traces(pairs, start_s).items():
-            trace = self._trace(path)
-            first = int(start_s / trace.bin_s)
+            trace = self._traces[path]
+            first = math.floor(start_s / trace.bin_s + 1e-3)
             bins = np.arange(first, max(first + 1, round(end_s / trace.bin_s)))
             rate_bps[row] = max(1.0, trace.rate_bps.take(bins, mode="wrap").mean())
             if trace.delay_s is not None:
                 delay_s[row] = trace.delay_s.take(bins, mode="wrap").mean()
-                self.light_s[links[row]] = delay_s[row]
+                self.traced[int(links[row])] = trace
         room, turns = rules.setting("queue_packets", pairs, start_s), np.zeros(len(links))
         if fade_db.any():
             station = pairs[:, 1] - network.satellites
             wet = np.flatnonzero((station >= 0) & (fade_db[station.clip(0)] > 0))
-            limits = rain_limits(network.scenario, delay_s[wet], fade_db[station[wet]])
+            limits = rain_limits(
+                network.scenario, self.light_s[links[wet]].mean(axis=1), fade_db[station[wet]]
+            )
             faded_bps, packets = (np.where(a[wet] > b[wet], *each.T) for each in limits)
             rate_bps[wet] = np.minimum(rate_bps[wet], faded_bps)
             room[wet], turns[wet] = np.minimum(room[wet], packets), 1
         self.jitter_s[links] = rules.setting("jitter_ms", pairs, start_s) / 1000
         self.table["delay_s"][links] = delay_s + self.jitter_s[links] / 2
         self.table["rate"][links] = rate_bps / 8
+        self._capacity["bytes"][links] += rate_bps / 8 * (end_s - start_s)
+        self._capacity["seconds"][links] += end_s - start_s
         self.table["room"][links], self.table["turns"][links] = room, turns
         self.table["loss"][links] = rules.setting("loss", pairs, start_s)
 
@@ -126,11 +148,13 @@ class Stages:
         table = self.table
         busy = np.flatnonzero(table["packets"] + table["passed"])
         busy = busy[self._ends[busy, 0] != self._ends[busy, 1]]
-        links = table[busy]
+        links, capacity = table[busy], self._capacity[busy]
+        mean_rate = capacity["bytes"] / capacity["seconds"]
+        self._capacity[:] = 0
         columns = (
             *self._names[self._ends[busy].T],
             links["passed"].round().astype(int),
-            np.minimum(1, links["passed"] / (links["rate"] * interval_s)),
+            np.minimum(1, links["passed"] / (mean_rate * interval_s)),
             links["most_queued"].round().astype(int),
             (links["queue_drops"] + links["loss_drops"]).round().astype(int),
         )

@@ -3,12 +3,12 @@
 import math
 import random
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from emulation.twin.fluid import ACKS, FIRST_SEGMENTS, FLOW, TCP, UDP
+from emulation.twin.fluid import ACKS, FIRST_SEGMENTS, FLOW, TCP, TICK_S, UDP, stalled_s
 from emulation.twin.stages import Stages
 from emulation.twin.ways import Way, Ways
 from skyslice.control import BUCKETS
@@ -39,6 +39,7 @@ class Traffic:
         self._senders: dict[int, _Sender] = {}
         self._flows: dict[int, tuple[int, Flow]] = {}
         self._free = [0]
+        self.sampled_s = 0.0
         self.table: np.ndarray = np.zeros(1, FLOW)
         #: For each row: its stages, padded with 0, and its bytes that wait at each.
         self.ways: np.ndarray = np.zeros((1, 2), np.int64)
@@ -72,29 +73,42 @@ class Traffic:
         table, rows = self.table, list[Row]()
         over = (table["end_s"] <= now) & (table["held"] == 0) | last
         slices, stations = self._network.scenario.slices, self._network.stations
-        for row in np.flatnonzero(over & (table["live"] > 0) & (table["kind"] != ACKS)).tolist():
+        ended = np.flatnonzero(over & (table["live"] > 0) & (table["kind"] != ACKS)).tolist()
+        if ended and now > self.sampled_s:
+            rows += self._samples(ended, now)
+        for row in ended:
             (number, flow), state = self._flows.pop(row), table[row]
             ends = stations[flow.source].name, stations[flow.destination].name
             times = flow.start_s, min(float(state["end_s"]), now), bool(state["completed"])
             sizes = (round(state[key] * state["payload"]) for key in ("sent", "received"))
             head = number, slices[flow.slice].name, *ends, flow.protocol
-            rows.append(FlowRow._make((*head, *times, *sizes)))
+            sender: tuple[float | None, ...] = None, None, None
+            if flow.protocol == "tcp":
+                stalled = stalled_s.py_func(state["stalled_s"], state["silent_s"])
+                sender = round(state["segments"]), round(state["lost_segments"]), float(stalled)
+            rows.append(FlowRow._make((*head, *times, *sizes, *sender)))
             for each in (row, int(state["partner"])) if flow.protocol == "tcp" else (row,):
                 self._reroute(each, self._senders.pop(each), Way())
                 table[each]["live"] = 0
                 self._free.append(each)
         return rows
 
-    def sample_rows(self, now: float, interval_s: float) -> list[Row]:
+    def sample_rows(self, now: float) -> list[Row]:
         """Each running flow since the last call."""
+        rows, self.sampled_s = self._samples(self._flows, now), now
+        self.table["sampled"] = self.table["received"]
+        self.table["resent"] %= 1
+        return rows
+
+    def _samples(self, chosen: Iterable[int], now: float) -> list[Row]:
         table, rows = self.table, list[Row]()
-        rate_bps = 8 * (table["received"] - table["sampled"]) * table["payload"] / interval_s
+        bits = 8 * (table["received"] - table["sampled"]) * table["payload"]
+        rate_bps = bits / np.maximum(now - np.maximum(table["start_s"], self.sampled_s), TICK_S)
         sender = table["window"].astype(int), 1e3 * table["rtt_s"], table["resent"].astype(int)
-        for row, (number, flow) in self._flows.items():
+        for row in chosen:
+            number, flow = self._flows[row]
             more = (each.item(row) for each in sender) if flow.protocol == "tcp" else ()
             rows.append(FlowSampleRow(now, number, rate_bps.item(row), *more))
-        table["sampled"] = table["received"]
-        table["resent"] %= 1
         return rows
 
     def delivery_rows(self, now: float) -> list[Row]:

@@ -4,6 +4,7 @@ import math
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -11,7 +12,8 @@ import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.record.measured import Measured, Rows
-from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
+from skyslice.record.overload import overloaded_seconds, pauses
+from skyslice.record.rows import MACHINE_DROPS
 from skyslice.record.store import facts
 
 CAUSES = {
@@ -25,12 +27,15 @@ CAUSES = {
     "distance": "light alone takes longer on the path",
     "other": "nothing in the record explains it",
     "unmeasured": "no packet measured it",
+    "incomplete": "the run was cut short, or part of its record is missing",
 }
 _TIMED = "blocks", "coverage", "fault", "queue", "link", "handover", "machine"
 #: Time is cut into bins of a second, or into this many in a longer run.
 _MOST_BINS = 2000
 #: The weight of a condition that held but is not known to have dropped anything.
 _CONGESTED, _PRESENT, _FAINT = 1e-2, 1e-3, 1e-4
+#: After a pause, senders and allocators take this long to settle.
+_SETTLING_S = 3
 #: A link that was nearly full, filled its queue, or queued 5 ms' worth of 1,000-byte packets.
 _CONGESTED_SQL = (
     "(utilisation >= 0.8 OR most_queued_packets >= ? "
@@ -45,12 +50,13 @@ class Causes:
         self, database: sqlite3.Connection, measured: Measured, scenario: Mapping[str, Any]
     ) -> None:
         self._database, self._stations = database, measured.stations
-        tables = measured.probes, measured.flows, measured.windows
+        tables = measured.loss_probes, measured.flows, measured.windows
         end_s = 1 + max(each["end_s"].max(initial=0) for each in tables)
         self._bin_s = max(1.0, end_s / _MOST_BINS)
         self._bins = math.ceil(end_s / self._bin_s)
         self._harm = np.zeros((len(_TIMED), 2, len(self._stations), self._bins), np.float32)
-        self._faulty = np.zeros(self._bins, bool)
+        #: Whether a fault had taken each station off its usual paths.
+        self._detoured = np.zeros((len(self._stations), self._bins), bool)
         self._mark_meters(measured.windows)
         self._mark_outages(scenario["handover"]["outage_ms"] / 1000)
         self._mark_links(scenario["links"], scenario["record"]["interval_s"])
@@ -69,7 +75,7 @@ class Causes:
 
     def of_meters(self, windows: Rows) -> str:
         way = int(windows["downlink"][0])
-        votes = _worst(self._met(windows, way, way), ("blocks", "fault"))
+        votes = _worst(self._met(windows, way, way), ("blocks", "fault", "machine"))
         return _most_voted(votes, windows["dropped_bps"])
 
     def of_delay(
@@ -77,7 +83,12 @@ class Causes:
     ) -> str:
         """Why these probes were slow or uneven. Where light alone explains it, that is `then`."""
         votes = _worst(self._met(probes, 0, 1), ("queue", "link", "machine"))
-        detour = self._faulty[self._bin(probes["start_s"])]
+        excess_ms = probes["rtt_ms"] - probes["geometric_ms"]
+        is_machine = (probes["machine_delay_ms"] > excess_ms / 2) & (excess_ms > 1)
+        votes, bins = np.where(is_machine, "machine", votes), self._bin(probes["start_s"])
+        detour = (
+            self._detoured[probes["source"], bins] | self._detoured[probes["destination"], bins]
+        )
         return _most_voted(np.where(by_light, np.where(detour, "fault", then), votes), weights)
 
     def _bin(self, t_s: Any) -> Ints:
@@ -108,14 +119,16 @@ class Causes:
         self._harm[0] = totals[0] / np.maximum(totals[1], 1e-9)
 
     def _mark_outages(self, outage_s: float) -> None:
+        causes = "coverage", "fault", "link", "machine"
+        columns = ", ".join(f"avg(lost IS '{cause}')" for cause in causes)
         for end in ("source", "destination"):
             query = (
-                f"SELECT {end}, CAST(t_s / ? AS INTEGER), avg(lost IS 'coverage'), "
-                "avg(lost IS 'fault') FROM probes GROUP BY 1, 2 HAVING count(lost)"
+                f"SELECT {end}, CAST(t_s / ? AS INTEGER), {columns} FROM probes "
+                "GROUP BY 1, 2 HAVING count(lost)"
             )
             for name, at, *shares in self._database.execute(query, [self._bin_s]):
                 if name in self._stations and 0 <= at < self._bins:
-                    for cause, share in zip(("coverage", "fault"), shares, strict=True):
+                    for cause, share in zip(causes, shares, strict=True):
                         self._mark(cause, self._stations[name], at, share)
         query = "SELECT station, t_s, resumed_s FROM handovers"
         for name, t_s, resumed_s in self._database.execute(query):
@@ -148,32 +161,46 @@ class Causes:
             for cause, harm in zip(("queue", "link"), troubled[link], strict=True):
                 self._mark(cause, station, span, harm[span])
 
-    def _links_used(
-        self, links: Collection[frozenset[str]]
-    ) -> Iterator[tuple[int, frozenset[str], slice]]:
-        """Which of these links each station used, and when: by its probes' paths, if it has any."""
+    @cached_property
+    def _paths(self) -> list[tuple[int, list[str], slice]]:
+        """Each station with each path that its probes took, and the bins in which it may have."""
         query = (
             "SELECT source, destination, slice, path, t_s FROM probes WHERE path IS NOT NULL "
             "ORDER BY source, destination, slice, t_s"
         )
-        traced = set()
+        found = []
         for (*ends, _), rows in groupby(self._database.execute(query), lambda row: row[:3]):
-            traced.update(ends)
             times = [(path, [row[4] for row in run]) for path, run in groupby(rows, lambda r: r[3])]
             # A path may have held from the last probe before it to the first one after.
             starts = [0.0, *(each[-1] for _, each in times[:-1])]
             stops = [*(each[0] for _, each in times[1:]), self._bins * self._bin_s]
-            for (path, _), start_s, stop_s in zip(times, starts, stops, strict=True):
-                for link in filter(links.__contains__, map(frozenset, pairwise(path.split(" > ")))):
-                    for name in filter(self._stations.__contains__, ends):
-                        yield self._stations[name], link, self._span(start_s, stop_s)
+            found += [
+                (self._stations[name], path.split(" > "), self._span(start_s, stop_s))
+                for (path, _), start_s, stop_s in zip(times, starts, stops, strict=True)
+                for name in ends
+                if name in self._stations
+            ]
+        return found
+
+    @cached_property
+    def _untraced(self) -> set[int]:
+        """The stations whose paths no probe shows, and which may have used any link."""
+        return set(self._stations.values()) - {station for station, _, _ in self._paths}
+
+    def _links_used(
+        self, links: Collection[frozenset[str]]
+    ) -> Iterator[tuple[int, frozenset[str], slice]]:
+        """Which of these links each station used, and when."""
+        for station, path, span in self._paths:
+            for link in filter(links.__contains__, map(frozenset, pairwise(path))):
+                yield station, link, span
         for name, station in self._stations.items():
             for link in links:
-                if name in link or name not in traced:
+                if name in link or station in self._untraced:
                     yield station, link, slice(None)
 
     def _mark_faults(self) -> None:
-        """Rain takes blocks and rate from its station, so what those drop then is the fault's."""
+        """A fault counts for the stations whose paths met it while it held."""
         query = "SELECT t_s, kind, subject, detail FROM events WHERE kind IN ('fault', 'healed')"
         spans, holding = [], {}
         for t_s, event, *fault in sorted(self._database.execute(query), key=lambda row: row[0]):
@@ -182,29 +209,55 @@ class Causes:
                 holding[tuple(fault)] = span
             elif tuple(fault) in holding:
                 holding.pop(tuple(fault))[-1] = t_s
+        users = self._users_of({subject for subject, *_ in spans}) if spans else {}
         for subject, kind, start_s, end_s in spans:
             bins = self._span(start_s, end_s + 1)
-            if kind != "rain":
-                self._faulty[bins] |= kind != "control"
-                self._mark("fault", slice(None), bins, _PRESENT if kind != "control" else _FAINT)
-            elif (station := self._stations.get(subject)) is not None:
-                harm, taken = self._harm[:, :, station, bins], [0, _TIMED.index("queue")]
-                harm[_TIMED.index("fault")] += harm[taken].sum(axis=0)
-                harm[taken] = 0
+            if kind == "rain":
+                if (station := self._stations.get(subject)) is not None:
+                    self._blame("fault", station, bins)
+                continue
+            stations = self._untraced | {
+                station
+                for station, used in users[subject]
+                if used.start < bins.stop and bins.start < used.stop
+            }
+            for station in stations:
+                self._detoured[station, bins] |= kind != "control"
+                self._mark("fault", station, bins, _PRESENT if kind != "control" else _FAINT)
+
+    def _users_of(self, subjects: set[str]) -> dict[str, list[tuple[int, slice]]]:
+        """For each node or link, named as a fault's event names it: who passed it, and when."""
+        users: dict[str, list[tuple[int, slice]]] = {subject: [] for subject in subjects}
+        for station, path, span in self._paths:
+            links = (f"{a} – {b}" for nodes in (path, path[::-1]) for a, b in pairwise(nodes))
+            for subject in subjects.intersection((*path, *links)):
+                users[subject].append((station, span))
+        return users
+
+    def _blame(self, cause: str, stations: int | slice, bins: slice) -> None:
+        """Put what meters and queues dropped down to the rain or the pause that made them."""
+        harm, taken = (
+            self._harm[:, :, stations, bins],
+            [_TIMED.index("blocks"), _TIMED.index("queue")],
+        )
+        harm[_TIMED.index(cause)] += harm[taken].sum(axis=0)
+        harm[taken] = 0
 
     def _mark_machine(self) -> None:
-        """Its own measures miss time spent in stations and hosts, so too much load counts too."""
-        known: dict[str, Any] = facts(self._database)
-        if known.get("planned_load", {}).get("share", 0) > 1:
-            self._mark("machine", slice(None), slice(None), _FAINT)
+        everyone = slice(None)
+        if facts(self._database).get("planned_load", {}).get("share", 0) > 1:
+            self._mark("machine", everyone, everyone, _FAINT)
+        for second in overloaded_seconds(self._database):
+            self._mark("machine", everyone, self._span(second, second + 1), _FAINT)
         query = (
-            "SELECT t_s, max(lateness_p99_ms, switch_p99_ms) > ?, total(packets) / max(frames, 1) "
-            f"FROM emulator LEFT JOIN (SELECT * FROM drops WHERE cause IN {MACHINE_DROPS}) "
-            "USING (t_s) GROUP BY t_s"
+            "SELECT t_s, total(packets) / max(frames, 1) FROM emulator JOIN drops USING (t_s) "
+            f"WHERE cause IN {MACHINE_DROPS} GROUP BY t_s"
         )
-        for t_s, late, share in self._database.execute(query, [OVERLOADED_MS]):
-            if late or share:
-                self._mark("machine", slice(None), self._span(t_s - 1, t_s), max(share, _FAINT))
+        for t_s, share in self._database.execute(query):
+            self._mark("machine", everyone, self._span(t_s - 1, t_s), share)
+        for from_s, to_s in pauses(self._database):
+            self._blame("machine", everyone, self._span(from_s, to_s + _SETTLING_S))
+            self._mark("machine", everyone, self._span(from_s, to_s), 1)
 
 
 def _worst(harm: Floats, among: Collection[str]) -> Any:

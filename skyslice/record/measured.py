@@ -19,23 +19,30 @@ class Measured:
         #: The number of each station that the slice's rows name.
         self.stations: dict[str, int] = {}
         #: Each pair's in order of time.
-        self.probes = self._read(
-            "t_s, t_s, source, destination, rtt_ms, geometric_ms FROM probes",
-            "AND kind = 'slice' ORDER BY source, destination, t_s",
-            ["rtt_ms", "geometric_ms"],
-        )
+        self.probes = self._read_probes("slice")
+        #: Where the slice has no probes of its own, those that skip its meters show dead paths.
+        self.loss_probes = self.probes if len(self.probes) else self._read_probes("path")
+        figures = ["sent_bytes", "received_bytes", "sent_segments", "lost_segments", "stalled_s"]
         self.flows = self._read(
-            "start_s, end_s, source, destination, protocol = 'udp', sent_bytes, received_bytes "
+            f"start_s, end_s, source, destination, protocol = 'udp', {', '.join(figures)} "
             "FROM flows",
             "ORDER BY start_s",
-            ["udp", "sent_bytes", "received_bytes"],
+            ["udp", *figures],
         )
         #: Both ends are the pool's station.
         self.windows = self._read(
             f"t_s, t_s + {window_s:f}, station, station, direction = 'downlink', offered_bps, "
-            "dropped_bps FROM windows",
+            "dropped_bps, idle FROM windows",
             "AND NOT shadow",
-            ["downlink", "offered_bps", "dropped_bps"],
+            ["downlink", "offered_bps", "dropped_bps", "idle"],
+        )
+
+    def _read_probes(self, kind: str) -> Rows:
+        figures = ["rtt_ms", "geometric_ms", "machine_delay_ms"]
+        return self._read(
+            f"t_s, t_s, source, destination, {', '.join(figures)} FROM probes",
+            f"AND kind = '{kind}' ORDER BY source, destination, t_s",
+            figures,
         )
 
     def _read(self, columns: str, rest: str, figures: Sequence[str]) -> Rows:
@@ -46,6 +53,12 @@ class Measured:
             for start, end, a, b, *more in found
         ]
         return np.array(rows, [*_ENDS, *((figure, "f8") for figure in figures)])
+
+
+def by_pair(rows: Rows) -> list[Rows]:
+    """Splits rows that are in order of source and destination."""
+    starts = (np.diff(rows["source"]) != 0) | (np.diff(rows["destination"]) != 0)
+    return np.split(rows, np.flatnonzero(starts) + 1) if len(rows) else []
 
 
 def touching(rows: Rows, station: int) -> Rows:

@@ -1,12 +1,12 @@
 """The record's tables, each as the type of its rows. `t_s` is wall seconds on the run's clock."""
 
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-FORMAT = 2
-#: The link loop's lateness, at the 99th percentile, beyond which an interval counts as overloaded.
-OVERLOADED_MS = 5.0
+FORMAT = 3
 #: The causes in `drops` that are the machine's doing, and not the emulated network's.
-MACHINE_DROPS = "buffer", "overrun", "send", "switch"
+MACHINE_DROPS = "buffer", "overrun", "send", "sender", "switch"
+#: The values of `lost` in `probes`.
+LOSS_CAUSES = "handover", "coverage", "fault", "link", "queue", "machine", "other"
 
 
 class RunRow(NamedTuple):
@@ -30,6 +30,8 @@ class WindowRow(NamedTuple):
     rate_per_block_bps: float
     offered_bps: float
     dropped_bps: float
+    #: Whether the slice has had nothing but probes in this pool so far.
+    idle: int = 0
 
 
 class ProbeRow(NamedTuple):
@@ -45,9 +47,13 @@ class ProbeRow(NamedTuple):
     geometric_ms: float | None
     path: str | None
     lost: str | None
+    #: The part of `rtt_ms` that the emulated links do not account for. None in a simulation.
+    machine_delay_ms: float | None = None
 
 
 class FlowRow(NamedTuple):
+    """The last three are a TCP sender's."""
+
     flow: int
     slice: str
     source: str
@@ -58,6 +64,9 @@ class FlowRow(NamedTuple):
     completed: bool
     sent_bytes: int
     received_bytes: int
+    sent_segments: int | None = None
+    lost_segments: int | None = None
+    stalled_s: float | None = None
 
 
 class FlowSampleRow(NamedTuple):
@@ -123,6 +132,8 @@ class EmulatorRow(NamedTuple):
     switch_p50_ms: float
     switch_p99_ms: float
     cpu_busy: float
+    #: The longest that the links stood still, because the emulator was not running.
+    longest_pause_s: float | None = None
 
 
 class DropRow(NamedTuple):
@@ -192,7 +203,15 @@ VIEWS = {
     """
 }
 Row = tuple[object, ...]
+_SQL_TYPES = {float: "REAL", int: "INTEGER", bool: "INTEGER", str: "TEXT"}
 _NAMES = {kind: name for name, kind in TABLES.items()}
+
+
+def table_definition(name: str) -> str:
+    """What follows CREATE in SQL."""
+    kinds = TABLES[name].__annotations__.items()
+    columns = (f'"{key}" {_SQL_TYPES[(*get_args(kind), kind)[0]]}' for key, kind in kinds)
+    return f"TABLE {name} ({', '.join(columns)})"
 
 
 def by_table(rows: list[Row]) -> dict[str, list[Row]]:

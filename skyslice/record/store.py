@@ -1,69 +1,39 @@
-"""Makes a run's folder, and writes and opens its `run.db`."""
+"""Writes and opens a run's `run.db`."""
 
 import json
 import platform
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from datetime import datetime
+from contextlib import closing, contextmanager, suppress
 from importlib.metadata import version
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
-from typing import get_args
+from typing import Any
 
 from skyslice.errors import InputError
-from skyslice.record.rows import FORMAT, TABLES, VIEWS, Row, RunRow, by_table
+from skyslice.record.rows import FORMAT, TABLES, VIEWS, Row, RunRow, by_table, table_definition
+from skyslice.record.upgrade import EARLIER_FORMATS, upgrade
 from skyslice.scenario import Scenario
 
-SCENARIO_FILE = "scenario.json"
 _ROWS_A_STATEMENT = 64
-_SQL_TYPES = {float: "REAL", int: "INTEGER", bool: "INTEGER", str: "TEXT"}
-
-
-def new_run_folder(out: Path | None, scenario: Scenario) -> Path:
-    """An empty folder, by default under `runs/`, holding the scenario with everything filled in."""
-    try:
-        if out is None:
-            stem = f"runs/{datetime.now():%Y%m%d-%H%M%S}"
-            names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
-            out = next(name for name in names if _claim(name, scenario))
-        elif not _claim(out, scenario):
-            raise InputError(f"--out {out}: it holds an earlier run; choose another folder")
-    except OSError as error:
-        raise InputError(f"cannot write in {out or 'runs'}: {error.strerror}") from None
-    return out.resolve()
-
-
-def _claim(folder: Path, scenario: Scenario) -> bool:
-    folder.mkdir(parents=True, exist_ok=True)
-    if any((folder / name).exists() for name in ("run.db", "summary.json")):
-        return False
-    try:
-        with (folder / SCENARIO_FILE).open("x", encoding="utf-8") as file:
-            file.write(scenario.model_dump_json(indent=1))
-    except FileExistsError:
-        return False
-    return True
-
-
-def _table(name: str) -> str:
-    kinds = TABLES[name].__annotations__.items()
-    columns = (f'"{key}" {_SQL_TYPES[(*get_args(kind), kind)[0]]}' for key, kind in kinds)
-    return f"TABLE {name} ({', '.join(columns)})"
 
 
 class Recorder:
     """The record's one writer. Each write is a transaction, so a killed run's record is whole."""
 
     def __init__(self, folder: Path, scenario: Scenario, engine: str) -> None:
-        self._database = sqlite3.connect(folder / "run.db", check_same_thread=False)
         self._lock = threading.Lock()
         self.unwritten = 0
         script = ["PRAGMA journal_mode = WAL", "PRAGMA synchronous = NORMAL", "BEGIN"]
-        script += [f"CREATE {_table(name)}" for name in TABLES]
+        script += [f"CREATE {table_definition(name)}" for name in TABLES]
         script += [f"CREATE VIEW {name} AS {query}" for name, query in VIEWS.items()]
-        self._database.executescript(";".join([*script, f"PRAGMA user_version = {FORMAT}; COMMIT"]))
+        script += [f"PRAGMA user_version = {FORMAT}", "COMMIT"]
+        try:
+            self._database = sqlite3.connect(folder / "run.db", check_same_thread=False)
+            self._database.executescript(";".join(script))
+        except sqlite3.OperationalError as error:
+            raise InputError(f"{folder / 'run.db'}: cannot be written: {error}") from None
         versions = {name: version(name) for name in ("skyslice", "os-ken", "numpy", "numba")}
         versions |= {"python": platform.python_version(), "kernel": platform.release()}
         self.note(engine=engine, scenario=scenario.model_dump(mode="json"), versions=versions)
@@ -94,20 +64,42 @@ class Recorder:
             values = list(chain.from_iterable(rows[first : first + _ROWS_A_STATEMENT]))
             self._database.execute(insert + ",".join([places] * _ROWS_A_STATEMENT), values)
 
+    def count_unwritten(self, rows: int) -> None:
+        """Count rows that were lost on their way here."""
+        with self._lock:
+            self.unwritten += rows
+
     def close(self) -> None:
         self.note(unwritten_rows=self.unwritten)
-        self._database.close()
+        with self._lock:
+            self._database.close()
+
+
+def seal_record(folder: Path) -> None:
+    """Fold a finished record's write-ahead log into `run.db`, so that the one file is all of it.
+
+    While the disk is full or another program has the record open, the log stays beside it.
+    """
+    path = folder.resolve() / "run.db"
+    with (
+        suppress(sqlite3.OperationalError),
+        closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=1)) as database,
+    ):
+        database.execute("PRAGMA journal_mode = DELETE")
 
 
 @contextmanager
 def open_record(folder: Path) -> Iterator[sqlite3.Connection]:
     """Read a run's record, finished or not."""
     path = folder.resolve() / "run.db"
+    # Without a log it has no writer. Saying so keeps SQLite from making files beside it.
+    is_finished = not path.with_name("run.db-wal").exists()
+    address = f"{path.as_uri()}?mode=ro&immutable={int(is_finished)}"
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        with closing(sqlite3.connect(address, uri=True)) as database:
             (found,) = database.execute("PRAGMA user_version").fetchone()
-            if found == 1:  # It has no cells. The file itself is left as it is.
-                database.execute(f"CREATE TEMP {_table('cells')}")
+            if found in EARLIER_FORMATS:
+                upgrade(database)
             elif found != FORMAT:
                 raise InputError(f"{path}: its format is {found}, and this Skyslice reads {FORMAT}")
             yield database
@@ -115,5 +107,24 @@ def open_record(folder: Path) -> Iterator[sqlite3.Connection]:
         raise InputError(f"{path}: not a run's record: {error}") from None
 
 
-def facts(database: sqlite3.Connection) -> dict[str, object]:
+def facts(database: sqlite3.Connection) -> dict[str, Any]:
     return {key: json.loads(value) for key, value in database.execute("SELECT * FROM run")}
+
+
+def is_complete(database: sqlite3.Connection) -> bool:
+    """Whether the run lasted as long as it was asked to, and all of it is in the record."""
+    known = facts(database)
+    return bool(known.get("complete")) and not known.get("unwritten_rows")
+
+
+def span_s(database: sqlite3.Connection) -> tuple[float, float]:
+    """From when the run was ready to its end, or to its last row if it was killed."""
+    known = facts(database)
+    if "ready_s" not in known:
+        return 0.0, 0.0
+    if (end_s := known.get("end_s")) is None:
+        tables = "emulator", "deliveries", "probes"
+        end_s = max(
+            database.execute(f"SELECT max(t_s) FROM {table}").fetchone()[0] or 0 for table in tables
+        )
+    return known["ready_s"], max(known["ready_s"], end_s)

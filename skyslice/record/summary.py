@@ -3,40 +3,68 @@
 import json
 import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skyslice.errors import InputError
 from skyslice.files import replacing
-from skyslice.record.rows import MACHINE_DROPS, OVERLOADED_MS
+from skyslice.record.overload import overloaded_share
+from skyslice.record.rows import LOSS_CAUSES
 from skyslice.record.sla import judge
-from skyslice.record.store import facts, open_record
+from skyslice.record.store import facts, is_complete, open_record, seal_record, span_s
+from skyslice.record.windows import PoolViolations, count_windows, pool_violations, violation_rate
+
+SUMMARY_FILE = "summary.json"
 
 Figures = Iterator[tuple[str, float | None]]
 
 
 def summarise(folder: Path) -> dict[str, float]:
     with open_record(folder) as database:
-        parts = (_handovers, _delay, _slicing, _delivery, _apps, _events, _machine, _slas, _engine)
+        parts = (
+            _run,
+            _handovers,
+            _delay,
+            _slicing,
+            _delivery,
+            _apps,
+            _events,
+            _machine,
+            _slas,
+            _engine,
+        )
         figures = (figure for part in parts for figure in part(database))
         return {key: round(value, 6) for key, value in figures if value is not None}
 
 
-def write_summary(folder: Path) -> dict[str, float]:
-    summary = summarise(folder)
-    with replacing(folder / "summary.json") as draft:
+def write_summary(folder: Path, summary: dict[str, float] | None = None) -> dict[str, float]:
+    """Write `summary.json`. A `summary` that is already at hand saves working it out again."""
+    summary = summary or summarise(folder)
+    with replacing(folder / SUMMARY_FILE) as draft:
         draft.write_text(json.dumps(summary, indent=1) + "\n")
     return summary
 
 
+def finish_record(folder: Path) -> None:
+    """Seal an ended run's record, and save its summary unless the disk is full."""
+    seal_record(folder)
+    summary = summarise(folder)
+    with suppress(InputError):
+        write_summary(folder, summary)
+
+
+def read_summary(folder: Path) -> dict[str, float]:
+    """From `summary.json`, or from the record if that file could not be written."""
+    path = folder / SUMMARY_FILE
+    return json.loads(path.read_text()) if path.exists() else summarise(folder)
+
+
 def duration_s(database: sqlite3.Connection) -> float:
-    """From ready to the end, or to the last row of a run that was killed."""
-    known: dict[str, Any] = facts(database)
-    if "ready_s" not in known:
-        return 0.0
-    end_s = known.get("end_s") or _one(database, "max(t_s) FROM deliveries") or known["ready_s"]
-    return max(0.0, end_s - known["ready_s"])
+    ready_s, end_s = span_s(database)
+    return end_s - ready_s
 
 
 def _one(database: sqlite3.Connection, query: str) -> Any:
@@ -47,8 +75,16 @@ def _quantile(values: list[tuple[float]], share: float) -> float | None:
     return float(np.quantile(values, share)) if values else None
 
 
-def _handovers(database: sqlite3.Connection) -> Figures:
+def _run(database: sqlite3.Connection) -> Figures:
+    yield "complete", int(is_complete(database))
     yield "duration_s", duration_s(database)
+    # `skyslice run` notes the restarts that it makes. The control channel sees anyone's.
+    query = "SELECT subject, count(*) FROM events WHERE kind = 'controller' GROUP BY subject"
+    events = dict(database.execute(query).fetchall())
+    yield "controller_restarts", max(events.get("restarted", 0), events.get("back", 0))
+
+
+def _handovers(database: sqlite3.Connection) -> Figures:
     yield "handovers", _one(database, "count(*) FROM handovers")
     yield (
         "handovers_without_overlap",
@@ -59,15 +95,21 @@ def _handovers(database: sqlite3.Connection) -> Figures:
         yield "path_probes", probes
         query = "SELECT lost, count(*) FROM probes WHERE kind = 'path' GROUP BY lost"
         lost = dict(database.execute(query).fetchall())
-        for cause in ("handover", "coverage", "fault", "other"):
+        for cause in LOSS_CAUSES:
             yield f"{cause}_lost_packets", lost.get(cause, 0)
 
 
 def _delay(database: sqlite3.Connection) -> Figures:
-    query = "SELECT abs(rtt_ms - geometric_ms) FROM probes WHERE geometric_ms IS NOT NULL"
+    query = "SELECT rtt_ms - geometric_ms FROM probes WHERE geometric_ms NOTNULL"
     errors = database.execute(query).fetchall()
+    yield "rtt_error_p1_ms", _quantile(errors, 0.01)
     yield "rtt_error_p50_ms", _quantile(errors, 0.5)
     yield "rtt_error_p95_ms", _quantile(errors, 0.95)
+    yield "rtt_error_p99_ms", _quantile(errors, 0.99)
+    query = "SELECT machine_delay_ms FROM probes WHERE machine_delay_ms NOTNULL"
+    added = database.execute(query).fetchall()
+    yield "machine_delay_p50_ms", _quantile(added, 0.5)
+    yield "machine_delay_p99_ms", _quantile(added, 0.99)
     query = "SELECT slice, avg(rtt_ms IS NULL) FROM probes WHERE kind = 'slice' GROUP BY slice"
     for name, loss in database.execute(query).fetchall():
         query = "SELECT rtt_ms FROM probes WHERE kind = 'slice' AND slice = ? AND lost IS NULL"
@@ -79,19 +121,26 @@ def _delay(database: sqlite3.Connection) -> Figures:
 
 def _slicing(database: sqlite3.Connection) -> Figures:
     """Blocks are means over pools and windows: of a whole pool, or of one slice's part of it."""
-    yield "windows", _one(database, "count(DISTINCT t_s) FROM windows")
+    judged, unjudged = count_windows(database)
+    yield "windows", judged
+    yield "windows_unjudged", None if facts(database)["engine"] == "packet" else unjudged
+    pools = pool_violations(database)
     slices = _one(database, "count(DISTINCT slice) FROM windows")
-    query = (
-        "SELECT iif(shadow, 'shadow.' || allocator || '.', '') AS prefix, avg(violated), "
-        "avg(blocks) FROM windows GROUP BY prefix"
-    )
-    for prefix, violations, blocks in database.execute(query):
-        yield f"{prefix}sla_violation_rate", violations
+    query = "SELECT iif(shadow, allocator, NULL), avg(blocks) FROM windows GROUP BY 1"
+    for shadow, blocks in database.execute(query):
+        prefix = f"shadow.{shadow}." if shadow else ""
+        yield from _violations(prefix, [each for each in pools if each.shadow == shadow])
         yield f"{prefix}mean_resource_blocks", blocks * slices
-    query = "SELECT slice, avg(violated), avg(blocks) FROM windows WHERE NOT shadow GROUP BY slice"
-    for name, violations, blocks in database.execute(query):
-        yield f"slice.{name}.sla_violation_rate", violations
+    query = "SELECT slice, avg(blocks) FROM windows WHERE NOT shadow GROUP BY slice"
+    for name, blocks in database.execute(query):
+        own = [each for each in pools if each.slice == name and not each.shadow]
+        yield from _violations(f"slice.{name}.", own)
         yield f"slice.{name}.mean_resource_blocks", blocks
+
+
+def _violations(prefix: str, pools: list[PoolViolations]) -> Figures:
+    yield f"{prefix}sla_violation_rate", violation_rate(pools)
+    yield f"{prefix}worst_pool_violation_rate", max((each.rate for each in pools), default=None)
 
 
 def _delivery(database: sqlite3.Connection) -> Figures:
@@ -101,7 +150,9 @@ def _delivery(database: sqlite3.Connection) -> Figures:
             "SELECT slice, total(bytes) FROM deliveries GROUP BY 1"
         ):
             yield f"slice.{name}.delivered_mbps", total * 8e-6 / seconds
-    yield "flows", _one(database, "count(*) FROM flows")
+    # A flow that was still running when a run was killed has samples, but no row of its own.
+    every_flow = "(SELECT flow FROM flows UNION SELECT flow FROM flow_samples)"
+    yield "flows", _one(database, f"count(*) FROM {every_flow}")
     query = "SELECT end_s - start_s FROM flows WHERE completed AND protocol = 'tcp'"
     if times := database.execute(query).fetchall():
         yield "tcp_flows_completed", len(times)
@@ -132,8 +183,7 @@ def _slas(database: sqlite3.Connection) -> Figures:
 
 def _engine(database: sqlite3.Connection) -> Figures:
     """Figures that only the run's engine knows."""
-    known: dict[str, Any] = facts(database)
-    yield from known.get("figures", {}).items()
+    yield from facts(database).get("figures", {}).items()
 
 
 def _events(database: sqlite3.Connection) -> Figures:
@@ -146,7 +196,7 @@ def _events(database: sqlite3.Connection) -> Figures:
     yield "shortest_path_fallbacks", int(_one(database, walks))
     if _one(database, "count(*) FROM functions"):
         yield "chain_migrations", counts.get("migration", 0)
-    yield "unwritten_rows", facts(database).get("unwritten_rows")  # type: ignore[misc]
+    yield "unwritten_rows", facts(database).get("unwritten_rows")
 
 
 def _machine(database: sqlite3.Connection) -> Figures:
@@ -155,14 +205,8 @@ def _machine(database: sqlite3.Connection) -> Figures:
     lateness = database.execute("SELECT lateness_p99_ms FROM emulator WHERE frames").fetchall()
     yield "lateness_p99_ms", _quantile(lateness, 0.5)
     yield "cpu_busy", _one(database, "avg(cpu_busy) FROM emulator")
-    overloaded = (
-        f"avg(lateness_p99_ms > {OVERLOADED_MS} OR switch_p50_ms > {OVERLOADED_MS} "
-        f"OR switch_p99_ms > {5 * OVERLOADED_MS} "
-        f"OR t_s IN (SELECT t_s FROM drops WHERE cause IN {MACHINE_DROPS})) FROM emulator"
-    )
     if load := facts(database).get("planned_load"):
-        assert isinstance(load, dict)
         yield "planned_peak_mbps", load["offered_mbps"]
         yield "planned_load_share", load["share"]
         yield "load_beyond_machine", int(load["share"] > 1)
-    yield "overloaded_share", _one(database, overloaded)
+    yield "overloaded_share", overloaded_share(database)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 #: Ethernet, IP and UDP.
 UDP_HEADER_BYTES = 42
+#: A TCP flow that gets nothing through for longer than this has stalled.
+STALL_S = 1.0
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from console.live import Controller, free_port
-from skyslice.record.store import new_run_folder
+from skyslice.record.folder import new_run_folder
 from skyslice.scenario import parse_scenario
 
 

@@ -51,7 +51,7 @@ function talliesOf(view, index) {
 }
 
 function tallyRow({ name, role, blocks, violated, windows }, delta, mark) {
-  const rate = violated / windows;
+  const rate = windows ? violated / windows : 0;
   const tone = rate > delta ? "bad" : "good";
   const bar = html("i", { style: `width: ${Math.min(100, (25 * rate) / delta)}%` });
   return html(
@@ -59,7 +59,7 @@ function tallyRow({ name, role, blocks, violated, windows }, delta, mark) {
     { title: `${violated} of ${windows} windows violated` },
     cell([mark, name, role !== "acting" && html("small", {}, ` ${role}`)]),
     cell(role === "earlier" ? "–" : rounded(blocks), "number"),
-    cell(percent(rate), `number ${tone}`),
+    windows ? cell(percent(rate), `number ${tone}`) : cell("idle", "number"),
     cell(html("div", { class: `gauge push ${tone}` }, bar, html("b"))),
   );
 }

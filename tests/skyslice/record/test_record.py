@@ -7,8 +7,9 @@ import pytest
 
 from skyslice.errors import InputError
 from skyslice.record import summary
+from skyslice.record.folder import new_run_folder
 from skyslice.record.rows import TABLES, VIEWS, AppRow, EmulatorRow, FlowRow, FlowSampleRow
-from skyslice.record.store import Recorder, new_run_folder, open_record
+from skyslice.record.store import Recorder, open_record
 from skyslice.scenario import load_scenario
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "records.md").read_text()
