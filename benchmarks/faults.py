@@ -1,7 +1,8 @@
 """What faults cost, by a probe every 2 ms between two stations on the default shell.
 
 A gap is the longest time between the sending of two probes that came back, less the 2 ms. It
-includes the frames that were on the link when it broke.
+includes the frames that were on the link when it broke. Each figure that should be 0 has a control
+beside it, measured in the same way, which should not be.
 """
 
 import time
@@ -18,7 +19,7 @@ from benchmarks.live_parts.runs import (
     ready_run,
     sleep_until,
 )
-from benchmarks.live_parts.switches import rule_ages_s
+from benchmarks.live_parts.switches import count_rewritten, ofctl, read_switches, still_needed
 from benchmarks.options import Figures, Options
 from console.live import LiveRun
 from skyslice.errors import RunError
@@ -29,6 +30,10 @@ from skyslice.paths import shortest_trees
 PROBES = {"path_interval_ms": 2, "slice_interval_ms": 0}
 REACTIVE_APP = Path(__file__).parent / "live_parts" / "port_status_app.py"
 BROKEN_S = 1.0
+#: A restarted controller has deleted what it does not want by this long after its first window.
+SWEPT_S = 5.0
+#: The probes around a handover that are searched for its gap.
+BEFORE_HANDOVER_S, AFTER_HANDOVER_S = 1.5, 2.5
 
 
 def run(options: Options) -> Figures:
@@ -59,7 +64,7 @@ def run(options: Options) -> Figures:
     )
 
 
-def _gap_ms(folder: Path, start_s: float, end_s: float) -> float:
+def gap_ms(folder: Path, start_s: float, end_s: float) -> float:
     """Probes are counted, so that a pause of their sender is not taken for a gap."""
     probes = query(
         folder,
@@ -67,51 +72,89 @@ def _gap_ms(folder: Path, start_s: float, end_s: float) -> float:
         start_s,
         end_s,
     )
+    if len(probes) * PROBES["path_interval_ms"] < 1e3 * (end_s - start_s) / 2:
+        raise RunError(f"only {len(probes)} probes left from {start_s:.1f} to {end_s:.1f} s")
     answered = np.flatnonzero([True, *(each for (each,) in probes), True])
     return float(np.diff(answered).max() - 1) * PROBES["path_interval_ms"]
 
 
-def _handover_gap_ms(folder: Path) -> float:
-    moments = query(folder, "SELECT t_s FROM handovers")
-    return float(np.median([_gap_ms(folder, t_s - 1.5, t_s + 2.5) for (t_s,) in moments]))
+def _handover_gap_ms(folder: Path, until_s: float) -> float:
+    moments = query(
+        folder,
+        "SELECT t_s FROM handovers WHERE t_s BETWEEN ? AND ?",
+        BEFORE_HANDOVER_S,
+        until_s - AFTER_HANDOVER_S,
+    )
+    if not moments:
+        raise RunError("no handover was measured")
+    gaps_ms = [
+        gap_ms(folder, t_s - BEFORE_HANDOVER_S, t_s + AFTER_HANDOVER_S) for (t_s,) in moments
+    ]
+    return float(np.median(gaps_ms))
+
+
+def _count(folder: Path, table: str, start_s: float, end_s: float, where: str = "1") -> int:
+    text = f"SELECT count(*) FROM {table} WHERE t_s BETWEEN ? AND ? AND {where}"
+    return query(folder, text, start_s, end_s)[0][0]
+
+
+def restart(live: LiveRun, wipe: bool = False) -> tuple[int, int]:
+    """Start a dead controller. Returns how many rules were still right, and how many it rewrote."""
+    assert live.controller
+    now, folder = live.emulation.now, live.emulation.folder
+    before, since_s = read_switches(live), now()
+    for node in range(live.emulation.network.nodes) if wipe else ():
+        ofctl(live, node, "del-flows")
+    live.controller.start()
+    while not query(folder, "SELECT 1 FROM windows WHERE t_s > ?", since_s):
+        live.controller.check()
+        time.sleep(0.1)
+    time.sleep(SWEPT_S)
+    after = read_switches(live)
+    needed = still_needed(before, now())
+    return len(needed), count_rewritten(needed, after, since_s)
+
+
+def _kill_controller(live: LiveRun) -> float:
+    assert live.controller
+    live.controller.process.kill()
+    live.controller.process.wait()
+    return live.emulation.now()
 
 
 def _controller_down(scenario: dict[str, Any], down_s: float, out: Path) -> Figures:
     with ready_run(scenario, out) as live:
-        now, folder, controller = live.emulation.now, live.emulation.folder, live.controller
-        assert controller
         sleep_until(live, 1)
-        controller.process.kill()
-        killed_s = now()
+        killed_s = _kill_controller(live)
         sleep_until(live, killed_s + down_s)
-        before, restarted_s = rule_ages_s(live), now()
-        controller.start()
-        while not query(folder, "SELECT 1 FROM windows WHERE t_s > ?", restarted_s):
-            controller.check()
-            time.sleep(0.1)
-        since_s = now() - restarted_s
-        after = rule_ages_s(live)
-    during = query(
-        folder, "SELECT 1 FROM handovers WHERE t_s BETWEEN ? AND ?", killed_s, restarted_s
-    )
-    kept = before.keys() & after.keys()
+        needed, rewritten = restart(live)
+        back_s = _kill_controller(live)
+        _, rewritten_after_wipe = restart(live, wipe=True)
+    folder, measured_s = live.emulation.folder, (0, back_s - 1)
     return {
-        "controller_down_lost_packets": len(
-            query(folder, "SELECT 1 FROM probes WHERE lost NOTNULL")
-        ),
-        "controller_down_handovers": len(during),
-        # A rule's cookie is a hash of its content, and writing it again resets its age.
-        "restart_rules_rewritten": sum(after[key] < since_s for key in kept),
-        "restart_rules_kept": len(kept),
-        "handover_gap_planned_ms": _handover_gap_ms(folder),
+        "controller_down_lost_packets": _count(folder, "probes", *measured_s, "lost NOTNULL"),
+        "controller_down_probes": _count(folder, "probes", *measured_s),
+        "controller_down_handovers": _count(folder, "handovers", killed_s, killed_s + down_s),
+        "restart_rules_still_right": needed,
+        "restart_rules_rewritten": rewritten,
+        "restart_rules_rewritten_after_wipe": rewritten_after_wipe,
+        "handover_gap_planned_ms": _handover_gap_ms(folder, back_s),
     }
 
 
 def _reactive(scenario: dict[str, Any], seconds: float, out: Path) -> Figures:
     """The same handovers under an app that knows only what port status tells it."""
     with ready_run(scenario, out, apps=[str(REACTIVE_APP)]) as live:
-        sleep_until(live, live.emulation.now() + seconds + 3)
-    return {"handover_gap_reactive_ms": _handover_gap_ms(live.emulation.folder)}
+        sleep_until(live, live.emulation.now() + seconds + 4)
+        killed_s = _kill_controller(live)
+        coming = live.emulation.network.plan.handovers(killed_s, killed_s + 120)
+        sleep_until(live, end_s := coming[0].t_s + AFTER_HANDOVER_S)
+    folder = live.emulation.folder
+    lost = _count(folder, "probes", killed_s, end_s, "lost NOTNULL")
+    return {
+        "handover_gap_reactive_ms": _handover_gap_ms(folder, killed_s),
+        "controller_down_lost_packets_reactive": lost,
+    }
 
 
 def _has_spare_links(network: Network) -> bool:
@@ -160,7 +203,7 @@ def _failures(
                     flights_ms.append(1e3 * network.graph(t_s).path_delay_s(ends))
                 sleep_until(live, t_s + BROKEN_S + (2.5 if name == "satellite" else 1))
     link, satellite, ground = (
-        [_gap_ms(live.emulation.folder, t_s - 0.5, t_s + BROKEN_S + 0.8) for t_s in each]
+        [gap_ms(live.emulation.folder, t_s - 0.5, t_s + BROKEN_S + 0.8) for t_s in each]
         for each in moments.values()
     )
     return {

@@ -8,11 +8,12 @@ import numpy as np
 from rich.progress import track
 
 from benchmarks.live_parts.runs import default_shell, query, ready_run, sleep_until
-from benchmarks.live_parts.switches import rule_ages_s, usage
+from benchmarks.live_parts.switches import read_switches, usage
 from benchmarks.options import Figures, Options
 from skyslice.faults import Faults
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
+from skyslice.record.rows import LOSS_CAUSES
 from skyslice.record.summary import summarise
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
@@ -33,17 +34,18 @@ def run(options: Options) -> Figures:
             sleep_until(live, t_s)
             live.controller.check()
             measured.append(
-                (*usage(live.controller.process.pid), *usage(os.getpid()), len(rule_ages_s(live)))
+                (*usage(live.controller.process.pid), *usage(os.getpid()), len(read_switches(live)))
             )
     folder, summary = live.emulation.folder, summarise(live.emulation.folder)
     # The first samples are left out: buffers and the minute of routes ahead are still filling.
     _, early, *_, late = (np.median(part, axis=0) for part in np.array_split(measured, 6))
     names = "controller_memory", "controller_descriptors", "memory", "descriptors", "rules"
-    outages = sorted(_outages(live.emulation.network, folder), reverse=True)
+    outages = sorted(find_outages(live.emulation.network, folder), reverse=True)
     with (options.out / "outages.csv").open("w", encoding="utf-8") as stream:
         write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
     outages_s = [seconds for seconds, *_ in outages]
-    kept = "handovers", "faults", "handover_lost_packets", "openflow_errors", "overloaded_share"
+    kept = ["handovers", "faults", "path_probes", "openflow_errors", "overloaded_share"]
+    kept += [f"{cause}_lost_packets" for cause in LOSS_CAUSES]
     return {
         **{key: summary[key] for key in kept},
         **{f"{name}_growth": ratio for name, ratio in zip(names, late / early, strict=True)},
@@ -53,7 +55,7 @@ def run(options: Options) -> Figures:
     }
 
 
-def _outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
+def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
     """For each run of a pair's lost probes in a slice, its longest stretch that had a way."""
     events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
     probes = query(

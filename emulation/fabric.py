@@ -17,6 +17,7 @@ from skyslice.network import Network
 
 #: Enough for a fast flow on a path of a quarter of a second.
 _TCP_BUFFERS = "4096 131072 33554432"
+_HOST_MTU = 1500
 
 
 def function_interface(satellite: int) -> str:
@@ -52,19 +53,25 @@ class Fabric:
         for node, ports in enumerate(network.plan.ports):
             for port in ports:
                 self.ports[node, port] = len(ends)
-                forwards = node < network.satellites
-                ends.append(
-                    End(self.switches[node].pid, self._add_port(node, port), node, forwards)
-                )
+                ends.append(self._switch_end(node, port, is_antenna=node >= network.satellites))
+        first_cable = len(ends)
+        for host in self.hosts:
+            ends += self._add_host(host)
         self.layer = LinkLayer(ends, network.scenario.seed, classes=_queue_classes(network))
+        for port in range(first_cable, len(ends), 2):
+            self.layer.lay_cable(port, port + 1)
         if any(each.chain for each in network.scenario.slices):
             self._add_function_ports()
         for host in self.hosts:
-            self._add_host(host, congestion)
+            self._configure_host(host, congestion)
         self.net.built = True
 
     def pid(self, host: Host) -> int:
         return self.net[host.name].pid
+
+    def _switch_end(self, node: int, port: int, is_antenna: bool = False) -> End:
+        name = self._add_port(node, port)
+        return End(self.switches[node].pid, name, node, forwards=True, is_antenna=is_antenna)
 
     def _add_port(self, node: int, port: int) -> str:
         switch = self.switches[node]
@@ -79,20 +86,23 @@ class Fabric:
             for node, switch in enumerate(self.switches[: self.network.satellites])
         )
 
-    def _add_host(self, host: Host, congestion: Mapping[str, str]) -> None:
-        bits = addresses.SLICE_PREFIX_BITS
-        node = self.net.addHost(host.name, ip=f"{host.address}/{bits}")
+    def _add_host(self, host: Host) -> tuple[End, End]:
+        """Returns the ends of its cable, which the link layer carries so that it knows the time."""
+        node, station = self.net.addHost(host.name), self.network.satellites + host.station
         with inside(node.pid):
             silence()
-        link = self.net.addLink(
-            node,
-            self.switches[self.network.satellites + host.station],
-            port2=addresses.host_port(host.slice),
-            intfName1="eth0",
-            addr1=addresses.host_mac(host.station, host.slice),
-        )
-        link.intf1.ip, link.intf1.prefixLen = host.address, bits
-        commands = ["link set lo up", f"address add {host.address}/{bits} dev eth0 noprefixroute"]
+        interface = Intf("eth0", node=node, port=0, up=None, moveIntfFn=lambda *_: None)
+        interface.ip, interface.prefixLen = host.address, addresses.SLICE_PREFIX_BITS
+        own_end = End(node.pid, interface.name, station)
+        return own_end, self._switch_end(station, addresses.host_port(host.slice))
+
+    def _configure_host(self, host: Host, congestion: Mapping[str, str]) -> None:
+        bits, mac = addresses.SLICE_PREFIX_BITS, addresses.host_mac(host.station, host.slice)
+        commands = [
+            "link set lo up",
+            f"link set eth0 address {mac} mtu {_HOST_MTU} up",
+            f"address add {host.address}/{bits} dev eth0 noprefixroute",
+        ]
         route = f"route add 10.{host.slice + 1}.0.0/{bits} dev eth0"
         if name := self.network.scenario.slices[host.slice].congestion:
             route += f" congctl {congestion[name]}"
@@ -103,7 +113,7 @@ class Fabric:
             for other in self.hosts[host.slice :: len(self.network.scenario.slices)]
             if other is not host
         ]
-        with inside(node.pid):
+        with inside(self.pid(host)):
             ip([*commands, route, *neighbours])
             # The switch copies frames as they are, so they need their checksums and their size.
             call("ethtool", "-K", "eth0", "tx", "off")

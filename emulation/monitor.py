@@ -50,7 +50,9 @@ class Monitor:
         lasted_s = max(now - self._last_s, 1e-3)
         used = 8 * sent / (self._capacity_bps(ports, lasted_s) * lasted_s)
         self._ports, self._last_s = ports, now
-        busy = np.flatnonzero(((sent > 0) | (dropped > 0)) & (peers >= 0))
+        busy = np.flatnonzero(
+            ((sent > 0) | (dropped > 0)) & (peers >= 0) & (ports["is_cable"] == 0)
+        )
         ends = ports["node"][busy], ports["node"][peers[busy]]
         columns = (
             *ends,

@@ -14,7 +14,7 @@ def enter_link(t: Tables, slot: int, number: int, now_ns: int) -> None:
     if journey.probe != number:
         journey.probe, journey.on_links_ns = number, 0
     journey.seen_ns, journey.node, journey.dropped = now_ns, port.node, -1
-    journey.next_node = t.ports[port.peer].node if port.peer >= 0 else -1
+    journey.next_node = t.ports[port.peer].node if port.peer >= 0 and not port.is_cable else -1
 
 
 @njit(cache=True, _nrt=False)

@@ -24,6 +24,9 @@ MTU = 1600
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
 _PR_SET_TIMERSLACK = 29
 _RECEIVE_BYTES = 32 << 20
+#: A station is given frames this early, or as soon as they have been sent if that is later.
+STATION_LEAD_NS = 4_000_000
+_CABLE_BPS, _CABLE_PACKETS = 1e15, 20_000
 #: A stored trace: its first row, the length of a bin in nanoseconds, and its number of bins.
 TracePlace = tuple[int, int, int]
 
@@ -35,8 +38,10 @@ class End:
     pid: int
     interface: str
     node: int = 0
-    #: True for a satellite's switch, whose time in handling a frame is made up on the next link.
+    #: True for a switch, whose time in handling a frame is made up on the next link.
     forwards: bool = False
+    #: True for a station's antenna: behind it there may be only a cable, which takes no time.
+    is_antenna: bool = False
 
 
 class LinkLayer:
@@ -51,10 +56,12 @@ class LinkLayer:
         self, ends: Sequence[End], seed: int = 0, frames: int = 32_768, classes: Ints | None = None
     ) -> None:
         classes = np.zeros(256, np.int64) if classes is None else classes
-        self.tables = make_tables(len(ends), frames, classes, np.zeros((0, 2)))
+        nodes = 1 + max(end.node for end in ends)
+        self.tables = make_tables(len(ends), nodes, frames, classes, np.zeros((0, 2)))
         self.ports = self.tables.ports
         self.ports["node"] = [end.node for end in ends]
         self.ports["forwards"] = [end.forwards for end in ends]
+        self.ports["lead_ns"] = [STATION_LEAD_NS * end.is_antenna for end in ends]
         self._seed = seed % 2**32
         self._carrier = np.zeros(len(ends), bool)
         self._overruns = 0
@@ -103,8 +110,16 @@ class LinkLayer:
         peers[a], peers[b] = b, a
         self.set_peers(peers)
 
+    def lay_cable(self, a: int, b: int) -> None:
+        """Join two ports for good, with no delay and no limit of rate."""
+        self.connect(a, b)
+        self.ports["rate_bps"][[a, b]] = _CABLE_BPS
+        self.ports["queue_packets"][[a, b]] = _CABLE_PACKETS
+        self.ports["is_cable"][[a, b]] = True
+
     def set_peers(self, peers: Ints) -> None:
-        """Give each port its peer, or −1 to take its link and its carrier away."""
+        """Give each port its peer, or −1 to take its link and its carrier away. Cables stay."""
+        peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
         lit = peers >= 0
         # Carrier goes before the link does, so our own time in taking it away is not an outage.
         for port in np.flatnonzero(self._carrier & ~lit).tolist():

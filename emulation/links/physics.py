@@ -2,7 +2,8 @@
 
 Times are nanoseconds, and are those of the emulated world: a frame that a switch or the loop
 handled late is treated as having arrived on time, so that errors do not add up along a path.
-Only time that a frame is known to have lost is made up, so none arrives before its time.
+The last switch of a path has no link behind it to make up time on, so it is given each frame
+early, and the frame waits afterwards. No frame reaches a host before its time.
 """
 
 from typing import Any
@@ -63,19 +64,30 @@ def pop_event(t: Tables) -> int:
 
 
 @njit(cache=True, _nrt=False)
+def _set_time(t: Tables, slot: int, now_ns: int) -> None:
+    """Work out when a frame would have come out of its switch, had the switch taken no time."""
+    frame = t.frames[slot]
+    port = t.ports[frame.port]
+    # One that a rule has rewritten is not known again, and may be any that went in early.
+    frame.due_ns = max(now_ns, t.promised_ns[port.node]) if port.forwards else now_ns
+    frame.early_port = -1
+    handed = t.handed[(frame.key + port.node) % len(t.handed)]
+    if port.forwards and handed.key == frame.key:
+        handed.key = 0
+        count_time(t.transit, now_ns - handed.due_ns)
+        frame.due_ns = handed.due_ns if now_ns - handed.due_ns < MOST_MADE_UP_NS else now_ns
+        if port.is_cable and now_ns < handed.due_ns:
+            frame.early_port, frame.early_peer = handed.port, handed.peer
+
+
+@njit(cache=True, _nrt=False)
 def arrive(t: Tables, slot: int, now_ns: int) -> None:
     """A frame, whose size and port are set, enters its link."""
     frame = t.frames[slot]
     port, data = t.ports[frame.port], t.data[slot]
     offset = network_offset(data, frame.size)
     frame.key = read_key(data, offset, frame.size)
-    frame.due_ns = now_ns
-    handed = t.handed[(frame.key + port.node) % len(t.handed)]
-    if port.forwards and handed.key == frame.key:
-        handed.key = 0
-        count_time(t.transit, now_ns - handed.due_ns)
-        if now_ns - handed.due_ns < MOST_MADE_UP_NS:
-            frame.due_ns = handed.due_ns
+    _set_time(t, slot, now_ns)
     # Waiting behind a frame that was due later, but came out of its switch first, is not queueing.
     frame.entered_ns = port.last_entered_ns = max(frame.due_ns, port.last_entered_ns)
     queue = t.queues[frame.port, t.classes[data[offset + 17]]]
@@ -96,7 +108,7 @@ def arrive(t: Tables, slot: int, now_ns: int) -> None:
         port.dropped_queue += 1
         note_drop(t, slot, QUEUE_FULL)
     else:
-        if probe:
+        if probe and not port.is_cable:
             sign_probe(data, offset, frame.size, port.node)
         if not port.queued and port.free_ns <= now_ns:
             _send(t, slot)
@@ -161,7 +173,7 @@ def _send(t: Tables, slot: int) -> None:
     # Neither jitter nor a falling delay lets a frame overtake another.
     frame.due_ns = max(port.free_ns + int(delay_s * 1e9), port.last_due_ns)
     frame.peer = port.peer
-    release_ns = frame.due_ns
+    release_ns = max(frame.due_ns - t.ports[frame.peer].lead_ns, port.free_ns)
     if t.ports[frame.peer].forwards and frame.due_ns - port.last_due_ns < BATCH_NS:
         release_ns += -release_ns % BATCH_NS
     port.last_due_ns = frame.due_ns
@@ -180,17 +192,20 @@ def next_delivery(t: Tables, now_ns: int) -> int:
             continue
         frame = t.frames[slot]
         port, peer = t.ports[frame.port], t.ports[frame.peer]
-        if port.peer != frame.peer:
+        was_cut = frame.early_port >= 0 and t.ports[frame.early_port].peer != frame.early_peer
+        if port.peer != frame.peer or was_cut:
             port.dropped_down += 1
             note_drop(t, slot, DOWN)
             release(t, slot)
             continue
         port.packets += 1
         port.bytes += frame.size
-        count_time(t.lateness, now_ns - time_ns)
+        count_time(t.lateness, now_ns - max(time_ns, frame.due_ns))
         cross_link(t, slot, now_ns)
         if peer.forwards:
             handed = t.handed[(frame.key + peer.node) % len(t.handed)]
             handed.key, handed.due_ns = frame.key, frame.due_ns
+            handed.port, handed.peer = frame.port, frame.peer
+            t.promised_ns[peer.node] = max(t.promised_ns[peer.node], frame.due_ns)
         return slot
     return -1

@@ -23,6 +23,8 @@ PORT = np.dtype(
     [
         ("node", "i8"),
         ("forwards", "i8"),  # a switch whose time in handling a frame is made up on the next link
+        ("lead_ns", "i8"),  # how early a switch is given frames, as no link follows to make up on
+        ("is_cable", "i8"),  # it joins a host to its station, and takes no time
         ("peer", "i8"),  # -1 while the link is down
         ("rate_bps", "f8"),
         ("delay_s", "f8"),
@@ -47,11 +49,12 @@ PORT = np.dtype(
     ],
     align=True,
 )
-#: `journey` is a probe's row in `journeys`, and −1 for any other frame.
 FRAME = np.dtype(
     [
-        (name, "i8")
-        for name in ("size", "port", "peer", "entered_ns", "due_ns", "key", "next", "journey")
+        *((name, "i8") for name in ("size", "port", "peer", "entered_ns", "due_ns", "key", "next")),
+        ("journey", "i8"),  # a probe's row in `journeys`, or -1
+        ("early_port", "i8"),  # the ends of the link that it left early and is still on, or -1
+        ("early_peer", "i8"),
     ],
     align=True,
 )
@@ -70,8 +73,8 @@ JOURNEY = np.dtype(
 #: Room for all the probes of the longest `record.interval_s`.
 JOURNEYS = 1 << 17
 QUEUE = np.dtype([(name, "i8") for name in ("head", "tail", "length")], align=True)
-#: A frame handed to a switch, and when it was due there.
-HANDED = np.dtype([("key", "i8"), ("due_ns", "i8")], align=True)
+#: A frame handed to a switch: when it was due there, and the ends of the link that brought it.
+HANDED = np.dtype([(name, "i8") for name in ("key", "due_ns", "port", "peer")], align=True)
 LOOP = np.dtype([(name, "i8") for name in ("stop", "free", "events")], align=True)
 
 
@@ -88,6 +91,8 @@ class Tables(NamedTuple):
     #: A heap of (time, what): a frame to deliver, or −1 − port for a port free to send.
     events: Ints
     handed: NDArray[Any]
+    #: For each node, the latest time at which a frame that it was given early is due.
+    promised_ns: Ints
     journeys: NDArray[Any]
     #: Rows of (rate in bit/s, delay in seconds).
     traces: Floats
@@ -97,7 +102,7 @@ class Tables(NamedTuple):
     transit: Ints
 
 
-def make_tables(ports: int, frames: int, classes: Ints, traces: Floats) -> Tables:
+def make_tables(ports: int, nodes: int, frames: int, classes: Ints, traces: Floats) -> Tables:
     tables = Tables(
         loop=np.zeros(1, LOOP),
         ports=np.zeros(ports, PORT),
@@ -109,6 +114,7 @@ def make_tables(ports: int, frames: int, classes: Ints, traces: Floats) -> Table
         free=np.arange(frames),
         events=np.ones((frames + ports, 2), np.int64),
         handed=np.ones(1 << 16, HANDED),
+        promised_ns=np.zeros(nodes, np.int64),
         journeys=np.full(JOURNEYS, -1, JOURNEY),
         traces=traces,
         lateness=np.zeros(BINS, np.int64),

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emulation.links import physics
-from emulation.links.tables import make_tables
+from emulation.links.tables import QUEUE_FULL, make_tables
 from emulation.links.trail import PROBE_BYTES, read_trail
 from skyslice.addresses import PATH_PROBE_PORT
+from skyslice.probing import PROBE_FRAME_BYTES
 
 MS = 1_000_000
 
@@ -19,7 +20,7 @@ class Wire:
     def __init__(self, traces=((0, 0),), **settings):
         classes = np.zeros(256, np.int64)
         classes[2] = 1
-        self.t = make_tables(4, 256, classes, np.array(traces, float))
+        self.t = make_tables(4, 10, 256, classes, np.array(traces, float))
         self.t.ports["peer"], self.t.ports["node"] = [1, 0, 3, 2], [7, 8, 8, 9]
         for key, value in settings.items():
             self.t.ports[key] = value
@@ -110,6 +111,49 @@ def test_a_switchs_own_time_is_made_up_unless_it_is_long(held_ms, arrives_ms):
     ((t_ms, frame),) = wire.receive()
     wire.send(int((t_ms + held_ms) * MS), port=2, frame=frame)
     assert times(wire.receive()) == [arrives_ms]
+
+
+def through_a_station(held_ms, rewrite=False, cut=False):
+    """Over a link of 10 ms to a station that is given frames 4 ms early, and on to its host."""
+    ports = {"forwards": [0, 1, 1, 0], "is_cable": [0, 0, 1, 1], "lead_ns": [0, 4 * MS, 0, 0]}
+    wire = Wire(delay_s=[0.01, 0.01, 0, 0], rate_bps=1e14, **ports)
+    wire.send(0)
+    ((t_ms, frame),) = wire.receive()
+    wire.send(int((t_ms + held_ms) * MS), port=2, frame=frame[:18] + bytes([rewrite]) + frame[19:])
+    if cut:
+        wire.t.ports["peer"][0] = -1
+    return wire.receive()
+
+
+@given(st.floats(0, 20), st.booleans())
+def test_a_stations_time_is_hidden_and_no_frame_reaches_its_host_early(held_ms, rewrite):
+    ((due_ms, _),) = through_a_station(held_ms, rewrite)
+    # One that is already due when it leaves the switch is delivered at once.
+    assert max(due_ms, 6 + held_ms) == pytest.approx(max(10, 6 + held_ms), abs=1e-3)
+
+
+def test_a_frame_that_left_its_link_early_is_still_lost_if_that_link_breaks():
+    assert through_a_station(1, cut=True) == []
+
+
+def probe_frame(number):
+    frame = bytearray(42 + PROBE_BYTES)
+    frame[14], frame[23], frame[36:38] = 0x45, 17, PATH_PROBE_PORT.to_bytes(2, "big")
+    frame[47] = number
+    return frame
+
+
+def test_a_probes_journey_holds_the_links_time_and_where_it_was_dropped():
+    wire = Wire(rate_bps=1e6, delay_s=0.02, queue_packets=1)
+    wire.send(0)
+    for number in (5, 6):
+        wire.send(0, frame=probe_frame(number))
+    wire.receive()
+    crossed, refused = wire.t.journeys[5:7]
+    # It waited 10 ms for the frame before it.
+    assert crossed["on_links_ns"] == pytest.approx(30 * MS + 8000 * PROBE_FRAME_BYTES, abs=10)
+    assert crossed[["node", "next_node", "dropped"]].item() == (8, -1, -1)
+    assert refused[["node", "next_node", "dropped"]].item() == (7, 8, QUEUE_FULL)
 
 
 def test_a_trace_holds_frames_through_an_outage_and_sets_their_delay():

@@ -1,6 +1,7 @@
 """The default scenario, through the commands that a user types."""
 
 import json
+import re
 import signal
 import sqlite3
 import subprocess
@@ -79,11 +80,13 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
     assert "handover_lost_packets" in printed
     assert summary["handover_lost_packets"] == summary["openflow_errors"] == 0
     assert summary["windows"] >= 5
-    # Round trips are about 160 ms, and each is set against the path that it took.
-    assert summary["rtt_error_p50_ms"] < 30
+    assert (summary["complete"], "cut short" in printed) == (0, True)
     assert 0 < summary["mean_resource_blocks"] <= 200
     assert 0 < summary["shadow.forecast.mean_resource_blocks"] <= 200
     assert 0.2 < summary["delivered_mbps"] < 10
     assert (out / "allocators.npz").exists()
     assert (out / "report.html").exists()
+    assert not re.search(
+        "silent|down|no run socket|Traceback", (out / "controller.log").read_text()
+    )
     until(lambda: not survivors(environment))

@@ -1,7 +1,10 @@
+import pytest
+
 from skyslice.faults import Faults
-from skyslice.losses import Losses
+from skyslice.losses import LastSeen, Losses
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
+from skyslice.scenario.faults import Fault
 
 
 def network(*overrides):
@@ -33,8 +36,39 @@ def test_a_lost_probe_is_blamed_on_what_was_happening():
     pair = handover.station - 48, (handover.station - 47) % 6
     assert losses.cause(handover.t_s, *pair) == "handover"
     assert losses.cause(handover.t_s - 3, *pair) == "other"
-    losses.set_faulty(handover.t_s, True)
-    assert losses.cause(handover.t_s, *pair) == "fault"
     patchy = network("ground.min_elevation_deg=40")
     gap = next(h for h in patchy.plan.handovers(0, 200) if h.resumed_s > h.t_s + 4)
     assert Losses(patchy).cause(gap.t_s + 2, gap.station - 48, (gap.station - 47) % 6) == "coverage"
+
+
+#: Satellites of the default shell, each linked to the next, and one that is far from them.
+HERE, NEXT, BEYOND, FAR = 0, 1, 2, 27
+
+
+@pytest.mark.parametrize(
+    ("kind", "nodes", "last", "dropped", "cause"),
+    [
+        ("link", [HERE, NEXT], [HERE, NEXT], "down", "fault"),
+        ("link", [HERE, NEXT], [HERE], None, "fault"),
+        ("link", [HERE, NEXT], [NEXT, BEYOND], "down", "handover"),
+        ("link", [HERE, NEXT], [FAR], None, "handover"),
+        ("link", [HERE, NEXT], [HERE, NEXT], "loss", "link"),
+        ("satellite", [NEXT], [HERE], None, "fault"),
+        ("satellite", [FAR], [HERE], None, "handover"),
+        ("satellite", [NEXT], [NEXT, BEYOND], "queue", "queue"),
+        ("control", [HERE], [HERE], None, "fault"),
+        ("control", [53], [HERE], None, "handover"),
+        ("rain", [48], [48, HERE], "queue", "fault"),
+        ("rain", [48], [48], None, "handover"),
+        ("rain", [53], [48, HERE], "queue", "queue"),
+    ],
+)
+def test_a_fault_is_blamed_only_where_the_probe_met_it(kind, nodes, last, dropped, cause):
+    sky = network()
+    faults, t_s = Faults(sky), sky.plan.handovers(0, 200)[0].t_s
+    fault = Fault(kind=kind, nodes=[sky.names[node] for node in nodes], duration_s=2)
+    faults.start(fault, t_s - 1)
+    faults.advance(t_s + 1)
+    losses = Losses(sky, faults)
+    assert losses.cause(t_s, 0, 1, LastSeen(t_s, tuple(last), dropped)) == cause
+    assert losses.cause(t_s + 7, 0, 1, LastSeen(t_s + 7, tuple(last), dropped)) != "fault"

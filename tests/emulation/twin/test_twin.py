@@ -100,6 +100,54 @@ def test_a_link_follows_its_trace(run, tmp_path):
     assert done.mbps("s") == pytest.approx(2, rel=0.01)
 
 
+def test_a_short_spike_in_a_trace_keeps_its_height_and_its_length(run, tmp_path):
+    rows = (f"{step / 100},100,{60 if 230 <= step < 260 else 10}\n" for step in range(500))
+    (trace := tmp_path / "trace.csv").write_text("t_s,capacity_mbps,owd_ms\n" + "".join(rows))
+    near = {"stations": [STATIONS[0], {"name": "B", "lat": 49, "lon": 2}]}
+    changes = [{"between": ["A"], "trace": str(trace)}]
+    done = run(5, ground=near, links={"changes": changes}, probes={"path_interval_ms": 10})
+    rtt_ms = np.array(done.rows("SELECT rtt_ms FROM probes WHERE kind = 'path'"))
+    extra_ms = rtt_ms - np.median(rtt_ms)
+    assert extra_ms.max() == pytest.approx(100, abs=1)
+    # Thirty probes leave during the spike, and those of the last round trip before it come back in it.
+    assert 30 <= (extra_ms > 1).sum() <= 30 + np.median(rtt_ms) / 10
+
+
+def test_a_short_outage_in_a_trace_overflows_a_queue_that_its_mean_rate_would_not(run, tmp_path):
+    rows = (f"{step / 10},{0 if step % 10 < 3 else 10},5\n" for step in range(10))
+    (trace := tmp_path / "trace.csv").write_text("t_s,capacity_mbps,owd_ms\n" + "".join(rows))
+    changes = [{"between": ["A"], "trace": str(trace), "queue_packets": 1}]
+    done = run(10, slices=[steady("s", 5)], links={"changes": changes})
+    assert done.mbps("s") == pytest.approx(3.5, rel=0.02)
+    assert done.one("SELECT avg(utilisation) FROM links WHERE source = 'A'") == pytest.approx(
+        0.5, rel=0.02
+    )
+
+
+def test_a_fault_elsewhere_does_not_take_the_blame_for_a_handovers_losses(run):
+    keys = {"time_scale": 20, "handover": {"outage_ms": 500}, "slices": [steady("s", 0.1)]}
+    clear = run(60, **keys)
+    used = {
+        node for (path,) in clear.rows("SELECT path FROM probes") for node in str(path).split(" > ")
+    }
+    links = [
+        [clear.network.names[n] for n in ends] for ends in clear.network.sky.constellation.links
+    ]
+    unused = next(ends for ends in links if used.isdisjoint(ends))
+    faulty = run(60, faults=[{"kind": "link", "nodes": unused}], **keys)
+    assert faulty.summary["handover_lost_packets"] == clear.summary["handover_lost_packets"] > 0
+    assert faulty.summary["fault_lost_packets"] == 0
+
+
+def test_a_long_runs_sparse_samples_miss_no_bytes_and_no_retransmissions(run):
+    bulk = {"kind": "bulk", "size_kb": 300, "arrivals_per_s": 0.2}
+    done = run(900, slices=[{"name": "s", "max_mbps": 1, "traffic": [bulk]}])
+    lost, flows = done.rows("SELECT sum(lost_segments), count(*) FROM flows")[0]
+    assert done.summary["tcp_retransmissions"] == pytest.approx(lost, abs=flows)
+    assert done.one("SELECT count(DISTINCT flow) FROM flow_samples") == flows
+    assert done.one("SELECT max(throughput_bps) FROM flow_samples") < 1.1e6
+
+
 def test_tcp_fills_its_meter_keeps_its_own_rate_and_ends(run):
     bulk = {"kind": "bulk", "size_kb": 100, "arrivals_per_s": 0.2, "stop_s": 30}
     slices = [steady("greedy", 50, "tcp", max_mbps=2), steady("paced", 1, "tcp")]
@@ -132,13 +180,15 @@ def test_a_stations_only_link_takes_its_traffic_with_it(run):
     assert done.summary["other_lost_packets"] == 0
 
 
-def test_rain_takes_rate_and_a_silent_station_has_no_windows(run):
+def test_rain_takes_rate_and_a_silent_station_keeps_its_blocks(run):
     rain = {"kind": "rain", "nodes": ["A"], "at_s": 2, "fade_db": 60}
     silence = {"kind": "control", "nodes": ["B"], "at_s": 5, "duration_s": 2.5}
     done = run(10, slices=[steady("s", 1)], faults=[rain, silence])
     assert done.mbps("s") < 0.3
-    seen = done.rows("SELECT DISTINCT t_s FROM windows WHERE station = 'B'")
-    assert {t_s for (t_s,) in seen} == set(range(10)) - {5, 6}
+    query = "SELECT rate_per_block_bps FROM windows WHERE station = 'B' AND direction = 'uplink'"
+    rates = [rate for (rate,) in done.rows(query + " ORDER BY t_s")]
+    assert [at for at in range(1, 10) if rates[at] == rates[at - 1]] == [6, 7]
+    assert (done.summary["windows"], done.summary["windows_unjudged"]) == (10, 0)
 
 
 def test_rain_does_not_starve_the_lowest_priority(run):

@@ -8,7 +8,16 @@ import pytest
 from skyslice.errors import InputError
 from skyslice.record import summary
 from skyslice.record.folder import new_run_folder
-from skyslice.record.rows import TABLES, VIEWS, AppRow, EmulatorRow, FlowRow, FlowSampleRow
+from skyslice.record.rows import (
+    TABLES,
+    VIEWS,
+    AppRow,
+    DropRow,
+    EmulatorRow,
+    FlowRow,
+    FlowSampleRow,
+    ProbeRow,
+)
 from skyslice.record.store import Recorder, open_record
 from skyslice.scenario import load_scenario
 
@@ -45,11 +54,37 @@ def test_pandas_reads_each_flows_results_while_the_run_goes_on(recorder, tmp_pat
     assert "sla_met" not in figures
 
 
-def test_switches_that_hold_some_frames_long_count_as_overload(recorder, tmp_path):
-    recorder.add(
-        [EmulatorRow(1, 9, 0.01, 0.6, 3.4, 50, 1), EmulatorRow(2, 9, 0.01, 0.6, 0.1, 2, 1)]
-    )
-    assert summary.summarise(tmp_path)["overloaded_share"] == 0.5
+CALM = EmulatorRow(0, 9, 0.01, 0.6, 0.1, 2, 1, 0.01)
+
+
+def probes(second, late, count=100):
+    row = ProbeRow(second + 0.5, "path", "a", "A", "B", 1, 70, 50, "A > B", None, 0.1)
+    return [row._replace(machine_delay_ms=6)] * late + [row] * (count - late)
+
+
+@pytest.mark.parametrize(
+    ("first", "others", "share"),
+    [
+        # A queue of 20 ms is the emulated network's, and one late probe in a hundred is allowed.
+        (CALM, probes(0, late=1), 0),
+        (CALM, probes(0, late=2) + probes(3, late=50), 0.2),
+        (CALM._replace(switch_p99_ms=9), [], 0.1),
+        (CALM._replace(longest_pause_s=3.5, t_s=4), [], 0.4),
+        (CALM, [DropRow(2.001, "sender", 7), DropRow(5, "queue", 7)], 0.1),
+    ],
+)
+def test_overload_is_judged_by_what_the_machine_added(recorder, tmp_path, first, others, share):
+    start = [CALM._replace(t_s=0)] if first.t_s else []
+    first = first._replace(t_s=first.t_s or 1)
+    calm = [CALM._replace(t_s=t_s) for t_s in range(first.t_s + 1, 11)]
+    recorder.add([*start, first, *calm, *others])
+    recorder.note(ready_s=0, end_s=10)
+    assert summary.summarise(tmp_path)["overloaded_share"] == share
+
+
+def test_a_round_trip_that_beats_light_shows_as_a_negative_error(recorder, tmp_path):
+    recorder.add([ProbeRow(1, "path", "a", "A", "B", 1, 49, 50, "A > B", None)])
+    assert summary.summarise(tmp_path)["rtt_error_p50_ms"] == -1
 
 
 def test_the_manual_has_every_column_and_every_figure(recorder, tmp_path):

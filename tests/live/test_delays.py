@@ -1,0 +1,38 @@
+"""Delays against the geometry of their paths: the README's claim, and never faster than light."""
+
+import re
+
+import numpy as np
+import pytest
+
+from benchmarks.live_parts.runs import flooding
+from skyslice.paths import shortest_trees
+from skyslice.scenario import load_scenario
+
+#: The README promises this at the median.
+PROMISED_MS = 0.3
+#: Links' delays are set ten times a second, so they are this far from the orbits at most.
+STEP_MS = 0.03
+
+
+@pytest.mark.alone
+def test_the_default_runs_round_trips_are_as_true_as_the_readme_says(start):
+    run = start(load_scenario())
+    run.wait_for("SELECT max(t_s) FROM probes", run.now() + 8)
+    summary = run.finish()
+    assert -STEP_MS < summary["rtt_error_p1_ms"] < summary["rtt_error_p50_ms"] < PROMISED_MS
+    assert run.one("SELECT min(machine_delay_ms) FROM probes") > 0
+
+
+@pytest.mark.alone
+def test_ping_beside_a_flood_is_never_faster_than_light(start, ring):
+    run = start(ring(time_scale=0.01))
+    graph, (quito, _, nairobi) = run.network.graph(0), run.network.station_nodes
+    light_ms = 2000 * shortest_trees(graph, np.array([nairobi])).delay_s[0, quito]
+    with flooding(run.live, "quito-default", "nairobi-default", 25):
+        printed = run.on(
+            "quito-default", "ping", "-c", "100", "-i", "0.02", "nairobi-default"
+        ).stdout
+    least_ms, mean_ms = map(float, re.search(r"= ([\d.]+)/([\d.]+)/", printed).groups())
+    assert light_ms - STEP_MS < least_ms < light_ms + PROMISED_MS
+    assert mean_ms > light_ms
