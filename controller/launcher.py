@@ -12,8 +12,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from controller.openflow import framework
-from controller.openflow.framework import CONF
 from controller.openflow.ryu_names import answer_to_ryu
 from skyslice.errors import InputError
 
@@ -27,12 +25,18 @@ def main() -> None:
     except InputError as error:
         print(f"ryu-manager: {error}", file=sys.stderr)
         status = 2
+    except KeyboardInterrupt:  # No app has started, so there is nothing to close.
+        status = 130
     sys.stdout.flush()
     logging.shutdown()
     os._exit(status)  # os-ken's threads cannot be stopped.
 
 
 def _manage() -> int:
+    # Imported here, so that Ctrl-C during the second that this takes is caught.
+    from controller.openflow import framework
+    from controller.openflow.framework import CONF
+
     log = importlib.import_module("os_ken.log")
     importlib.import_module("os_ken.flags")
     importlib.import_module("os_ken.topology.switches")  # For --observe-links.
@@ -54,8 +58,8 @@ def _manage() -> int:
     log.init_log()
     framework.listen_safely()
     framework.mend()
-    _check_port()
-    _check_certificates()
+    _check_port(CONF)
+    _check_certificates(CONF)
     if CONF.pid_file:
         Path(CONF.pid_file).write_text(str(os.getpid()))
 
@@ -91,11 +95,11 @@ def _located(manager: Any, name: str) -> str:
     return name
 
 
-def _check_port() -> None:
+def _check_port(options: Any) -> None:
     """Listen on one port, and fail now if it is taken: the framework would only log that."""
-    option = "ofp_ssl_listen_port" if CONF.ctl_cert else "ofp_tcp_listen_port"
-    CONF.set_default(option, _DEFAULT_PORT)
-    address = CONF.ofp_listen_host, CONF[option]
+    option = "ofp_ssl_listen_port" if options.ctl_cert else "ofp_tcp_listen_port"
+    options.set_default(option, _DEFAULT_PORT)
+    address = options.ofp_listen_host, options[option]
     try:
         family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
         socket.create_server(address, family=family).close()
@@ -106,11 +110,11 @@ def _check_port() -> None:
         ) from None
 
 
-def _check_certificates() -> None:
-    if CONF.ctl_cert:
+def _check_certificates(options: Any) -> None:
+    if options.ctl_cert:
         try:
-            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=CONF.ca_certs)
-            context.load_cert_chain(CONF.ctl_cert, CONF.ctl_privkey)
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=options.ca_certs)
+            context.load_cert_chain(options.ctl_cert, options.ctl_privkey)
         except OSError as error:
             raise InputError(
                 f"cannot use --ctl-privkey, --ctl-cert and --ca-certs: {error}"

@@ -78,8 +78,11 @@ class Losses:
             return "link"
         if self._met_lapse(t_s, last):
             return "machine"
-        faults = self._faults.recent if self._faults is not None else ()
+        recent = self._faults.recent if self._faults is not None else ()
+        faults = [each for each in recent if _may_harm(each, last.t_s)]
         if any(self._met(fault, last, ends, metered) for fault in faults):
+            return "fault"
+        if _is_at_station(last, ends) and self._cut_apart(faults, ends, last.t_s):
             return "fault"
         if last.dropped == "queue":
             return "queue"
@@ -106,8 +109,6 @@ class Losses:
         )
 
     def _met(self, fault: FaultSpan, last: LastSeen, ends: tuple[int, int], metered: bool) -> bool:
-        if not fault.start_s - _FLIGHT_S <= last.t_s <= fault.end_s + _AFTERMATH_S[fault.kind]:
-            return False
         if fault.kind == "rain":
             # It takes rate from its station's links and meters, and breaks no route.
             is_squeezed = last.dropped == "queue" or (metered and len(last.nodes) == 1)
@@ -128,10 +129,25 @@ class Losses:
         usual_links = pairwise(last.usual_path) if _is_at_station(last, ends) else ()
         return any(fault.nodes <= set(link) for link in usual_links)
 
+    def _cut_apart(self, faults: list[FaultSpan], ends: tuple[int, int], t_s: float) -> bool:
+        """Whether faults took the only ways that the coming second has, so that it has no route."""
+        network, second = self._network, max(0, math.ceil(t_s))
+        broken = [each.nodes for each in faults if each.kind in ("link", "satellite")]
+        if not broken or not self.connected(second, *(end - network.satellites for end in ends)):
+            return False
+        contacts = network.plan.routable(second, second)
+        working = [c for c in contacts if not any(nodes <= {c.a, c.b} for nodes in broken)]
+        trees = shortest_trees(network.graph_of(working, second), np.array(ends[:1]), once=True)
+        return bool(np.isinf(trees.delay_s[0, ends[1]]))
+
     def _neighbours(self, nodes: tuple[int, ...], t_s: float) -> set[int]:
         """The nodes that the contact plan links to any of these, at about that time."""
         contacts = self._network.plan.contacts(t_s - self._guard_s, t_s + self._guard_s)
         return {c.b if c.a in nodes else c.a for c in contacts if c.a in nodes or c.b in nodes}
+
+
+def _may_harm(fault: FaultSpan, t_s: float) -> bool:
+    return fault.start_s - _FLIGHT_S <= t_s <= fault.end_s + _AFTERMATH_S[fault.kind]
 
 
 def _is_at_station(last: LastSeen, ends: tuple[int, int]) -> bool:

@@ -76,11 +76,11 @@ def _distribution(axes: Axes, rows: list[Any], name: str, **style: Any) -> None:
         axes.plot(np.quantile(rows, shares), shares, gid=name, **style)
 
 
-def _allocators(run: Run, name: str) -> list[tuple[str, int, float, float]]:
-    """Each with whether it was a shadow, its mean blocks and its share of violated windows."""
+def _allocators(run: Run, name: str) -> list[tuple[str, int, float, float | None]]:
+    """Each with whether it was a shadow, its mean blocks and the share violated, unless all idle."""
     query = (
-        "SELECT allocator, shadow, avg(blocks), avg(violated) FROM windows WHERE slice = ? "
-        "GROUP BY 2, 1"
+        "SELECT allocator, shadow, avg(blocks), avg(violated) FILTER (WHERE NOT idle) "
+        "FROM windows WHERE slice = ? GROUP BY 2, 1"
     )
     return run.rows(query, name)
 
@@ -105,6 +105,8 @@ def _allocation(axes: Axes, run: Run, name: str, number: int, runs: int) -> None
 def _violations(axes: Axes, run: Run, name: str, number: int, runs: int) -> None:
     allocators = _allocators(run, name)
     for index, (allocator, shadow, blocks, violated) in enumerate(allocators):
+        if violated is None:
+            continue
         axes.plot(
             blocks,
             100 * violated,

@@ -15,7 +15,7 @@ def upgrade(database: sqlite3.Connection) -> None:
     for name, row_type in TABLES.items():
         found = database.execute("SELECT name FROM pragma_table_info(?, 'main')", [name])
         columns = [f'"{column}"' for (column,) in found]
-        if len(columns) < len(row_type.__annotations__) or name == "run":
+        if len(columns) < len(row_type.__annotations__) or name in ("run", "windows"):
             database.execute(f"CREATE TEMP {table_definition(name)}")
             if listed := ", ".join(columns):
                 database.execute(

@@ -91,7 +91,7 @@ def test_frames_add_up_to_the_record_at_any_size(run, tmp_path, monkeypatch, bud
     data = data_of(tmp_path / "report.html")
     assert len(json.dumps(data["frames"], separators=(",", ":"))) <= budget
     acting = [row for frame in data["frames"] for row in frame["windows"] if not row[2]]
-    counted = rows(run, "SELECT sum(violated), count(*) FROM windows WHERE NOT shadow")
+    counted = rows(run, "SELECT sum(violated), count(*) FROM windows WHERE NOT (shadow OR idle)")
     assert [(sum(row[5] for row in acting), sum(row[6] for row in acting))] == counted
     delivered = np.mean([sum(mbps for _, mbps in frame["delivered"]) for frame in data["frames"]])
     summary = json.loads((run / "summary.json").read_text())
@@ -114,7 +114,7 @@ def test_the_dashboard_joins_a_long_run_and_then_gets_only_the_news(run, tmp_pat
     assert first["frames"][:-1] == data_of(run / "report.html")["frames"][-HISTORY:-1]
     earlier = sum(windows for *_, windows in first["earlier"])
     recent = sum(row[6] for frame in first["frames"] for row in frame["windows"])
-    assert [(earlier + recent,)] == rows(run, "SELECT count(*) FROM windows")
+    assert [(earlier + recent,)] == rows(run, "SELECT count(*) FROM windows WHERE NOT idle")
     then = client.get("/frames?frame=149&event={}&handover={}".format(*first["after"])).json
     assert (then["frames"], then["events"]) == (first["frames"][-4:], [])
     assert client.get("/frames?frame=-1").status_code == 400
@@ -179,7 +179,7 @@ def test_clicking_where_a_satellite_is_selects_it_among_1584(tmp_path, browser):
         down = box["height"] / 2 - (lat - 4) * box["width"] / 360
         page.mouse.click(box["x"] + across, box["y"] + down)
         assert page.inner_text("#inspector h2").startswith("sat-31-18 ")
-        assert "did not reach its end" in page.inner_text(".note")
+        assert "cut short" in page.inner_text(".note")
 
 
 def test_a_record_whose_element_file_is_gone_has_all_but_the_map(other, tmp_path, browser):

@@ -117,12 +117,14 @@ def test_an_overloaded_live_run_is_repeated(tmp_path, monkeypatch, shares, count
     def live_run(network, out, duration_s):
         out.mkdir()
         yield SimpleNamespace(running=lambda: False)
-        (out / "summary.json").write_text(json.dumps({"overloaded_share": next(coming)}))
+        (out / "summary.json").write_text(
+            json.dumps({"complete": 1, "overloaded_share": next(coming)})
+        )
 
     monkeypatch.setattr("console.live.live_run", live_run)
     outcome = run_live(*plan_trials(SCENARIO, [], {}, 1, None, 5), tmp_path)
     assert outcome.attempts == len(shares) == len(list(tmp_path.iterdir()))
-    assert outcome.summary == ({"overloaded_share": 0.01} if counts else {})
+    assert outcome.summary == ({"complete": 1, "overloaded_share": 0.01} if counts else {})
     assert ("overloaded for 20%" in outcome.failure) != counts
 
 

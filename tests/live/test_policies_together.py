@@ -37,6 +37,7 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
     assert told >= {"mbrl", "fl-a2c", "taca", "ppo", "qlcc"}
 
 
+@pytest.mark.alone
 def test_a_model_from_stable_baselines_allocates_live(start, tmp_path):
     folder = shutil.copytree(EXAMPLES / "agent", tmp_path / "agent")
     train = [sys.executable, "-c", "import trained; trained.train(steps=64)"]

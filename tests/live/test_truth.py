@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -147,7 +148,7 @@ def test_a_disk_that_stays_full_still_gets_its_summary_printed_and_later_saved(s
     """
     command = ["unshare", "--mount", "bash", "-c", script, sys.executable]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
-    assert "handover_lost_packets " in printed and "Traceback" not in printed
+    assert "policy_fallbacks " in printed and "Traceback" not in printed
     assert "no SLA counts as met" in printed.replace("No SLA", "no SLA")
     assert '"complete": 0' in printed and '"sla_met": 0' in printed
 
@@ -202,9 +203,8 @@ def test_a_fault_elsewhere_does_not_hide_a_handovers_losses(start, ring):
 
 
 def test_a_satellite_that_cannot_be_revived_has_not_healed(start, ring, tmp_path, monkeypatch):
-    (program := tmp_path / "ovs-vswitchd").write_text(
-        f'#!/bin/sh\n[ -e {tmp_path}/broken ] && exit 1\nPATH="{os.environ["PATH"]}" exec ovs-vswitchd "$@"'
-    )
+    program, real = tmp_path / "ovs-vswitchd", shutil.which("ovs-vswitchd")
+    program.write_text(f'#!/bin/sh\n[ -e {tmp_path}/broken ] && exit 1\nexec {real} "$@"')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     run, fault = start(ring()), {"kind": "satellite", "nodes": ["sat-0-4"]}

@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks.twin import compare
 from skyslice.network import Network
 from skyslice.scenario import parse_scenario
@@ -22,6 +24,7 @@ def test_the_twin_delivers_what_a_real_meter_does(ring, tmp_path):
     assert figures["rtt_error_ms"] < 5
 
 
+@pytest.mark.alone
 def test_the_tutorial_ends_in_a_live_run_which_a_sweep_can_make(tmp_path):
     steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/own-policy.md").read_text(), re.DOTALL)
     live = steps[-1].replace("skyslice run", "skyslice sweep --live --seeds 1")

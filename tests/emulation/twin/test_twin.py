@@ -109,7 +109,7 @@ def test_a_short_spike_in_a_trace_keeps_its_height_and_its_length(run, tmp_path)
     rtt_ms = np.array(done.rows("SELECT rtt_ms FROM probes WHERE kind = 'path'"))
     extra_ms = rtt_ms - np.median(rtt_ms)
     assert extra_ms.max() == pytest.approx(100, abs=1)
-    # Thirty probes leave during the spike, and those of the last round trip before it come back in it.
+    # Thirty probes leave during the spike, and a round trip's worth before it return in it.
     assert 30 <= (extra_ms > 1).sum() <= 30 + np.median(rtt_ms) / 10
 
 
