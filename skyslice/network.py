@@ -6,12 +6,12 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from skyslice.arrays import Floats, Ints
+from skyslice.arrays import Ints
 from skyslice.contacts.contact import Contact
 from skyslice.contacts.plan import ContactPlan
 from skyslice.errors import InputError, suggest
 from skyslice.geometry.build import build_constellation, build_stations
-from skyslice.geometry.earth import LIGHT_KM_S
+from skyslice.geometry.earth import light_time_s
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
 from skyslice.linkrules import LinkRules
@@ -41,7 +41,7 @@ class Network:
         antennas = self.scenario.ground.antennas
         if antennas == "unlimited":
             raise InputError(
-                'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 2'
+                'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 4'
             )
         return ContactPlan(self.sky, self.scenario.handover, antennas)
 
@@ -61,15 +61,14 @@ class Network:
     def graph(self, start_s: float, end_s: float | None = None) -> Graph:
         """The links that routes may use at a moment, or for the whole of an interval."""
         end_s = start_s if end_s is None else end_s
-        middle_s = (start_s + end_s) / 2
         if self.scenario.ground.antennas != "unlimited":
-            return self.graph_of(self.plan.routable(start_s, end_s), middle_s)
-        orbits = self.sky.orbits(np.unique([start_s, end_s]))
-        constellation = self.sky.constellation
-        lasers = constellation.links[(constellation.link_margin(orbits) > 0).all(axis=0)]
-        station, satellite = np.nonzero((self.sky.ground_margin(orbits) > 0).all(axis=0))
-        ground = np.stack([satellite, station + self.satellites], axis=1)
-        return self._graph(np.concatenate([lasers, ground]), middle_s)
+            return self.graph_of(self.plan.routable(start_s, end_s), (start_s + end_s) / 2)
+        return self.unlimited_graph(start_s, end_s)
+
+    def unlimited_graph(self, start_s: float, end_s: float) -> Graph:
+        """As `graph`, if each station had a link to every satellite in sight."""
+        links = self.sky.links_in_sight(np.unique([start_s, end_s]))
+        return self._graph(links, (start_s + end_s) / 2)
 
     def graph_of(self, contacts: Sequence[Contact], t_s: float) -> Graph:
         """A graph whose rows are these contacts, with the delays of one moment."""
@@ -97,8 +96,3 @@ class Network:
             [each.name for each in scenario.slices],
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
-def light_time_s(positions: Floats, a: Ints, b: Ints) -> Floats:
-    """One-way delay between nodes `a` and nodes `b`."""
-    return np.linalg.norm(positions[a] - positions[b], axis=-1) / LIGHT_KM_S

@@ -6,8 +6,6 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from sgp4.api import SatrecArray
 
 from skyslice.arrays import Floats, Ints
@@ -17,6 +15,7 @@ from skyslice.catalogue.lasers import infer_links
 from skyslice.catalogue.screening import Reasons
 from skyslice.catalogue.selection import choose_shells, working_planes
 from skyslice.catalogue.shells import MeanOrbits, signed_deg
+from skyslice.contacts.islands import find_islands
 from skyslice.errors import InputError
 from skyslice.geometry.constellation import Constellation, LeftOut, distinct_links
 from skyslice.geometry.earth import to_earth_fixed
@@ -108,8 +107,7 @@ def _read_links(path: Path, records: int) -> Ints:
 
 def _cut_off(rows: Ints, links: Ints, records: int) -> Reasons:
     """Satellites apart from the body of a shell: a station that chose one would reach nobody."""
-    matrix = coo_array((np.ones(len(links)), tuple(links.T)), shape=(records, records))
-    parts = connected_components(matrix, directed=False)[1][rows]
+    parts = find_islands(records, links)[rows]
     apart = rows[parts != np.bincount(parts).argmax()]
     reason = "out of reach: no laser joins it to the rest of its shell"
     return dict.fromkeys(apart.tolist(), reason) if 4 * len(apart) < len(rows) else {}

@@ -39,10 +39,9 @@ class Choice:
             wrong = links > 1 and self._northbound[satellite] == slot.number % 2
             last_s = passes.last_use(window, now)
             stays = int(window is slot.window and settings.interval_s is None)
-            # This link was ended early to keep two handovers apart, and staying would undo that.
-            if window is slot.window and last_s < now + 2 * links * passes.dwell_s:
+            if window is slot.window and self._was_ended_early(window, slot, now):
                 stays = -1
-            ranks[window] = -stays, wrong, -last_s * (settings.choice == "longest"), range_km
+            ranks[window] = -stays, wrong, -last_s * (settings.choice != "nearest"), range_km
         return sorted(windows, key=ranks.__getitem__)
 
     def keep_until(self, window: Window, slot: Slot, now: int) -> int:
@@ -50,6 +49,14 @@ class Choice:
         if interval := self._settings.interval_s:
             return min(end, math.ceil((now + self._passes.dwell_s) / interval) * interval)
         return end
+
+    def idle_until(self, slot: Slot, now: int) -> int:
+        """Until when the slot should go without a link, to leave the beam to another station."""
+        return now
+
+    def goes_last(self, slot: Slot, now: int) -> bool:
+        """Whether the slot decides after the others that are due in the same second."""
+        return False
 
     def rivals(self, slot: Slot) -> list[Slot]:
         """The slots that must not hand over at the same time, as they need the same spare."""
@@ -62,6 +69,11 @@ class Choice:
     def judged(self, handovers: list[Handover]) -> list[Handover]:
         """The handovers of whole seconds, as they turn out when taken together."""
         return handovers
+
+    def _was_ended_early(self, window: Window, slot: Slot, now: int) -> bool:
+        """Whether the link ends now to keep two handovers apart, which staying would undo."""
+        room_s = 2 * len(self._slots[slot.station]) * self._passes.dwell_s
+        return self._passes.last_use(window, now) < now + room_s
 
     def _look(self, now: int) -> None:
         if now != self._second:

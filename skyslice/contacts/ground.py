@@ -6,6 +6,7 @@ import math
 from skyslice.contacts.choice import Choice
 from skyslice.contacts.contact import Contact, Handover
 from skyslice.contacts.relays import RelayChoice
+from skyslice.contacts.route_choice import RouteChoice
 from skyslice.contacts.slots import Passes, Slot
 from skyslice.contacts.windows import Window
 from skyslice.geometry.sky import Sky
@@ -34,9 +35,11 @@ class GroundScheduler:
             [Slot(station, number) for number in range(max(1, antennas - 1))]
             for station in range(len(sky.stations))
         ]
-        kind = Choice if len(sky.constellation.links) else RelayChoice
+        kind: type[Choice] = RouteChoice if settings.choice == "routes" else Choice
+        if not len(sky.constellation.links):
+            kind = RelayChoice
         self._choice = kind(sky, settings, self._passes, self._slots)
-        self._due = [(0, slot.station, slot.number) for slots in self._slots for slot in slots]
+        self._due = [(0, False, slot.station, slot.number) for own in self._slots for slot in own]
         self._last_on_port: dict[tuple[int, int], Contact] = {}
         #: Contacts that a later decision may still make longer.
         self._held: set[Contact] = set()
@@ -48,14 +51,17 @@ class GroundScheduler:
         self._passes.advance(self._due[0][0], until_s)
         self._contacts, self._handovers = [], []
         while self._due[0][0] < until_s:
-            now, station, number = heapq.heappop(self._due)
-            again = self._decide(self._slots[station][number], now)
-            heapq.heappush(self._due, (again, station, number))
+            now, _, station, number = heapq.heappop(self._due)
+            slot = self._slots[station][number]
+            again = self._decide(slot, now)
+            heapq.heappush(self._due, (again, self._choice.goes_last(slot, again), station, number))
         return self._contacts, self._choice.judged(self._handovers)
 
     def _decide(self, slot: Slot, now: int) -> int:
         """Keep or replace a slot's link. Returns when to look again."""
         passes, choice = self._passes, self._choice
+        if (idle_s := choice.idle_until(slot, now)) > now and self._lean_on_another(slot, now):
+            return idle_s
         taken = [other.window for other in self._slots[slot.station] if other is not slot]
         usable = [each for each in passes.usable(slot.station, now) if each not in taken]
         ready = [each for each in usable if passes.is_ready(each, now)]
@@ -64,12 +70,7 @@ class GroundScheduler:
                 return self._hold(slot, now)
         if slot.window and passes.last_use(slot.window, now) > now:
             return self._end_at(slot, now + 1)
-        if stand_in := self._stand_in(slot, now):
-            if slot.contact and slot.contact.end_s == now:
-                self._hand_over(slot.contact, stand_in, now)
-            self._release(slot)
-            slot.contact = None
-        else:
+        if not self._lean_on_another(slot, now):
             # Nothing is ready in time: take the first that rises, or keep the old link to the last.
             for window in choice.ranked([each for each in usable if each not in ready], slot, now):
                 if self._link(slot, window, now):
@@ -85,6 +86,16 @@ class GroundScheduler:
         # What another slot holds may be let go when that slot next decides.
         freed = [int(other.until_s()) + 1 for other in self._slots[slot.station] if other.window]
         return min([*freed, passes.next_rise(slot.station, now)])
+
+    def _lean_on_another(self, slot: Slot, now: int) -> bool:
+        """Leave the slot empty, if another link can take its routes."""
+        if not (stand_in := self._stand_in(slot, now)):
+            return False
+        if slot.contact and slot.contact.end_s == now:
+            self._hand_over(slot.contact, stand_in, now)
+        self._release(slot)
+        slot.contact = None
+        return True
 
     def _stand_in(self, slot: Slot, now: int) -> Contact | None:
         """Another link of the station that can take this slot's routes without loss."""

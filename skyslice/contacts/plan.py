@@ -8,13 +8,13 @@ import numpy as np
 
 from skyslice.contacts.contact import Contact, Handover
 from skyslice.contacts.ground import GroundScheduler
+from skyslice.contacts.slots import MAX_BEAMS
 from skyslice.contacts.windows import Window, WindowFinder
 from skyslice.geometry.earth import MEAN_RADIUS_KM
 from skyslice.geometry.sky import Sky
 from skyslice.scenario.links import Handover as HandoverSettings
 
 BLOCK_S = 64
-MAX_BEAMS = 32
 
 
 @dataclass(frozen=True)

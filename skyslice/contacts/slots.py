@@ -10,6 +10,8 @@ from skyslice.geometry.sky import Sky
 
 #: Scenario seconds. Passes that last longer count as equally long.
 LOOKAHEAD_S = 1200.0
+#: The most stations that a satellite serves at once.
+MAX_BEAMS = 32
 
 
 @dataclass(eq=False)

@@ -35,6 +35,8 @@ class Constellation:
     left_out: tuple[LeftOut, ...] = ()
     #: Which shell was taken, where there was a choice.
     notes: tuple[str, ...] = ()
+    #: The constellation that `keep` cut this one from, if it did.
+    whole: "Constellation | None" = None
 
     def keep(self, kept: Bools) -> "Constellation":
         """Only some of the satellites, in the same order, and the links among them."""
@@ -46,6 +48,7 @@ class Constellation:
             links=(np.cumsum(kept) - 1)[self.links[rows]],
             cutoff_deg=self.cutoff_deg[rows],
             planes=self.planes[kept],
+            whole=self.whole or self,
         )
 
     def link_margin(self, positions: Floats) -> Floats:

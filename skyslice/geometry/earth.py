@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 
 MEAN_RADIUS_KM = 6371.0
 EQUATORIAL_RADIUS_KM = 6378.137
@@ -50,3 +50,8 @@ def clearance_km(a: Floats, b: Floats) -> Floats:
     along = -np.sum(a * span, axis=-1) / np.maximum(np.sum(span * span, axis=-1), 1e-12)
     lowest = a + np.clip(along, 0, 1)[..., None] * span
     return np.linalg.norm(lowest, axis=-1) - MEAN_RADIUS_KM
+
+
+def light_time_s(positions: Floats, a: Ints, b: Ints) -> Floats:
+    """One-way delay between nodes `a` and nodes `b`."""
+    return np.linalg.norm(positions[a] - positions[b], axis=-1) / LIGHT_KM_S

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError
 from skyslice.geometry.constellation import Constellation
 from skyslice.geometry.earth import surface_position, vertical
@@ -58,6 +58,13 @@ class Sky:
     def positions(self, t_s: float) -> Floats:
         """Every node's position in km, shape (nodes, 3)."""
         return np.concatenate([self.orbits(np.array([t_s]))[0], self.sites])
+
+    def links_in_sight(self, times_s: Floats) -> Ints:
+        """The lasers that work at all these times, then each satellite and station in sight."""
+        orbits, constellation = self.orbits(times_s), self.constellation
+        lasers = constellation.links[(constellation.link_margin(orbits) > 0).all(axis=0)]
+        station, satellite = np.nonzero((self.ground_margin(orbits) > 0).all(axis=0))
+        return np.concatenate([lasers, np.stack([satellite, station + self.satellites], axis=1)])
 
     def ground_margin(self, orbits: Floats) -> Floats:
         """Positive where a station sees a satellite, shape (..., stations, satellites)."""

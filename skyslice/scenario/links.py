@@ -40,7 +40,7 @@ class Links(Section):
 
 
 class Handover(Section):
-    choice: Literal["longest", "nearest"] = "longest"
+    choice: Literal["routes", "longest", "nearest"] = "routes"
     overlap_s: NonNegative = Field(default=2, le=30)
     interval_s: int | None = Field(default=None, ge=3)
     outage_ms: NonNegative = Field(default=0, le=2000)

@@ -120,5 +120,5 @@ class GroundSettings(Section):
     ]
     min_elevation_deg: float = Field(default=10, ge=0, lt=90)
     max_range_km: Positive | None = None
-    antennas: Annotated[int, Field(ge=1, le=16)] | Literal["unlimited"] = 2
+    antennas: Annotated[int, Field(ge=1, le=16)] | Literal["unlimited"] = 4
     relays: bool = False

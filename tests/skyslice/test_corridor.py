@@ -66,7 +66,7 @@ def test_a_longer_run_widens_the_corridor_or_is_refused():
         with pytest.raises(InputError, match=r"lasts for 90 s; raise constellation\.corridor"):
             ask(short, 91)
     with pytest.raises(InputError, match=rf"more than the {MAX_SWITCHES} .* at most \d+ s"):
-        for_live(starlink(), 1e9)
+        for_live(starlink("handover.choice=nearest", "ground.antennas=3"), 1e9)
 
 
 def test_satellites_that_the_scenario_names_are_kept():

@@ -17,7 +17,7 @@ stations = [{ name = "Zürich", lat = 47.4, lon = 8.5 }]
 def test_the_smallest_scenario_has_defaults_however_it_is_saved(tmp_path, saved):
     (path := tmp_path / "s.toml").write_bytes(saved.encode())
     scenario = load_scenario(path)
-    assert (scenario.time_scale, scenario.ground.antennas) == (1, 2)
+    assert (scenario.time_scale, scenario.ground.antennas) == (1, 4)
     assert [each.name for each in scenario.slices] == ["default"]
     assert scenario.ground.stations[0].name == "Zürich"
 
@@ -79,7 +79,7 @@ def test_the_fingerprint_follows_the_plan_and_not_the_policies():
     )
     others = (
         "time_scale=9",
-        "ground.antennas=3",
+        "ground.antennas=2",
         "start=2025-06-01T00:00:00Z",
         "handover.overlap_s=4",
     )

@@ -40,7 +40,7 @@ def network(planes=8, per_plane=6, sites=EQUATOR, antennas=2, time_scale=10, **k
 
 def networks(lasers=st.booleans()):  # noqa: B008
     handover = {
-        "choice": st.sampled_from(["longest", "nearest"]),
+        "choice": st.sampled_from(["routes", "longest", "nearest"]),
         "overlap_s": st.sampled_from([2, 2, 0, 0.7, 3, 8]),
         "interval_s": st.sampled_from([None, 3, 15]),
         "outage_ms": st.sampled_from([0, 0, 0, 50, 2000]),
@@ -143,7 +143,10 @@ def test_a_station_has_a_link_whenever_a_usable_satellite_is_in_sight(net):
 
 
 @pytest.mark.parametrize("antennas", [2, 3, 4, 5])
-@pytest.mark.parametrize("handover", [{}, {"choice": "nearest", "interval_s": 15}])
+@pytest.mark.parametrize(
+    "handover",
+    [{}, {"interval_s": 15}, {"choice": "longest"}, {"choice": "nearest", "interval_s": 15}],
+)
 def test_under_a_dense_shell_every_handover_overlaps(antennas, handover):
     net = network(24, 20, [(40, 0), (10, 50)], antennas, handover=handover)
     handovers = net.plan.handovers(0, 400)
