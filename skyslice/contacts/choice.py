@@ -50,6 +50,9 @@ class Choice:
             return min(end, math.ceil((now + self._passes.dwell_s) / interval) * interval)
         return end
 
+    def note_change(self) -> None:
+        """Called when a slot has taken a link, or has let one go."""
+
     def idle_until(self, slot: Slot, now: int) -> int:
         """Until when the slot should go without a link, to leave the beam to another station."""
         return now

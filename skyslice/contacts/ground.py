@@ -114,7 +114,9 @@ class GroundScheduler:
 
     def _release(self, slot: Slot) -> None:
         self._held.discard(slot.contact)
-        slot.window = None
+        if slot.window:
+            slot.window = None
+            self._choice.note_change()
 
     def _free_port(self, node: int, t_s: float, leaving: Contact | None) -> int | None:
         for port in self._ports[node >= self._satellites]:
@@ -141,6 +143,7 @@ class GroundScheduler:
         self._last_on_port[satellite, beam] = self._last_on_port[station, antenna] = new
         self._held.add(new)
         self._contacts.append(new)
+        self._choice.note_change()
         return True
 
     def _hold(self, slot: Slot, now: int) -> int:

@@ -35,12 +35,13 @@ class Outlook:
         self._lasers = in_sight[is_laser]
         #: How many links each station may hold and still leave its neighbours a beam.
         self.fair_links = _fair_links(sky, in_sight[~is_laser])
-        #: From each node to each destination over any satellite in sight, (destinations, nodes).
-        self.unlimited_s = self._delays_s(in_sight, self._roots)
+        #: From each node to each destination over any satellite in sight, (nodes, destinations).
+        self.unlimited_s = self._delays_s(in_sight)
         self._held: list[list[int]] = [[] for _ in destinations]
-        self._held_s = self.unlimited_s.copy()
+        self._held_s = self.unlimited_s
         #: Each satellite's island.
         self.islands = find_islands(sky.satellites, self._lasers)
+        self.is_one_island = not self.islands.any()
 
     def uplink_s(self, station: int, satellites: Ints) -> Floats:
         node = np.array([self._sky.satellites + station])
@@ -51,20 +52,19 @@ class Outlook:
 
         One that holds none is taken to be about to choose the best.
         """
-        changed = [row for row, own in enumerate(held) if own != self._held[row]]
-        self._held = held
-        self._held_s[changed] = self.unlimited_s[changed]
-        if linked := [row for row in changed if held[row]]:
-            downlinks = [(each, self._roots[row]) for row in linked for each in held[row]]
-            links = np.concatenate([self._lasers, downlinks])
-            self._held_s[linked] = self._delays_s(links, self._roots[linked])
+        if held is not self._held:
+            ends = zip(held, self._roots, strict=True)
+            downlinks = np.array([(each, root) for own, root in ends for each in own], np.int64)
+            delay_s = self._delays_s(np.concatenate([self._lasers, downlinks.reshape(-1, 2)]))
+            self._held = held
+            self._held_s = np.where([bool(own) for own in held], delay_s, self.unlimited_s)
         return self._held_s
 
     @cached_property
     def needed(self) -> Bools:
         """Whether a station needs a link to an island, shape (stations, islands)."""
         sky, islands = self._sky, self.islands.max() + 1
-        if islands == 1:
+        if self.is_one_island:
             return np.zeros((len(sky.stations), 1), bool)
         in_sight = np.zeros((_MOMENTS, len(sky.stations), islands), bool)
         for moment, orbits in enumerate(sky.orbits(self._moments_s)):
@@ -72,12 +72,12 @@ class Outlook:
             in_sight[moment, station, self.islands[satellite]] = True
         return needed_islands(in_sight, self._links)
 
-    def _delays_s(self, links: Ints, roots: Ints) -> Floats:
+    def _delays_s(self, links: Ints) -> Floats:
         delay_s = light_time_s(self._positions, links[:, 0], links[:, 1])
         placed = np.isfinite(delay_s)
         nodes, rate_bps = len(self._positions), np.ones(len(links))
         graph = Graph(nodes, self._sky.satellites, links, delay_s, rate_bps).keep(placed)
-        return shortest_trees(graph, roots, once=True).delay_s
+        return np.ascontiguousarray(shortest_trees(graph, self._roots).delay_s.T)
 
 
 def _fair_links(sky: Sky, in_sight: Ints) -> Floats:

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skyslice.arrays import Bools, Floats, Ints
+from skyslice.arrays import Bools, Floats
 from skyslice.contacts.choice import Choice
 from skyslice.contacts.outlook import Outlook
 from skyslice.contacts.slots import Passes, Slot
@@ -24,6 +24,9 @@ WORST_STRETCH = 5.0
 #: The weight of a satellite's routes taken alone. It picks the best standby among those that add
 #: nothing to the station's other links.
 STANDBY_WEIGHT = 0.02
+#: Delays are worked out again after one change of link for every so many stations: after each
+#: change in a small network, and no more often in a large one.
+_STATIONS_PER_CHANGE = 4
 
 
 class RouteChoice(Choice):
@@ -49,12 +52,15 @@ class RouteChoice(Choice):
         count = min(len(slots), MOST_DESTINATIONS)
         self._destinations = np.arange(count) * len(slots) // count
         self._destination_slots = [slots[station] for station in self._destinations]
+        #: The satellites that each destination held when they were last looked up.
+        self._held: list[list[int]] = [[] for _ in self._destinations]
+        self._changes = 0
         self._outlook_of_period = lru_cache(3)(self._new_outlook)
 
     def ranked(self, windows: list[Window], slot: Slot, now: int) -> list[Window]:
         if len(windows) < 2:
             return windows
-        satellites = np.array([self._satellite(window) for window in windows])
+        satellites = [self._satellite(window) for window in windows]
         is_held = np.array([window is slot.window for window in windows])
         left_s = np.array([self._passes.last_use(window, now) - now for window in windows])
         cost = self._stretch(satellites, slot, now)
@@ -69,7 +75,7 @@ class RouteChoice(Choice):
     def keep_until(self, window: Window, slot: Slot, now: int) -> int:
         end = super().keep_until(window, slot, now)
         outlook, next_outlook = self._outlook(now), self._outlook(now + self._period_s)
-        has_islands = outlook.needed.any() or next_outlook.needed.any()
+        has_islands = not (outlook.is_one_island and next_outlook.is_one_island)
         if has_islands or not self._settings.interval_s:
             end = min(end, now + self._period_s)
         if not has_islands:
@@ -84,6 +90,12 @@ class RouteChoice(Choice):
             return min(end, max(soonest, math.ceil((now + 1) / self._period_s) * self._period_s))
         return end
 
+    def note_change(self) -> None:
+        self._changes += 1
+        if self._changes >= len(self._slots) // _STATIONS_PER_CHANGE:
+            self._changes = 0
+            self._held = [self._satellites_of(slots) for slots in self._destination_slots]
+
     def idle_until(self, slot: Slot, now: int) -> int:
         others = sum(other.window is not None for other in self.rivals(slot))
         has_enough = others > 0 and others >= self._outlook(now).fair_links[slot.station]
@@ -93,22 +105,20 @@ class RouteChoice(Choice):
         """A link that must end waits for the others to be renewed, so that it can lean on one."""
         return slot.window is None or self._is_setting(slot.window, now)
 
-    def _stretch(self, satellites: Ints, slot: Slot, now: int) -> Floats:
+    def _stretch(self, satellites: list[int], slot: Slot, now: int) -> Floats:
         """With each satellite in this slot, the root mean square of the station's stretches."""
         outlook = self._outlook(now + self._period_s // 2)
-        least_s = outlook.unlimited_s[:, self._whole.satellites + slot.station]
-        reachable = np.flatnonzero((least_s > 0) & (least_s < np.inf))[:, None]
-        if not len(reachable):
-            return np.zeros(len(satellites))
-        entries = np.array([*satellites, *self._satellites_of(self.rivals(slot))])
-        onward_s = outlook.over_held_s([*map(self._satellites_of, self._destination_slots)])
-        delay_s = outlook.uplink_s(slot.station, entries) + onward_s[reachable, entries]
+        least_s = outlook.unlimited_s[self._whole.satellites + slot.station]
+        reachable = (least_s > 0) & (least_s < np.inf)
+        entries = np.array(satellites + self._satellites_of(self.rivals(slot)))
+        onward_s = outlook.over_held_s(self._held)[entries][:, reachable]
+        delay_s = outlook.uplink_s(slot.station, entries)[:, None] + onward_s
         squares = np.fmin(delay_s / least_s[reachable], WORST_STRETCH) ** 2
-        alone, others = squares[:, : len(satellites)], squares[:, len(satellites) :]
-        together = np.minimum(alone, others.min(axis=1, initial=np.inf, keepdims=True))
-        return np.sqrt((together + STANDBY_WEIGHT * alone).mean(axis=0))
+        alone, others = squares[: len(satellites)], squares[len(satellites) :]
+        together = np.minimum(alone, others.min(axis=0, initial=np.inf))
+        return np.sqrt((together + STANDBY_WEIGHT * alone).sum(axis=1) / max(1, alone.shape[1]))
 
-    def _urgency(self, satellites: Ints, slot: Slot, now: int) -> Floats:
+    def _urgency(self, satellites: list[int], slot: Slot, now: int) -> Floats:
         """How much the station needs each satellite's island, given its other links.
 
         This period's needs come before the next one's. Of two needed islands, a slot keeps the one
@@ -117,11 +127,11 @@ class RouteChoice(Choice):
         urgency = np.zeros(len(satellites))
         for weight, t_s in ((4, now), (1, now + self._period_s)):
             outlook = self._outlook(t_s)
-            if outlook.needed[slot.station].any():
+            if not outlook.is_one_island:
                 islands = outlook.islands[satellites]
                 lacking = self._lacking(outlook, slot.station, self.rivals(slot))[islands]
-                stays = np.isin(islands, outlook.islands[self._satellites_of([slot])])
-                urgency += weight * lacking * (1 + stays / 2)
+                own = outlook.islands[self._satellite(slot.window)] if slot.window else -1
+                urgency += weight * lacking * np.where(islands == own, 1.5, 1)
         return urgency
 
     def _lacking(self, outlook: Outlook, station: int, slots: list[Slot]) -> Bools:

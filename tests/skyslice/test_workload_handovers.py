@@ -10,9 +10,8 @@ from skyslice.scenario import load_scenario
 def test_nearest_shortens_the_ground_link():
     ranges_km = {}
     for choice in ("nearest", "longest"):
-        network = Network(
-            load_scenario("default", [f'handover={{choice="{choice}", interval_s=15}}'])
-        )
+        keys = [f'handover={{choice="{choice}", interval_s=15}}', "ground.antennas=2"]
+        network = Network(load_scenario("default", keys))
         ranges_km[choice] = np.mean(
             [station_ranges_km(network, t, np.nan) for t in range(2, 600, 7)]
         )
