@@ -19,7 +19,14 @@ def notes(network: Network, duration_s: float | None = None) -> list[str]:
         found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
     if scale != 1:
         found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
-    return found + workload_notes(network, duration_s)
+    return found + inert_key_notes(network) + workload_notes(network, duration_s)
+
+
+def inert_key_notes(network: Network) -> list[str]:
+    # Imported here, so that what only prints does not wait for the policies.
+    from console.inert_keys import inert_keys
+
+    return [str(each) for each in inert_keys(network)]
 
 
 def print_notes(network: Network, duration_s: float | None) -> None:

@@ -28,7 +28,7 @@ def command(
         Path | None, typer.Option(help="Draw them in this .png, .pdf or .svg file.")
     ] = None,
 ) -> None:
-    """Check a scenario, and show its coverage, its handovers and the satellites left out."""
+    """Check a scenario, and show its coverage, handovers, routes and the satellites left out."""
     check_duration(duration)
     if plot_file and plot_file.suffix.lower() not in _PLOT_KINDS:
         raise InputError(f"--plot-file {plot_file}: end it with {', '.join(_PLOT_KINDS)}")
@@ -54,6 +54,7 @@ def _plot(network: "Network", duration_s: float, path: Path) -> None:
 def _report(network: "Network", duration_s: float) -> dict[str, Any]:
     from dataclasses import asdict
 
+    from console.inert_keys import inert_keys
     from console.notes import notes
     from skyslice.corridor import for_live, live_size
     from skyslice.coverage import coverage
@@ -85,14 +86,62 @@ def _report(network: "Network", duration_s: float) -> dict[str, Any]:
         "slices": len(network.scenario.slices),
         "handovers": sum(each.handovers for each in stations),
         "handovers_without_overlap": hard,
+        **_routes(network, duration_s / scale),
         "coverage": [
             asdict(each) | {"gaps": [[scale * t_s for t_s in gap] for gap in each.gaps]}
             for each in stations
         ],
         "left_out": [asdict(each) for each in constellation.left_out],
         **size,
+        "keys_without_effect": [each.key for each in inert_keys(network)],
         "notes": found,
     }
+
+
+def _routes(network: "Network", until_s: float) -> dict[str, Any]:
+    """The stretch is null if no pair ever has a path."""
+    import numpy as np
+
+    from skyslice.stretch import survey_routes
+
+    survey = survey_routes(network, until_s)
+    moments, pairs = survey.planned_s.shape
+    stretches = survey.stretches
+    median, p90 = np.quantile(stretches, [0.5, 0.9]).tolist() if len(stretches) else (None, None)
+    return {
+        "pairs": pairs,
+        "route_moments": moments,
+        "unreachable_pairs": survey.unreachable_pairs,
+        "unreachable_share": survey.unreachable_share,
+        "avoidable_unreachable_share": survey.avoidable_share,
+        "route_stretch": median,
+        "route_stretch_p90": p90,
+    }
+
+
+def _route_lines(report: dict[str, Any]) -> list[str]:
+    if not report["pairs"]:
+        return []
+    moments = f"{report['route_moments']} moments"
+    lines = [f"Every pair of stations has a path at each of {moments}."]
+    if report["unreachable_pairs"]:
+        lines = [
+            f"Unreachable pairs: {report['unreachable_pairs']} of {report['pairs']} have no path "
+            f"at one or more of {moments}, in all {100 * report['unreachable_share']:.3g}% of "
+            "pairs and moments."
+        ]
+    if share := report["avoidable_unreachable_share"]:
+        lines.append(
+            f"Unlimited antennas would have a path in {share / report['unreachable_share']:.0%} of "
+            'those cases; more ground.antennas, with handover.choice = "routes", join more pairs.'
+        )
+    if report["route_stretch"] is not None:
+        lines.append(
+            f"Route stretch: paths take {report['route_stretch']:.2f} times as long as with "
+            f"unlimited antennas at the median, and {report['route_stretch_p90']:.2f} times at the "
+            "90th percentile."
+        )
+    return lines
 
 
 def _print(scenario: str, report: dict[str, Any]) -> None:
@@ -118,7 +167,7 @@ def _print(scenario: str, report: dict[str, Any]) -> None:
             counted = str(each["handovers"]), str(each["handovers_without_overlap"])
             table.add_row(Text(each["name"]), f"{each['covered']:.1%}", f"{gap_s:g}", *counted)
         console.print(table)
-    for note in report["notes"]:
+    for note in (*_route_lines(report), *report["notes"]):
         console.print(note)
     for line in _left_out(report["left_out"]):
         console.print(f"  {line}")
