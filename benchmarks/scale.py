@@ -1,4 +1,4 @@
-"""A full-size shell: the speed of a step and of flow-mods, and what few antennas cost in delay."""
+"""A full-size shell: the speed of a step and of flow-mods, and the stretch of default routes."""
 
 import time
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from rich.progress import track
 
 from benchmarks.options import Figures, Options
 from benchmarks.scale_parts.flow_mods import flow_mods
 from benchmarks.scale_parts.inputs import ANTENNAS, SHELL, draw_cities, network_of, write_shell
 from benchmarks.scale_parts.plain import PlainStep
+from benchmarks.scale_parts.stretch import stretch
 from skyslice.arrays import Floats
 from skyslice.errors import RunError
 from skyslice.network import Network
@@ -35,7 +35,7 @@ def run(options: Options) -> Figures:
     times_s = rng.uniform(0, 6000, 30 if options.quick else 150)
     return (
         _speed(unlimited, plain, large, times_s)
-        | _antennas(limited, unlimited, 900 if options.quick else 6000, rng)
+        | stretch(cities, options.quick, rng)
         | flow_mods(limited, 5000 if options.quick else 20_000)
     )
 
@@ -70,21 +70,3 @@ def _times_ms(work: Callable[[float], object], times_s: Floats) -> list[float]:
         work(t_s)
         taken.append(1000 * (time.perf_counter() - began))
     return taken
-
-
-def _antennas(
-    limited: Network, unlimited: Network, span_s: float, rng: np.random.Generator
-) -> Figures:
-    """Over pairs and moments. A pair that only unlimited antennas join counts as infinite."""
-    pairs = np.triu_indices(len(limited.stations), 1)
-    samples = []
-    for t_s in track(np.sort(rng.uniform(0, span_s, 60)), "Planning contacts", transient=True):
-        few, best = step(limited, t_s)[pairs], step(unlimited, t_s)[pairs]
-        samples.append(few[np.isfinite(best)] / best[np.isfinite(best)])
-    ratios = np.concatenate(samples)
-    station_hours = len(limited.stations) * span_s / 3600
-    return {
-        "rtt_vs_unlimited_antennas": float(np.median(ratios)),
-        "rtt_vs_unlimited_antennas_p95": float(np.quantile(ratios, 0.95, method="lower")),
-        "handovers_per_station_hour": len(limited.plan.handovers(0, span_s)) / station_hours,
-    }

@@ -69,7 +69,7 @@ class RouteChoice(Choice):
             cost[is_held] = -np.inf
         elif slot.window and self._was_ended_early(slot.window, slot, now):
             cost[is_held] = np.inf
-        order = np.lexsort((satellites, cost, -self._urgency(satellites, slot, now)))
+        order = np.lexsort((np.array(satellites), cost, -self._urgency(satellites, slot, now)))
         return [windows[index] for index in order.tolist()]
 
     def keep_until(self, window: Window, slot: Slot, now: int) -> int:
