@@ -62,7 +62,7 @@ def model(seed, slices=None, run_from_s=-2.0, **keys):
         "start": f"2025-01-01T{seed % 24:02}:00:00Z",
         "time_scale": 25,
         "constellation": load_scenario().constellation.model_dump(exclude_unset=True),
-        "ground": {"stations": STATIONS},
+        "ground": {"stations": STATIONS, "antennas": 2},
         "handover": {"choice": "nearest", "interval_s": 5},
         "slicing": {"allocator": "static"},
         "slices": slices,
@@ -103,6 +103,14 @@ def test_no_loop_and_no_black_hole_through_handovers_and_migrations(seed):
     handovers = made.network.plan.handovers(0, 25)
     assert len(handovers) >= 2
     assert all(each.overlapped for each in handovers)
+    assert lost(packets) == []
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_packet_is_lost_with_the_default_antennas_and_choice(seed):
+    made = model(seed, [{"name": "base"}], ground={"stations": STATIONS}, handover={})
+    packets = carry(made, 40)
+    assert len(made.network.plan.handovers(0, 40)) >= 2
     assert lost(packets) == []
 
 
