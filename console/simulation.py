@@ -124,4 +124,6 @@ def _with_enough_antennas(network: Network, end_s: float) -> Network:
     seen = (sky.ground_margin(sky.orbits(np.array([t_s]))) > 0 for t_s in np.linspace(0, end_s, 32))
     antennas = max(2, 1 + max(int(each.sum(axis=-1).max()) for each in seen))
     ground = scenario.ground.model_copy(update={"antennas": antennas})
-    return Network(scenario.model_copy(update={"ground": ground}))
+    # With room for every satellite there is nothing to choose, and no link is left idle.
+    handover = scenario.handover.model_copy(update={"choice": "longest", "interval_s": None})
+    return Network(scenario.model_copy(update={"ground": ground, "handover": handover}))

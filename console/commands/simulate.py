@@ -22,7 +22,7 @@ def command(
     import signal
     import time
 
-    from console.notes import plain_console
+    from console.notes import inert_key_notes, plain_console
     from console.progress_bar import progress_bar
     from console.results import present_results
     from console.simulation import simulate
@@ -41,6 +41,7 @@ def command(
     )
     for note in (
         *network.sky.notes,
+        *inert_key_notes(network),
         *workload_notes(network, duration_s / settings.time_scale, live=False),
     ):
         console.print(note)

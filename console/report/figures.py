@@ -77,7 +77,7 @@ def _distribution(axes: Axes, rows: list[Any], name: str, **style: Any) -> None:
 
 
 def _allocators(run: Run, name: str) -> list[tuple[str, int, float, float | None]]:
-    """Each with whether it was a shadow, its mean blocks and the share violated, unless all idle."""
+    """Each with whether it was a shadow, its mean blocks, and its violation rate if any."""
     query = (
         "SELECT allocator, shadow, avg(blocks), avg(violated) FILTER (WHERE NOT idle) "
         "FROM windows WHERE slice = ? GROUP BY 2, 1"

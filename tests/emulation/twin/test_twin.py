@@ -28,7 +28,8 @@ def steady(name, mbps, protocol="udp", **keys):
 
 class Run:
     def __init__(self, folder, seconds, engine=Engine.FLUID, **keys):
-        table = {"constellation": {"walker": SHELL}, "ground": {"stations": STATIONS}}
+        ground = {"stations": STATIONS, "antennas": 2}
+        table = {"constellation": {"walker": SHELL}, "ground": ground}
         self.network = Network(parse_scenario(table | {"slicing": {"allocator": "static"}} | keys))
         self.folder = simulate(
             self.network, seconds * self.network.scenario.time_scale, folder, engine
