@@ -15,7 +15,10 @@ from skyslice.record.rows import DropRow, EmulatorRow, LinkRow, Row
 
 
 class Monitor:
-    """Each call of `rows` is about the time since the last, or since it was made."""
+    """Each call of `rows` is about the time since the last, or since it was made.
+
+    Switches run at real-time priority while it watches them, until the links first stand still.
+    """
 
     def __init__(self, fabric: Fabric, losses: Losses, now: float) -> None:
         self._fabric = fabric
@@ -24,6 +27,8 @@ class Monitor:
         self._ports = fabric.layer.ports.copy()
         self._health_s = now
         self._longest_pause_s = 0.0
+        for switch in fabric.switches:
+            switch.set_real_time(True)
         self._overruns = self._switch_overruns()
         self._drops, self._times, self._ticks = self._health(self._overruns)
 
@@ -32,6 +37,9 @@ class Monitor:
         self._longest_pause_s = max(self._longest_pause_s, now - due_s)
         if now - due_s > PAUSE_S:
             self._losses.note_lapse(due_s, now)
+            # Frames that go round a loop would otherwise keep the machine from all other work.
+            for switch in self._fabric.switches:
+                switch.set_real_time(False)
 
     def rows(self, now: float) -> list[Row]:
         rows = self._link_rows(now)

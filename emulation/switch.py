@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,7 @@ class OwnDaemonSwitch(Switch):
         self._daemon: subprocess.Popen[bytes] | None = None
         self._sockets: list[socket.socket] = []
         self._overruns = 0
+        self._is_real_time = False
         folder.mkdir(parents=True)
         with inside(self.pid):
             silence()
@@ -96,6 +98,15 @@ class OwnDaemonSwitch(Switch):
             enlarge_buffer(each, _RECEIVE_BYTES)
         with self._lock:
             self._daemon, self._sockets = daemon, sockets
+        self.set_real_time(self._is_real_time)
+
+    def set_real_time(self, wanted: bool) -> None:
+        """Whether its frames go before the machine's other work. Only real root may ask that."""
+        policy, priority = (os.SCHED_RR, 1) if wanted else (os.SCHED_OTHER, 0)
+        with self._lock, suppress(PermissionError, ProcessLookupError):
+            self._is_real_time = wanted
+            if self._daemon:
+                os.sched_setscheduler(self._daemon.pid, policy, os.sched_param(priority))
 
     def overruns(self) -> int:
         """Frames lost so far because the daemon did not read them in time."""

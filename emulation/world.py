@@ -16,6 +16,9 @@ from skyslice.record.rows import EventRow
 from skyslice.record.store import Recorder
 from skyslice.scenario.faults import Fault
 
+#: The contact plan is worked out this far ahead, aside, so that links never stand still for it.
+_PLANNED_AHEAD_S = 90
+
 
 class World:
     """`hint` is given the address of each host whose station is handing over."""
@@ -37,6 +40,7 @@ class World:
         self.fade_db = self._faults.fade_db()
         self._dead: set[int] = set()
         self._daemons = ThreadPoolExecutor(1)
+        self._planner = ThreadPoolExecutor(1)
         self._lock = threading.Lock()
         self._monitor: Monitor | None = None
         self._last_s = self._recorded_s = self._due_s = 0.0
@@ -54,6 +58,7 @@ class World:
     def close(self) -> None:
         """Wait for the satellites that are being revived, so that their events are recorded."""
         self._daemons.shutdown()
+        self._planner.shutdown(cancel_futures=True)
 
     def notice_pause(self, now: float) -> None:
         """For a thread that may have woken from a pause before the one that advances."""
@@ -76,6 +81,7 @@ class World:
             interval_s = self._network.scenario.record.interval_s
             if now // interval_s > self._recorded_s // interval_s:
                 self._record(now)
+                self._planner.submit(self._network.plan.contacts, now, now + _PLANNED_AHEAD_S)
         return min(self._due_s, (now // interval_s + 1) * interval_s + 1e-4)
 
     def set_fault(self, fault: Fault, heal: bool, now: float) -> float:

@@ -25,7 +25,7 @@ _SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING =
 _PR_SET_TIMERSLACK = 29
 _RECEIVE_BYTES = 32 << 20
 #: A station is given frames this early, or as soon as they have been sent if that is later.
-STATION_LEAD_NS = 4_000_000
+STATION_LEAD_NS = 8_000_000
 _CABLE_BPS, _CABLE_PACKETS = 1e15, 20_000
 #: A stored trace: its first row, the length of a bin in nanoseconds, and its number of bins.
 TracePlace = tuple[int, int, int]

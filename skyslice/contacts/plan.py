@@ -77,9 +77,11 @@ class ContactPlan:
 
     def _span(self, start_s: float, end_s: float) -> list[_Block]:
         first, last = (int(max(0, t_s) // BLOCK_S) for t_s in (start_s, end_s))
-        with self._lock:
-            while len(self._blocks) <= last:
-                self._extend()
+        # A thread that asks about the present does not wait for one that is planning ahead.
+        while len(self._blocks) <= last:
+            with self._lock:
+                if len(self._blocks) <= last:
+                    self._extend()
         return self._blocks[first : last + 1]
 
     def _extend(self) -> None:

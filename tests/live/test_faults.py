@@ -61,7 +61,9 @@ def run(launch, ring):
     stations = [{"name": "a", "lat": 45, "lon": 5}, {"name": "b", "lat": -35, "lon": 150}]
     ground = {"stations": stations, "min_elevation_deg": 0, "antennas": 3}
     probes = {"path_interval_ms": 10, "slice_interval_ms": 0}
-    with launch(ring(constellation=TORUS, ground=ground, time_scale=0.1, probes=probes)) as run:
+    # The satellites that stay longest are far enough apart for the path to have one in between.
+    keys = {"handover": {"choice": "longest"}, "time_scale": 0.1, "probes": probes}
+    with launch(ring(constellation=TORUS, ground=ground, **keys)) as run:
         yield run
 
 

@@ -67,7 +67,8 @@ def with_policies(folder, table):
 def test_weighted_paths_split_udp_and_tcp_flows_alike(start, ring, tmp_path, until):
     slices = [{"name": "s", "routing": "trial_policies:BothWays"}]
     quiet = {"path_interval_ms": 0, "slice_interval_ms": 0}
-    run = start(with_policies(tmp_path, ring(slices=slices, probes=quiet, time_scale=1)))
+    keys = {"ground": ring()["ground"] | {"antennas": 2}, "probes": quiet, "time_scale": 1}
+    run = start(with_policies(tmp_path, ring(slices=slices, **keys)))
     above = next(c.a for c in run.network.plan.routable(0, 0) if c.b == 10)
     names = [run.network.names[node % 10] for node in (above, above + 1, above - 1)]
     carried = "SELECT total(bytes) FROM links WHERE source = ? AND destination = ? AND t_s > ?"

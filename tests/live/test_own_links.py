@@ -20,9 +20,10 @@ def run(launch, ring, until, tmp_path_factory):
         {"between": ["Traced"], "trace": str(trace), "queue_packets": 20},
     ]
     stream = {"sources": ["Slow", "Traced"], "destinations": ["Plain"], "rate_mbps": 1}
+    stations = [{"name": name, "lat": 0, "lon": 70 * at} for at, name in enumerate(names)]
     scenario = ring(
         time_scale=1,
-        ground={"stations": [{"name": n, "lat": 0, "lon": 70 * at} for at, n in enumerate(names)]},
+        ground={"stations": stations, "antennas": 2},
         links={"changes": [each | {"at_s": CHANGE_S} for each in changes]},
         probes={"path_interval_ms": 50},
         slices=[{"name": "all", "traffic": [{"kind": "many-to-one", **stream}]}],
@@ -74,8 +75,11 @@ def test_a_trace_sets_the_rate_second_by_second(run):
 def test_an_outage_lasts_as_long_as_asked_and_is_blamed_on_the_handover(start, ring):
     stations = ring()["ground"]["stations"][:2]
     slices = [{"name": "all", "sla": {"loss": 0.01}}]
-    keys = {"handover": {"outage_ms": 600}, "probes": {"slice_interval_ms": 10}}
-    run = start(ring(ground={"stations": stations}, slices=slices, **keys))
+    keys = {
+        "handover": {"outage_ms": 600, "choice": "longest"},
+        "probes": {"slice_interval_ms": 10},
+    }
+    run = start(ring(ground={"stations": stations, "antennas": 2}, slices=slices, **keys))
     run.wait_for("SELECT count(*) FROM probes WHERE t_s > (SELECT min(t_s) + 1 FROM handovers)")
     summary = run.finish()
     first_s = run.one("SELECT min(t_s) FROM handovers")

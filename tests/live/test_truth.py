@@ -171,6 +171,7 @@ def test_stalled_tcp_is_a_loss_and_no_flow_receives_more_than_it_or_its_link_sen
     run = start(
         ring(
             time_scale=1,
+            ground=ring()["ground"] | {"antennas": 2},
             links={"ground": {"rate_mbps": 5}},
             probes={"path_interval_ms": 0, "slice_interval_ms": 0},
             slices=[{"name": "s", "sla": {"loss": 0.2, "stations": ["Quito"]}, "traffic": traffic}],
@@ -192,8 +193,12 @@ def test_stalled_tcp_is_a_loss_and_no_flow_receives_more_than_it_or_its_link_sen
 def test_a_fault_elsewhere_does_not_hide_a_handovers_losses(start, ring):
     stations = ring()["ground"]["stations"][:2]
     faults = [{"kind": "control", "nodes": ["sat-0-7"]}]
-    keys = {"handover": {"outage_ms": 400}, "probes": {"path_interval_ms": 20}, "faults": faults}
-    run = start(ring(ground={"stations": stations}, **keys))
+    keys = {
+        "handover": {"outage_ms": 400, "choice": "longest"},
+        "probes": {"path_interval_ms": 20},
+        "faults": faults,
+    }
+    run = start(ring(ground={"stations": stations, "antennas": 2}, **keys))
     first = run.network.plan.handovers(run.now() + 1, 60)[0]
     near = {c.a for c in run.network.plan.contacts(0, first.t_s + 3) if c.b >= 10}
     assert 7 not in near
