@@ -7,8 +7,14 @@ from policies.starris import Cell
 from skyslice.arrays import Floats
 from skyslice.network import Network
 from skyslice.record.rows import CellRow, Row
+from skyslice.scenario.cells import CellSettings
 
 SAFE_SURFACE = "off"
+
+
+def with_safe_surface(cell: CellSettings) -> CellSettings:
+    """The same cell under the safe policy. Its weights belong to its own policy, so they go."""
+    return cell.model_copy(update={"policy": SAFE_SURFACE, "weights": None})
 
 
 class Cells:
@@ -19,7 +25,7 @@ class Cells:
             network.station_index(cell.station, "cells"): (
                 cell,
                 Cell(cell, self._slices, scenario.seed),
-                Cell(cell.model_copy(update={"policy": SAFE_SURFACE}), self._slices, scenario.seed),
+                Cell(with_safe_surface(cell), self._slices, scenario.seed),
             )
             for cell in scenario.cells
         }

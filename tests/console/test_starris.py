@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import numpy as np
@@ -117,3 +118,47 @@ def test_trained_weights_are_the_ones_used(run):
         for more in ("--weights w", "")
     )
     assert own != shipped
+
+
+def solved(run, options):
+    code, out, err = run(f"starris --elements 8 --out a --json {options}")
+    assert code == 0, err
+    with np.load("a/surface.npz") as surface, np.load("a/scene.npz") as scene:
+        return json.loads(out) | {"surface": dict(surface), "scene": dict(scene)}
+
+
+def test_options_shape_the_scene(run):
+    usual = solved(run, "--antennas 3 --indoors 1 --outdoors 4")["scene"]
+    assert usual["incident"].shape == (8, 3)
+    assert usual["indoor"].tolist() == [False] * 4 + [True]
+    assert not usual["direct"][-1].any()
+    other = solved(run, "--antennas 3 --indoors 1 --outdoors 4 --frequency-ghz 7 --wall-loss-db 5")
+    # Twice the frequency halves the amplitude of a direct link.
+    assert other["scene"]["direct"][:-1] == pytest.approx(usual["direct"][:-1] / 2)
+    assert other["scene"]["direct"][-1].all()
+
+
+def test_options_limit_the_hardware(run):
+    surface = solved(run, "--phase-bits 2 --coupled-phases")["surface"]
+    transmit, reflect = surface["transmit"], surface["reflect"]
+    assert (transmit * reflect.conj()).real == pytest.approx(0, abs=1e-9)
+    # With four phases, every coefficient lies on the real or the imaginary axis.
+    assert np.r_[transmit.real * transmit.imag, reflect.real * reflect.imag] == pytest.approx(
+        0, abs=1e-9
+    )
+
+
+def test_a_minimum_rate_lifts_the_weakest_user(run):
+    owed = min(solved(run, "")["rates"]) + 0.05
+    assert min(solved(run, f"--min-rate {owed}")["rates"]) >= owed - 1e-9
+
+
+def test_training_takes_the_scene_of_its_options(run):
+    def optimum(options):
+        code, out, _ = run(f"train starris --steps 1 --elements 4 --indoors 0 --out w {options}")
+        assert code == 0
+        return float(re.search(r"optimiser +([\d.]+)", out)[1])
+
+    least = optimum("--outdoors 1 --antennas 1")
+    assert optimum("--outdoors 3 --antennas 1") > least + 1
+    assert optimum("--outdoors 1 --antennas 4") > least + 1
