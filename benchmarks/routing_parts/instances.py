@@ -67,7 +67,7 @@ def draw(
     graph = network.graph(start_s)
     ground = graph.links[:, 1] >= graph.satellites
     lasers = rng.permutation(graph.links[~ground])[round(failed * np.sum(~ground)) :]
-    by_range = graph.links[ground][np.argsort(graph.delay_s[ground])]
+    by_range = graph.links[ground][np.argsort(graph.delay_s[ground], kind="stable")]
     covered, nearest = np.unique(by_range[:, 1], return_index=True)
     links = frozenset(map(tuple, np.concatenate([lasers, by_range[nearest]]).tolist()))
     return Instance(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from policies.routing.repeatable import rounded
 from skyslice.arrays import Floats, Ints
 from skyslice.graph import Graph
 
@@ -42,5 +43,6 @@ def build_ports(graph: Graph, roots: Ints) -> Ports:
     last = np.flatnonzero((head >= transit) & (tree[head] >= 0))
     down = np.full((len(roots), graph.nodes), -1, np.int32)
     down[tree[head[last]], tail[last]] = last
-    delay_s, rate_bps = (np.repeat(x, 2).astype(float) for x in (graph.delay_s, graph.rate_bps))
+    delay_s = np.repeat(rounded(graph.delay_s), 2)
+    rate_bps = np.repeat(graph.rate_bps, 2).astype(float)
     return Ports(int(transit), head, delay_s, rate_bps, out, roots.astype(np.int64), down)

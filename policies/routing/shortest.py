@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from policies.routing.repeatable import rounded, with_rounded_delays
 from skyslice.arrays import Floats
 from skyslice.graph import Graph, Path
 from skyslice.paths import shortest_trees
@@ -15,25 +16,33 @@ MAX_PATHS = 8
 
 def least_delay_paths(graph: Graph, demands: Demands) -> list[Path]:
     """One path for each demand, empty where there is no way."""
+    return _shortest_paths(with_rounded_delays(graph), demands)
+
+
+def _shortest_paths(graph: Graph, demands: Demands) -> list[Path]:
     roots, tree = np.unique(demands.destinations, return_inverse=True)
     trees = shortest_trees(graph, roots)
     return list(map(trees.path, tree.tolist(), demands.sources.tolist()))
+
+
+def _unsplit(paths: list[Path]) -> Routing:
+    return Routing([[WeightedPath(path, 1.0)] if path else [] for path in paths])
 
 
 class MinDelay:
     """The path of least propagation delay."""
 
     def route(self, graph: Graph, demands: Demands, load_bps: Floats) -> Routing:
-        paths = least_delay_paths(graph, demands)
-        return Routing([[WeightedPath(path, 1.0)] if path else [] for path in paths])
+        return _unsplit(least_delay_paths(graph, demands))
 
 
 class MinHop:
     """The path of fewest hops; among several, that of least delay."""
 
     def route(self, graph: Graph, demands: Demands, load_bps: Floats) -> Routing:
-        lengths = graph.delay_s + graph.delay_s.sum() + 1
-        return MinDelay().route(replace(graph, delay_s=lengths), demands, load_bps)
+        delay_s = rounded(graph.delay_s)
+        lengths = delay_s + delay_s.sum() + 1
+        return _unsplit(_shortest_paths(replace(graph, delay_s=lengths), demands))
 
 
 class Ecmp:

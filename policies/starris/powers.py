@@ -88,7 +88,7 @@ def share_out(gains: Floats, times: Floats, targets: Floats) -> tuple[Floats, tu
     unmet: tuple[int, ...] = ()
     if fill(gains, times, targets, powers)[0] < 0:
         costs = powers * times
-        order = np.argsort(costs)
+        order = np.argsort(costs, kind="stable")
         short = np.zeros(len(gains), bool)
         short[order[np.cumsum(costs[order]) > 1]] = True
         unmet = tuple(np.flatnonzero(short).tolist())

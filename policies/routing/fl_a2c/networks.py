@@ -41,11 +41,14 @@ def outputs(weights: Floats, agent: Ints, inputs: Floats, is_open: Bools) -> Flo
     return outputs_in_order(weights, agent.astype(np.int64), order, inputs, is_open)
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@njit(cache=True)
 def outputs_in_order(
     weights: Floats, agent: Ints, order: Ints, inputs: Floats, is_open: Bools
 ) -> Floats:
-    """Skips the units that ReLU has silenced, and adds up the others four at a time."""
+    """Skips the units that ReLU has silenced, and adds up the others four at a time.
+
+    Every sum has a fixed order, so the scores are the same on every processor.
+    """
     result = np.full(is_open.shape, -np.inf, np.float32)
     width, size, zero = np.uint64(inputs.shape[2]), np.uint64(HIDDEN), np.float32(0)
     bias1 = width * size
@@ -76,9 +79,11 @@ def outputs_in_order(
                 p, q, r, s = offset[k], offset[k + 1], offset[k + 2], offset[k + 3]
                 for j in range(size):
                     second[j] += a * w[p + j] + b * w[q + j] + c * w[r + j] + d * w[s + j]
-            total = w[layer3 + size]
             for j in range(size):
-                total += max(second[j], zero) * w[layer3 + j]
+                second[j] = max(second[j], zero) * w[layer3 + j]
+            total = w[layer3 + size]
+            for j in range(0, HIDDEN, 4):
+                total += (second[j] + second[j + 1]) + (second[j + 2] + second[j + 3])
             result[row, port] = total
     return result
 

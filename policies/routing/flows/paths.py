@@ -85,7 +85,7 @@ def arc_flows(sets: PathSets, size: int) -> Floats:
     return total
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, error_model="numpy")
 def _step(prices: Prices, differing: Ints, leaving: int, size: int, most: float) -> float:
     """The flow to move off the first `leaving` arcs and on to the rest: a guarded Newton search."""
     base, weight, excess = prices
@@ -109,7 +109,7 @@ def _step(prices: Prices, differing: Ints, leaving: int, size: int, most: float)
     return low
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True)
 def equalise(sets: PathSets, prices: Prices, only_priced: bool) -> None:
     """Move each commodity's flow toward its cheapest path, and forget the paths left empty.
 

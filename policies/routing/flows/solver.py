@@ -5,6 +5,7 @@ import numpy as np
 from policies.routing.flows.distances import distance_table, fill_distances, whole_lengths
 from policies.routing.flows.paths import PathSets, Prices, add_shortest, arc_flows, equalise
 from policies.routing.ports import build_ports
+from policies.routing.repeatable import dot
 from policies.routing.shortest import MAX_PATHS
 from skyslice.arrays import Floats, Ints
 from skyslice.graph import Graph
@@ -74,7 +75,7 @@ class Flows:
         shift = self._other - knee * rate
         if not np.any((self._load + shift > 0) & (self._load > 0)):
             return
-        weight = STIFFNESS * (self._load @ delay_s) / self._carried.sum() / rate
+        weight = STIFFNESS * dot(self._load, delay_s) / self._carried.sum() / rate
         for _ in range(rounds):
             before = self._load
             self._descend(delay_s, weight, shift, only_priced=False)
@@ -92,21 +93,22 @@ class Flows:
         peak and bound, so if the first rounds do not settle it, it shrinks by `fade` each round.
         """
         rate, delay_s = self._ports.rate_bps, self._ports.delay_s
-        weight, lengths = rate**-2, np.zeros(len(rate))
+        weight, lengths, faded = 1 / (rate * rate), np.zeros(len(rate)), 1.0
         for done in range(rounds):
             peak = self._free_peak()
             if peak <= enough or self._bound >= (1 - gap) * peak:
                 break
             shift = self._other - (self._bound + AIM * (peak - self._bound)) * rate
             toll = weight * np.maximum(0, self._load + shift)
-            straightness = STRAIGHTNESS * max(0.05, fade ** max(0, done - PATIENCE))
-            base = delay_s * (straightness * (toll @ rate) / (delay_s @ rate))
+            if done > PATIENCE:
+                faded = max(0.05, faded * fade)
+            base = delay_s * (STRAIGHTNESS * faded * dot(toll, rate) / dot(delay_s, rate))
             self._descend(base, weight, shift, only_priced=True)
             toll = weight * np.maximum(0, self._load + shift)
-            lengths = lengths / 2 + toll / (toll @ rate or 1)
+            lengths = lengths / 2 + toll / (dot(toll, rate) or 1)
             whole = self._measure(lengths)
-            travelled = self._carried @ self._distance[self._sets.source, self._sets.tree]
-            proven = float((travelled + self._other @ whole) / (rate @ whole))
+            travelled = dot(self._carried, self._distance[self._sets.source, self._sets.tree])
+            proven = (travelled + dot(self._other, whole)) / dot(rate, whole)
             self._bound = max(self._bound, proven)
 
     def paths(self) -> list[list[WeightedPath]]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from policies.routing.flows.solver import Flows
 from policies.routing.packets.simulator import PacketSettings, PacketSimulator
+from policies.routing.repeatable import rounded
 from policies.routing.shells import gravity, scaled
 from skyslice.errors import InputError
 from skyslice.graph import Graph
@@ -36,7 +37,7 @@ def draw_episode(network: Network, rng: np.random.Generator) -> PacketSimulator:
     # Two of the talkers are neighbours, so some demand always has a way.
     others = rng.permutation(graph.satellites)[: rng.integers(10, 100)]
     talkers = np.union1d(rng.choice(graph.links), others)
-    demands = gravity(talkers, *rng.lognormal(0, 0.8, (2, len(talkers))))
+    demands = gravity(talkers, *rounded(rng.lognormal(0, 0.8, (2, len(talkers)))))
     flows = Flows(graph, demands)
     # A rough optimum will do, since the load is then drawn from a range.
     flows.level(gap=0.02, fade=1)

@@ -11,6 +11,7 @@ import numpy as np
 from numba import njit
 
 from policies.routing.ports import Ports, build_ports
+from policies.routing.repeatable import with_rounded_delays
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.graph import Graph
 from skyslice.paths import shortest_trees
@@ -54,6 +55,7 @@ class View(NamedTuple):
 
 def build_view(graph: Graph, roots: Ints, max_hops: int | None = None) -> View:
     """By default a packet may take the paper's 30 hops, or twice the longest way if more."""
+    graph = with_rounded_delays(graph)
     ports = build_ports(graph, roots)
     counted = replace(graph, delay_s=np.ones(len(graph.links)))
     hops = shortest_trees(counted, roots, often=True).delay_s

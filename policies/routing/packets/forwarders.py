@@ -44,7 +44,7 @@ def min_hop(simulator: PacketSimulator, decisions: Decisions) -> Floats:
 
 def queue_aware(simulator: PacketSimulator, decisions: Decisions) -> Floats:
     """A rule of thumb on the learners' features: least detour and queue, and no turning back."""
-    cost = decisions.features[..., list(RULE)] @ np.array(list(RULE.values()), np.float32)
+    cost = sum(weight * decisions.features[..., feature] for feature, weight in RULE.items())
     return np.where(decisions.is_open, -cost, -np.inf)
 
 

@@ -125,7 +125,7 @@ class PacketSimulator:
         if len(born) > self._state.counts[kernels.SPARE]:
             self._grow(len(born))
         going, forced = kernels.arrive(self.view, self._state, self.slot, born, self._fill)
-        order = self._state.packets["time_s"][going].argsort()
+        order = self._state.packets["time_s"][going].argsort(kind="stable")
         self._going, self._forced = going[order], forced[order]
         number = self._going[self._forced < 0]
         packets = self._state.packets.take(number)
