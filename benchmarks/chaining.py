@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.chaining_parts.cases import converge, draw, transfer_figures
+from benchmarks.chaining_parts.cases import against_optimum, converge, draw, transfer_figures
 from benchmarks.chaining_parts.orbit import fly, random_network
 from benchmarks.options import Figures, Options
 from policies.chaining.exact import Exact
@@ -18,6 +18,7 @@ def run(options: Options) -> Figures:
     search = Search(options.seed)
     gaps = [p.delay_s(search.place(p)) / p.delay_s(Exact().place(p)) - 1 for p in problems]
     figures: Figures = {"search_mean_gap": float(np.mean(gaps)), "search_worst_gap": max(gaps)}
+    figures |= against_optimum(problems[:20] if options.quick else problems, options.seed)
     took_s = []
     for suffix, duplex in (("", False), ("_duplex", True)):
         ratios = []

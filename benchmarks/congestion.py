@@ -67,8 +67,9 @@ def run(options: Options) -> Figures:
             if outcome := outcomes.get((experiment, algorithm)):
                 figures[prefix + name] = getattr(outcome, part)
         if algorithm != "bbr" and (outcome := outcomes.get(("starlink", algorithm))):
-            ratio = outcome.delay_ms / outcomes["starlink", "bbr"].delay_ms
-            figures[f"{prefix}starlink_delay_vs_bbr"] = ratio
+            bbr = outcomes["starlink", "bbr"]
+            figures[f"{prefix}starlink_delay_vs_bbr"] = outcome.delay_ms / bbr.delay_ms
+            figures[f"{prefix}starlink_goodput_vs_bbr"] = outcome.utilisation / bbr.utilisation
     plot(histories, options.out / "congestion.png")
     return figures | simulator_errors(batches[0][1], outcomes, duration_s, options.seed)
 

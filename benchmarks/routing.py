@@ -1,10 +1,10 @@
-"""The routers against the optimum: `balanced` on flows, and the shipped `fl-a2c` on packets."""
+"""The routers against the optimum, on flows and on packets. All of them meet the same draws."""
 
 import time
 from collections.abc import Callable
 from functools import partial
 from statistics import fmean
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from rich.console import Console
@@ -30,6 +30,15 @@ from skyslice.routes import Demands, Routing
 from skyslice.scenario import load_scenario
 
 T = TypeVar("T")
+FLOW_ROUTERS = ("min-delay", "ecmp", "balanced")
+PACKET_ROUTERS = ("fl-a2c", "balanced", "queue-aware", "ecmp", "min-delay")
+
+
+class FlowCase(NamedTuple):
+    graph: Graph
+    demands: Demands
+    #: The largest multiple of the demands that fits, or a proven bound above it.
+    most: float
 
 
 def run(options: Options) -> Figures:
@@ -84,39 +93,42 @@ def _routed(name: str, graph: Graph, demands: Demands) -> tuple[float, float]:
     return peak_and_delay(graph, demands, routing)
 
 
-def _beside_shortest(graph: Graph, demands: Demands, most: float, name: str) -> Figures:
-    """What the routers themselves give at half of `most`, the optimum or a bound above it."""
-    half = scaled(demands, most / 2)
-    peak, least_delay_s = _routed("min-delay", graph, half)
-    return {
-        f"balanced_delay_stretch_{name}": _routed("balanced", graph, half)[1] / least_delay_s,
-        f"min_delay_vs_optimum_{name}": 0.5 / peak,
-        f"ecmp_vs_optimum_{name}": 0.5 / _routed("ecmp", graph, half)[0],
-    }
+def _compare_routers(cases: list[FlowCase], name: str) -> Figures:
+    """Each router's share of the most that fits, and `balanced`'s delay at half of that load."""
+    figures: Figures = {}
+    for router in FLOW_ROUTERS:
+        # Offered the most that fits, a router can carry 1 / peak of it without overloading a link.
+        shares = [1 / _routed(router, c.graph, scaled(c.demands, c.most))[0] for c in cases]
+        key = f"{router.replace('-', '_')}_vs_optimum_{name}"
+        figures |= {key: fmean(shares), f"{key}_worst": min(shares)}
+    stretches = []
+    for graph, demands, most in cases:
+        half = scaled(demands, most / 2)
+        _, balanced_s = _routed("balanced", graph, half)
+        _, least_s = _routed("min-delay", graph, half)
+        stretches.append(balanced_s / least_s)
+    return figures | {f"balanced_delay_stretch_{name}": fmean(stretches)}
 
 
 def _against_lp(instances: list[Instance]) -> tuple[Figures, list[float]]:
-    rows, optima = [], []
+    rows, cases = [], []
     for each in instances:
         graph, demands = each.graph(), each.demands
         most, lp_s = _timed(partial(concurrent_flow_lp, graph, demands), 1)
         flows, own_s = _timed(partial(_solve, graph, demands), 3)
-        routed = 1 / _routed("balanced", graph, scaled(demands, most))[0]
-        rows.append((_carried(graph, demands, flows) / most, routed, lp_s, own_s))
-        optima.append(most)
-    quality, routed, lp_s, own_s = np.array(rows).T
-    first = instances[0]
+        rows.append((_carried(graph, demands, flows) / most, lp_s, own_s))
+        cases.append(FlowCase(graph, demands, most))
+    quality, lp_s, own_s = np.array(rows).T
     return {
         "balanced_vs_lp": quality.min(),
-        "balanced_router_vs_lp": routed.min(),
         "balanced_speedup_vs_lp": lp_s.sum() / own_s.sum(),
         "balanced_speedup_vs_lp_least": (lp_s / own_s).min(),
         "balanced_10x10_ms": 1e3 * own_s.mean(),
-    } | _beside_shortest(first.graph(), first.demands, optima[0], "10x10"), optima
+    } | _compare_routers(cases, "10x10"), [case.most for case in cases]
 
 
 def _against_bound(rng: np.random.Generator, count: int) -> Figures:
-    rows = []
+    rows, cases = [], []
     for _ in range(count):
         cities = draw(STARLINK_SHELL, rng)
         graph, demands = cities.graph(), cities.demands
@@ -126,13 +138,14 @@ def _against_bound(rng: np.random.Generator, count: int) -> Figures:
         _, scipy_s = _timed(partial(dijkstra, matrix, indices=sources, return_predecessors=True), 3)
         flows, own_s = _timed(partial(_solve, graph, demands), 3)
         rows.append((_carried(graph, demands, flows) * flows.bound, scipy_s, own_s))
+        cases.append(FlowCase(graph, demands, 1 / flows.bound))
     quality, scipy_times, own_times = np.array(rows).T
     figures = {
         "balanced_vs_bound_cities": quality.min(),
         "balanced_time_vs_scipy": own_times.sum() / scipy_times.sum(),
         "balanced_time_vs_scipy_most": (own_times / scipy_times).max(),
         "balanced_cities_ms": 1e3 * own_times.mean(),
-    } | _beside_shortest(graph, demands, 1 / flows.bound, "cities")
+    } | _compare_routers(cases, "cities")
     limited = with_limited_ground(cities, PAPER_RATE_MBPS * 1e6)
     flows = _solve(limited, demands)
     figures["balanced_vs_bound_ground_limited"] = _carried(limited, demands, flows) * flows.bound
@@ -140,7 +153,7 @@ def _against_bound(rng: np.random.Generator, count: int) -> Figures:
     graph, demands = uniform.graph(), uniform.demands
     flows, figures["balanced_uniform_s"] = _timed(partial(_solve, graph, demands), 1)
     figures["balanced_vs_bound_uniform"] = _carried(graph, demands, flows) * flows.bound
-    return figures | _beside_shortest(graph, demands, 1 / flows.bound, "uniform")
+    return figures | _compare_routers([FlowCase(graph, demands, 1 / flows.bound)], "uniform")
 
 
 def _packets(
@@ -148,7 +161,7 @@ def _packets(
 ) -> Figures:
     """Means over the cases. Every router is offered the same load, on the moving shell."""
     figures: Figures = {}
-    for name in ("fl-a2c", "queue-aware", "ecmp", "min-delay"):
+    for name in PACKET_ROUTERS:
         start = time.process_time()
         results = [
             simulate_packets(each.graph, scaled(each.demands, load), name, duration_s, seed=seed)

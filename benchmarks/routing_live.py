@@ -1,4 +1,7 @@
-"""Real goodput of 100 TCP flows between two distant pairs of cities, on 2 Mbit/s lasers."""
+"""Real goodput of 100 TCP flows between two distant pairs of cities, on 2 Mbit/s lasers.
+
+Every router meets the same shell, date and flows.
+"""
 
 import numpy as np
 
@@ -13,6 +16,7 @@ CITIES = [
     {"name": "São Paulo", "lat": -23.55, "lon": -46.64},
 ]
 FLOWS = 100
+ROUTERS = ("min-delay", "ecmp", "balanced", "fl-a2c")
 
 
 def run(options: Options) -> Figures:
@@ -33,7 +37,7 @@ def run(options: Options) -> Figures:
         workloads=[{"kind": "flows", "file": flow_list}],
     )
     goodput_mbps, fallbacks = {}, 0.0
-    for router in ("min-delay", "balanced", "fl-a2c"):
+    for router in ROUTERS:
         with ready_run(
             scenario | {"slices": [{"name": "s", "routing": router}]}, options.out
         ) as live:
@@ -45,6 +49,8 @@ def run(options: Options) -> Figures:
         fallbacks += summarise(live.emulation.folder)["shortest_path_fallbacks"]
     return {
         "live_goodput_vs_min_delay": goodput_mbps["balanced"] / goodput_mbps["min-delay"],
+        "live_goodput_vs_ecmp": goodput_mbps["balanced"] / goodput_mbps["ecmp"],
+        "fl_a2c_live_goodput_vs_ecmp": goodput_mbps["fl-a2c"] / goodput_mbps["ecmp"],
         "fl_a2c_live_goodput_vs_min_delay": goodput_mbps["fl-a2c"] / goodput_mbps["min-delay"],
         **{f"{name.replace('-', '_')}_goodput_mbps": mbps for name, mbps in goodput_mbps.items()},
         "shortest_path_fallbacks": fallbacks,

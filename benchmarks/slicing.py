@@ -1,6 +1,8 @@
 """The allocators' blocks, violations and speed, beside their baselines.
 
-Every run starts cold, and its first windows count.
+Every run starts cold, and its first windows count. Allocators that are compared meet the same
+traffic and are told the same things: each slice's request, and afterwards its peak. Only the
+figures named `area_share` add that context, which `mbrl` does not read.
 """
 
 import numpy as np
@@ -35,53 +37,57 @@ def rates(runs: list[Episode]) -> np.ndarray:
     return np.concatenate([run.violation_rates for run in runs])
 
 
-def paper_mbrl(seeds: range) -> Figures:
-    runs, sizes = [], []
+def outcome(label: str, runs: list[Episode]) -> Figures:
+    return {f"{label}_blocks": blocks(runs), f"{label}_violation_rate": rates(runs).mean()}
+
+
+def matching_delta(rival: list[Episode]) -> float:
+    """A δ that holds an allocator to its rival's violations, if those are fewer than δ allows."""
+    return float(np.clip(rates(rival).mean(), 1 / WINDOWS, DELTA))
+
+
+def paper_scenario(seeds: range) -> Figures:
+    """The steady load. Fewer violations cost blocks, so `forecast` also runs at MBRL's rate."""
+    env, theirs, sizes = PaperEnv(area_share=False), [], []
     for seed in seeds:
-        allocator = make_allocator("mbrl", slices=5, budget=200)
-        runs.append(play(allocator, PaperEnv(area_share=False), seed))
+        allocator = make_allocator("mbrl", slices=env.slices, budget=env.budget)
+        theirs.append(play(allocator, env, seed))
         sizes.append(allocator.policy.support_sizes)
     return {
-        "mbrl_blocks": blocks(runs),
-        "mbrl_violation_rate": rates(runs).mean(),
+        **outcome("mbrl", theirs),
         "mbrl_support_size": float(np.mean(sizes)),
         "mbrl_support_size_largest": np.max(sizes),
+        **outcome("forecast", episodes("forecast", env, seeds)),
+        **outcome("forecast_matched", episodes("forecast", env, seeds, matching_delta(theirs))),
+        **outcome("headroom", episodes("headroom", env, seeds)),
     }
 
 
-def on_loads(name: str, seeds: range, loads: tuple[str, ...] = LOADS) -> Figures:
+def on_loads(
+    name: str, seeds: range, loads: tuple[str, ...] = LOADS, area_share: bool = False
+) -> Figures:
+    label = f"{name}_area_share" if area_share else name
     figures, every = {}, []
     for load in loads:
         # The censored load is the steady one, so it takes other seeds: no traffic counts twice.
         shift = len(seeds) * (load == "censored")
-        runs = episodes(name, PaperEnv(load), range(seeds.start + shift, seeds.stop + shift))
+        env = PaperEnv(load, area_share=area_share)
+        runs = episodes(name, env, range(seeds.start + shift, seeds.stop + shift))
         every.append(rates(runs))
-        figures[f"{name}_blocks_{load}"] = blocks(runs)
-        figures[f"{name}_violation_rate_{load}"] = every[-1].mean()
-    figures[f"{name}_worst_violation_rate"] = np.mean(every, axis=1).max()
-    figures[f"{name}_slices_within_delta"] = float(np.mean(np.array(every) <= DELTA))
+        figures[f"{label}_blocks_{load}"] = blocks(runs)
+        figures[f"{label}_violation_rate_{load}"] = every[-1].mean()
+    figures[f"{label}_worst_violation_rate"] = np.mean(every, axis=1).max()
+    figures[f"{label}_slices_within_delta"] = float(np.mean(np.array(every) <= DELTA))
     return figures
 
 
-def without_context(seeds: range) -> Figures:
-    runs = episodes("forecast", PaperEnv(area_share=False), seeds)
-    return {
-        "forecast_no_context_blocks": blocks(runs),
-        "forecast_no_context_violation_rate": rates(runs).mean(),
-    }
-
-
 def labels_only(seeds: range) -> Figures:
-    """If MBRL is violated less often than δ, `forecast` is given MBRL's rate as its δ."""
     theirs = episodes("mbrl", LabelsEnv(), seeds)
-    delta = float(np.clip(rates(theirs).mean(), 1 / WINDOWS, DELTA))
-    ours = episodes("forecast", LabelsEnv(), seeds, delta)
+    ours = episodes("forecast", LabelsEnv(), seeds, matching_delta(theirs))
     return {
         "labels_only_blocks_vs_mbrl": blocks(ours) / blocks(theirs),
-        "labels_only_forecast_blocks": blocks(ours),
-        "labels_only_forecast_violation_rate": rates(ours).mean(),
-        "labels_only_mbrl_blocks": blocks(theirs),
-        "labels_only_mbrl_violation_rate": rates(theirs).mean(),
+        **outcome("labels_only_forecast", ours),
+        **outcome("labels_only_mbrl", theirs),
     }
 
 
@@ -106,15 +112,19 @@ def run(options: Options) -> Figures:
     def seeds(quick: int, full: int) -> range:
         return range(1000 * options.seed, 1000 * options.seed + (quick if options.quick else full))
 
+    load_seeds = seeds(2, 10)
+    # `quantile` solves a linear programme at each fit, and takes longer than the rest together.
+    quantile_loads = LOADS[:1] if options.quick else LOADS
     parts = [
-        # MBRL's blocks differ by about 12 from seed to seed, so it needs the most.
-        lambda: paper_mbrl(seeds(30, 50)),
-        lambda: on_loads("forecast", seeds(12, 30)),
-        lambda: on_loads("mbrl", seeds(2, 10)),
-        lambda: on_loads("quantile", seeds(1, 5), LOADS[:1] if options.quick else LOADS),
-        lambda: on_loads("headroom", seeds(2, 10)),
-        lambda: on_loads("static", seeds(2, 10)),
-        lambda: without_context(seeds(2, 10)),
+        # MBRL's blocks differ by about 12 from seed to seed, so this needs the most.
+        lambda: paper_scenario(seeds(30, 50)),
+        lambda: on_loads("forecast", load_seeds),
+        lambda: on_loads("mbrl", load_seeds),
+        lambda: on_loads("quantile", load_seeds, quantile_loads),
+        lambda: on_loads("headroom", load_seeds),
+        lambda: on_loads("static", load_seeds),
+        lambda: on_loads("forecast", load_seeds, area_share=True),
+        lambda: on_loads("quantile", load_seeds, quantile_loads, area_share=True),
         lambda: labels_only(seeds(4, 20)),
         lambda: other_traffic(seeds(1, 10)),
         lambda: cost.against_a2c(seeds(3, 5)),

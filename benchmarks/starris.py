@@ -72,6 +72,7 @@ def run(options: Options) -> Figures:
         figures[f"ppo_vs_optimiser_{name}"] = other.mean(ppo) / other.mean(optimiser)
 
     steps = figures["raw_training_steps"] = 20_000 if options.quick else 200_000
+    figures |= _against_one_bound(trials[64], options.seed, steps)
     for name, algorithm in (("paper_ppo", None), ("plain_gradient", PLAIN_GRADIENT)):
         curve = trials[256].learning_curve(name, options.seed, steps, algorithm=algorithm)
         figures[f"{name}_rate_untrained"] = curve[0]
@@ -79,6 +80,19 @@ def run(options: Options) -> Figures:
         figures[f"{name}_rate"] = curve.max()
         figures[f"optimiser_vs_{name}"] = figures["optimiser_rate_n256"] / curve.max()
     return figures
+
+
+def _against_one_bound(trial: Trial, seed: int, steps: int) -> Figures:
+    """Each method's mean sum rate on the same channels, over the mean of their upper bounds."""
+    rates, bounds = trial.solve(REGISTRY.create("optimiser"))
+    means = {
+        "optimiser": rates.mean(),
+        "ppo": trial.mean(REGISTRY.create("ppo")),
+        # Its best checkpoint, so that a bad last update cannot flatter the others.
+        "paper_ppo": trial.learning_curve("paper_ppo", seed, steps).max(),
+        "random": trial.mean(REGISTRY.create("random", seed=seed)),
+    }
+    return {f"{name}_share_of_bound": mean / bounds.mean() for name, mean in means.items()}
 
 
 def _under_channel_error(trial: Trial, seed: int, ideal: float) -> Figures:

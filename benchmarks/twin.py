@@ -15,6 +15,7 @@ from console.options import open_runnable
 from console.simulation import simulate
 from skyslice.network import Network
 from skyslice.record.store import facts, open_record
+from skyslice.scenario import load_scenario
 
 #: Video at five times its rate: its meters drop a large part of it, so the allocator matters.
 OVERLOAD = "slices.video.traffic.0.rate_mbps=0.5"
@@ -26,12 +27,11 @@ def run(options: Options) -> Figures:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         _time_command(scratch / "warm", 10, seed)
-        figures = {
-            "startup_s": _time_command(scratch / "short", 10, seed),
-            "speedup_vs_real_time": 3600
-            * hours
-            / _time_command(scratch / "long", 3600 * hours, seed),
-        }
+        figures = {"startup_s": _time_command(scratch / "short", 10, seed)}
+        # `time_scale` speeds up a live run's orbits too, so the twin gets no credit for it.
+        live_would_take_s = 3600 * hours / load_scenario().time_scale
+        took_s = _time_command(scratch / "long", 3600 * hours, seed)
+        figures["speedup_vs_real_time"] = live_would_take_s / took_s
         cases = {"default": [seed]} | ({} if options.quick else {"overload": [seed, OVERLOAD]})
         for case, overrides in cases.items():
             found = compare(open_runnable("default", overrides), live_s, scratch / case)

@@ -6,9 +6,12 @@ import networkx as nx
 import numpy as np
 import topohub
 
+from policies.chaining.chain import Decision
 from policies.chaining.exact import Exact
 from policies.chaining.instances import random_problem
+from policies.chaining.least_loaded import LeastLoaded
 from policies.chaining.problem import Problem
+from policies.chaining.search import Search
 from policies.chaining.taca import Taca
 from skyslice.arrays import Floats
 
@@ -31,6 +34,32 @@ def learners(problem: Problem, rng: np.random.Generator) -> dict[str, Taca]:
     source = Taca(problem.at_rates(problem.tables.rate_pps / GROWTH), rng)
     source.learn(STEPS)
     return {"transfer": Taca(problem, rng, source.policy), "scratch": Taca(problem, rng)}
+
+
+def against_optimum(problems: list[Problem], seed: int) -> dict[str, float]:
+    """Each placer's delay over the optimum, on the same problems.
+
+    Only placements are compared: TACA's gets the best shares, as those of the others do.
+    """
+    rng = np.random.default_rng(seed)
+    ratios: dict[str, list[float]] = {"search": [], "taca": [], "least_loaded": []}
+    for problem in problems:
+        learner = learners(problem, rng)["transfer"]
+        learner.learn(STEPS)
+        decisions = {
+            "search": Search(seed).place(problem),
+            "taca": Decision(learner.decide().place),
+            "least_loaded": LeastLoaded().place(problem),
+        }
+        optimum_s = problem.delay_s(Exact().place(problem))
+        for name, decision in decisions.items():
+            ratios[name].append(problem.delay_s(decision) / optimum_s)
+    figures = {}
+    for name, each in ratios.items():
+        figures[f"{name}_placement_vs_optimum"] = float(np.median(each))
+        figures[f"{name}_optimal_share"] = float(np.isclose(each, 1, rtol=1e-6).mean())
+        figures[f"{name}_overloaded_share"] = float(np.isinf(each).mean())
+    return figures
 
 
 @dataclass(frozen=True)
