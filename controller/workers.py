@@ -12,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from controller.core.cells import SAFE_SURFACE
+from controller.core.cells import with_safe_surface
 from controller.core.jobs import Answer, JobSpec, gave_way
 from policies.registry import look_in
 from skyslice.errors import InputError
@@ -122,8 +122,7 @@ def _serve(requests: Connection, answers: Connection) -> None:
         # Any of a job's policies may be the one that hung, so it keeps none of the optional ones.
         slicing = scenario.slicing.model_copy(update={"shadow": ()})
         cells = tuple(
-            cell.model_copy(update={"policy": SAFE_SURFACE}) if ":" in cell.policy else cell
-            for cell in scenario.cells
+            with_safe_surface(cell) if ":" in cell.policy else cell for cell in scenario.cells
         )
         scenario = scenario.model_copy(update={"slicing": slicing, "cells": cells})
     look_in(scenario.python_path)
