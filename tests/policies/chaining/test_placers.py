@@ -1,14 +1,15 @@
 from dataclasses import replace
 from itertools import product
 
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.chaining.chain import Decision
+from policies.chaining.chain import Chain, Decision
 from policies.chaining.exact import Exact
-from policies.chaining.instances import random_problem
+from policies.chaining.instances import from_networkx, random_problem
 from policies.chaining.least_loaded import LeastLoaded
 from policies.chaining.problem import Problem
 from policies.chaining.search import Search
@@ -38,15 +39,20 @@ def test_exact_refuses_a_large_problem(abilene):
         Exact(branches=1000).place(random_problem(abilene, 8, 6, np.random.default_rng(1)))
 
 
-@given(seed=seeds, load=st.floats(0.1, 0.9), migration_s=st.sampled_from([0, 3e-4]))
-def test_search_is_near_the_optimum_and_fits_if_anything_does(abilene, seed, load, migration_s):
-    rng = np.random.default_rng(seed)
-    problem = running(
-        random_problem(abilene, 3, 4, rng, load), rng.integers(4, size=9), migration_s
-    )
-    best, found = Exact().place(problem), Search().place(problem)
-    if problem.fits(best):
-        assert problem.cost(found.place) <= 1.03 * problem.cost(best.place)
+def test_search_is_near_the_optimum_and_fits_if_anything_does(abilene):
+    """Annealing promises nothing for one problem, so its gaps are judged together."""
+    rng, gaps = np.random.default_rng(0), []
+    for migration_s in (0, 3e-4) * 75:
+        fresh = random_problem(abilene, 3, 4, rng, rng.uniform(0.1, 0.9))
+        problem = running(fresh, rng.integers(4, size=9), migration_s)
+        best, found = Exact().place(problem), Search().place(problem)
+        if problem.fits(best):
+            assert problem.fits(found)
+            gaps.append(problem.cost(found.place) / problem.cost(best.place) - 1)
+    assert min(gaps) > -1e-9
+    assert np.median(gaps) < 1e-9
+    assert np.quantile(gaps, 0.95) < 0.03
+    assert np.mean(gaps) < 0.003
 
 
 @pytest.mark.parametrize("placer", [Search, Exact, LeastLoaded])
@@ -66,7 +72,7 @@ def test_least_loaded_balances_the_cpus(abilene):
 def test_taca_learns_and_transfer_gives_it_a_start(abilene):
     rng = np.random.default_rng(4)
     rows = []
-    for _ in range(7):
+    for _ in range(21):
         problem = random_problem(abilene, 3, 4, rng)
         source = Taca(problem.at_rates(problem.tables.rate_pps / 1.5), rng)
         source.learn(8000)
@@ -80,10 +86,12 @@ def test_taca_learns_and_transfer_gives_it_a_start(abilene):
     assert 1 <= transfer_end < 1.15
 
 
-def test_taca_learns_shares_too(abilene):
-    problem = random_problem(abilene, 1, 1, np.random.default_rng(5))
-    uneven = replace(problem.chains[0], cycles=(50.0, 50.0, 3000.0))
-    problem = Problem(problem.substrate, [uneven])
+def test_taca_learns_shares_too():
+    """One host and short links, so that the delay is all in how its CPU is shared."""
+    network = nx.Graph()
+    network.add_edges_from(["ab", "bc"], delay_s=1e-4, rate_bps=1e9)
+    uneven = Chain("x", "a", "c", 1000, 12_000, (50.0, 50.0, 3000.0))
+    problem = from_networkx(network, {"b": 6e6}, [uneven])
     learner = Taca(problem, np.random.default_rng(5))
     best_s = problem.delay_s(Decision(learner.decide().place))
     assert problem.delay_s(learner.decide()) > 1.5 * best_s

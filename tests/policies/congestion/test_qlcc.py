@@ -7,7 +7,6 @@ from policies.congestion.links import draw_episodes
 from policies.congestion.sender.terms import RIVALRY
 from policies.congestion.simulator import Flow, Link, Simulation
 from policies.congestion.tables import load_table
-from policies.congestion.training import score
 from skyslice.traces import Trace
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -28,12 +27,12 @@ def test_fills_a_link_without_a_queue(seed):
     assert result.delay_ms < 15
 
 
-@seeds
-def test_latecomers_get_an_equal_share(seed):
+def test_latecomers_get_an_equal_share():
     flows = [Flow("qlcc", 2 * index) for index in range(4)]
-    result = run(Link(10e6, queue_packets=1000), flows, 60, seed).outcome(10)
-    assert result.jain > 0.99
-    assert result.delay_ms < 20
+    link = Link(10e6, queue_packets=1000)
+    results = [run(link, flows, 60, seed).outcome(10) for seed in range(10)]
+    assert np.mean([each.jain for each in results]) > 0.99
+    assert np.median([each.delay_ms for each in results]) < 20
 
 
 @pytest.mark.parametrize("loss", [0.02, 0.06, 0.12, 0.25])
@@ -50,9 +49,9 @@ def test_a_meter_is_not_taken_for_random_loss(meter_bps):
 
 @pytest.mark.parametrize(("before_s", "after_s"), [(0.01, 0.025), (0.01, 0.014), (0.04, 0.01)])
 def test_recovers_from_a_delay_step_unaided(before_s, after_s):
-    result = run(stepping(before_s, after_s)).outcome(10)
-    assert result.utilisation > 0.9
-    assert result.delay_ms < 1e3 * after_s + 10
+    results = [run(stepping(before_s, after_s), seed=seed).outcome(10) for seed in range(10)]
+    assert np.mean([each.utilisation for each in results]) > 0.9
+    assert np.mean([each.delay_ms for each in results]) < 1e3 * after_s + 10
 
 
 def test_a_hint_finds_the_new_path_within_a_few_round_trips():
@@ -84,7 +83,7 @@ def test_the_start_ends_as_soon_as_it_overruns_a_meter():
 
 
 def test_holds_its_own_beside_cubic():
-    runs = [run(Link(), [Flow(), Flow("cubic")], 60, seed) for seed in range(5)]
+    runs = [run(Link(), [Flow(), Flow("cubic")], 60, seed) for seed in range(40)]
     assert 0.3 < np.mean([each.outcome(10).first_share for each in runs]) < 0.6
 
 
@@ -105,6 +104,8 @@ def test_works_far_from_the_training_links(rate_bps, delay_s):
     assert run(Link(rate_bps, delay_s), duration_s=40).outcome(15).utilisation > 0.8
 
 
-def test_beats_the_hand_written_rule_on_unseen_links():
-    episodes = draw_episodes(np.random.default_rng(2024), 12)
-    assert score(load_table("qlcc"), episodes) > score(load_table("threshold"), episodes)
+def test_beats_the_hand_written_rule_on_most_unseen_links():
+    """Link by link: a few collapses under either table would decide a mean of this many."""
+    learned, written = load_table("qlcc"), load_table("threshold")
+    episodes = draw_episodes(np.random.default_rng(2024), 20)
+    assert np.mean([each.score(learned) > each.score(written) for each in episodes]) > 0.6

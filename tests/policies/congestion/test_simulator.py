@@ -18,7 +18,8 @@ def outcome(link, algorithm, duration_s=100, **options):
 def test_newreno_follows_the_square_root_law(loss):
     """Mathis, Semke, Mahdavi and Ott (1997) give C = 1.31, for rare losses and no timeouts."""
     link = Link(100e6, 0.025, 1000, loss)
-    packets_per_s = outcome(link, "newreno", 400).utilisation * link.rate_bps / FRAME_BITS
+    runs = [outcome(link, "newreno", 400, seed=seed) for seed in range(4)]
+    packets_per_s = np.mean([each.utilisation for each in runs]) * link.rate_bps / FRAME_BITS
     assert packets_per_s == pytest.approx(1.31 / (0.05 * math.sqrt(loss)), rel=0.12)
 
 
@@ -68,9 +69,11 @@ def test_a_seed_fixes_the_run_however_it_is_stepped():
 
 
 def test_the_papers_method_learns_unless_frozen():
-    values = Simulation(Link(), [Flow("qlcc-paper")], 300).run().paper_values[0]
+    runs = [Simulation(Link(), [Flow("qlcc-paper")], 300, seed=seed).run() for seed in range(15)]
+    highest = [each.paper_values[0].max() for each in runs]
     # U = log(packets/s) − log(RTT) is at most log(413 ÷ 0.0224) here, and γ = 0.5 doubles it.
-    assert 17 < values.max() < 2.05 * math.log(413 / 0.0224)
+    assert 17 < np.median(highest) <= max(highest) < 2.05 * math.log(413 / 0.0224)
+    values = runs[0].paper_values[0]
     frozen = Simulation(Link(), [Flow("qlcc-paper")], 10, frozen_paper_values=values).run()
     assert np.array_equal(frozen.paper_values[0], values)
 

@@ -4,6 +4,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from policies.routing.flows.solver import Flows
+from policies.routing.packets.episodes import SETTINGS, laser_graph
+from policies.routing.packets.features import DETOUR
+from policies.routing.packets.forwarders import RULE
 from policies.routing.packets.run import simulate_packets
 from policies.routing.packets.simulator import Outage, PacketSettings
 from policies.routing.shells import PAPER_SHELL, gravity, scaled, shell_network
@@ -71,15 +74,19 @@ def test_spreading_routers_use_both_ways(make_graph, make_demands):
 
 
 def test_the_shipped_actor_delivers_what_shortest_paths_drop():
-    graph, rng = shell_network(PAPER_SHELL).graph(1e6), np.random.default_rng(5)
-    demands = gravity(rng.permutation(100)[:12], *rng.lognormal(0, 1, (2, 12)))
-    flows = Flows(graph, demands)
-    flows.level()
-    learnt, shortest = (
-        simulate_packets(lambda _: graph, scaled(demands, 0.85 / flows.peak), name, 0.3).totals()
-        for name in ("fl-a2c", "min-delay")
-    )
-    assert learnt["delivered"] > 0.99 > 0.9 > shortest["delivered"]
+    """Shortest paths suit some traffic matrices, so the comparison is over many."""
+    graph, rng = laser_graph(shell_network(PAPER_SHELL), 1e6), np.random.default_rng(5)
+    delivered = {"fl-a2c": [], "min-delay": []}
+    for _ in range(12):
+        demands = gravity(rng.permutation(100)[:12], *rng.lognormal(0, 1, (2, 12)))
+        flows = Flows(graph, demands)
+        flows.level()
+        offered = scaled(demands, 0.85 / flows.peak)
+        for name, shares in delivered.items():
+            results = simulate_packets(lambda _: graph, offered, name, 0.3, SETTINGS)
+            shares.append(results.totals()["delivered"])
+    assert np.mean(delivered["fl-a2c"]) > 0.99
+    assert np.mean(delivered["min-delay"]) < 0.9
 
 
 @pytest.mark.parametrize(
@@ -101,12 +108,23 @@ def test_the_environment_passes_the_checker_and_rewards_a_short_journey():
     env = gymnasium.make("skyslice/Routing-v0").unwrapped
     check_env(env, skip_render_check=True)
 
-    def journey(sign):
+    def journey(costs):
+        """The reward of a packet that takes the open port whose features cost least."""
         (seen, _), total, over = env.reset(), 0, False
         while not over:
-            port = np.where(env.action_masks(), sign * seen[:, 1], np.inf).argmin()
-            seen, reward, over, _, _ = env.step(port)
+            cost = sum(weight * seen[:, feature] for feature, weight in costs.items())
+            seen, reward, over, _, info = env.step(
+                np.where(env.action_masks(), cost, np.inf).argmin()
+            )
             total += reward
+        # Time only ever costs, so it comes off the +1 for a delivery or the −1 for a drop.
+        assert total <= (1 if info["delivered"] else -1)
         return total
 
-    assert np.mean([journey(1) for _ in range(10)]) > 0 > journey(-1)
+    # Worlds are congested, so the short way is the one that minds the queues as well.
+    short, wandering = [], []
+    for seed in range(6):
+        env.reset(seed=seed)
+        short += [journey(RULE) for _ in range(10)]
+        wandering.append(journey({DETOUR: -1}))
+    assert np.mean(short) > 0 > np.mean(wandering)

@@ -48,19 +48,28 @@ def test_clusters_have_six_to_eight_members_within_three_hops(change):
     assert all(c.head in c.members for c in clusters)
 
 
-@pytest.mark.parametrize("method", [A2C(), Sarsa(), Mad2qn(), Reinforce()], ids=repr)
-def test_every_learner_finds_nearly_the_shortest_paths(small, method):
-    settings = Training(seed=0, episodes=1, episode_slots=1000, aggregate_slots=0, batch=16)
-    trainer, graph = Trainer(small, settings, method), small.graph(0)
+# Sarsa and REINFORCE learn more slowly than the other two.
+@pytest.mark.parametrize(
+    ("method", "episodes"), [(A2C(), 1), (Sarsa(), 2), (Mad2qn(), 1), (Reinforce(), 3)], ids=repr
+)
+def test_every_learner_finds_nearly_the_shortest_paths(small, method, episodes):
+    settings = Training(episodes=episodes, episode_slots=1000, aggregate_slots=0, batch=16)
+    graph = small.graph(0)
     demands = scaled(gravity(np.arange(16), np.ones(16), np.ones(16)), 1e8)
 
     def measure(router):
         return simulate_packets(lambda _: graph, demands, router, 0.05).totals()
 
-    before = measure(Greedy(trainer.models.actor.weights))
-    trainer.run_episode()
-    after = measure(Greedy(trainer.models.actor.weights))
-    assert after["delivered"] > 0.95 > 0.8 > before["delivered"]
+    def measure_actor(trainer):
+        return measure(Greedy(trainer.models.actor.weights))
+
+    # Half of all untrained actors find their way by chance, and would prove nothing.
+    untrained = (Trainer(small, replace(settings, seed=seed), method) for seed in range(20))
+    trainer = next(each for each in untrained if measure_actor(each)["delivered"] < 0.8)
+    for _ in range(episodes):
+        trainer.run_episode()
+    after = measure_actor(trainer)
+    assert after["delivered"] > 0.95
     assert after["energy_j"] < 1.3 * measure("min-delay")["energy_j"]
 
 

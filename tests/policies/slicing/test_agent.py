@@ -18,7 +18,7 @@ class Trained(AgentAllocator):
 
 
 def test_a_trained_model_allocates_exactly_as_it_acts_in_the_environment(tmp_path, monkeypatch):
-    env = gymnasium.make("skyslice/Slicing-v0", slices=3, budget=90, windows=40)
+    env = gymnasium.make("skyslice/Slicing-v0", slices=3, budget=90, windows=300)
     model = A2C("MlpPolicy", env, seed=0).learn(50)
     model.save(tmp_path / "model.zip")
     (tmp_path / "trained_agent.py").write_text(SUBCLASS)
@@ -26,7 +26,7 @@ def test_a_trained_model_allocates_exactly_as_it_acts_in_the_environment(tmp_pat
 
     observation, _ = env.reset(seed=7)
     acted = []
-    for _ in range(40):
+    for _ in range(300):
         observation, *_, info = env.step(model.predict(observation, deterministic=True)[0])
         acted.append(tuple(info["blocks"]))
     allocator = make_allocator("trained_agent:Trained", slices=3, budget=90)

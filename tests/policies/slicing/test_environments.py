@@ -44,7 +44,7 @@ def test_a_user_needs_three_blocks_anywhere_in_reach():
 @pytest.mark.parametrize(("load", "users"), [("steady", 5), ("heavy", 30)])
 def test_users_are_an_infinite_server_queue(load, users):
     """M/M/∞: a Poisson count, with correlation exp(−10 s / 30 s) from window to window."""
-    traffic = draw_traffic(np.random.default_rng(0), LOADS[load](np.arange(10_000)), 5)
+    traffic = draw_traffic(np.random.default_rng(0), LOADS[load](np.arange(40_000)), 5)
     present = traffic.requested.sum(axis=1) / 3
     assert present.mean() == pytest.approx(users, rel=0.03)
     assert present.var() == pytest.approx(users, rel=0.08)

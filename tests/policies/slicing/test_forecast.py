@@ -23,15 +23,16 @@ def test_truncated_moments_match_scipy(low, high):
     assert truncated_moments(low, high) == pytest.approx(expected, rel=1e-6)
 
 
-@pytest.mark.parametrize("name", ["forecast", "quantile"])
-def test_each_slice_finds_its_own_known_quantile(name):
+@pytest.mark.parametrize(("name", "copies"), [("forecast", 16), ("quantile", 4)])
+def test_each_slice_finds_its_own_known_quantile(name, copies):
+    """One slice sees only 30 violations at a δ of 2%, so each δ is given to several."""
     rng, delta = np.random.default_rng(0), np.array([0.02, 0.2])
-    requested = rng.uniform(100, 200, (1500, 2))
-    trace = Trace(requested, requested + rng.exponential(20, requested.shape), 2000, delta)
-    episode = run(trace, name)
-    margin = (episode.blocks - requested)[500:].mean(axis=0)
+    requested = rng.uniform(100, 200, (1500, 2 * copies))
+    peak = requested + rng.exponential(20, requested.shape)
+    episode = run(Trace(requested, peak, 2000 * copies, np.tile(delta, copies)), name)
+    margin = (episode.blocks - requested)[500:].reshape(-1, 2).mean(axis=0)
     assert margin == pytest.approx(-20 * np.log(delta), rel=0.15)
-    assert episode.violation_rates == pytest.approx(delta, rel=0.3)
+    assert episode.violated.reshape(-1, 2).mean(axis=0) == pytest.approx(delta, rel=0.3)
 
 
 @pytest.mark.parametrize(("load", "most"), [("steady", 38), ("flash", 42), ("censored", 38)])
