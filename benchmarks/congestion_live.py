@@ -32,7 +32,7 @@ def run(options: Options) -> Figures:
         return default_shell(
             rng,
             time_scale=25,
-            ground={"stations": random_sites(rng, "ab")},
+            ground={"stations": random_sites(rng, "ab"), "antennas": 2},
             handover=handover,
             links={"ground": {"rate_mbps": RATE_MBPS, "queue_packets": 200}},
             slicing={"allocator": "static"},

@@ -41,10 +41,9 @@ def run(options: Options) -> Figures:
     down_s, handovers, trials = (5, 1, (2, 1, 1)) if options.quick else (30, 3, (12, 6, 3))
 
     def moving() -> dict[str, Any]:
-        ground, handover = (
-            {"stations": random_sites(rng, "ab")},
-            {"choice": "nearest", "interval_s": 5},
-        )
+        # With a single link at each end, every handover is on the probes' path.
+        ground = {"stations": random_sites(rng, "ab"), "antennas": 2}
+        handover = {"choice": "nearest", "interval_s": 5}
         return default_shell(rng, ground=ground, handover=handover, probes=PROBES, time_scale=20)
 
     def hands_over(network: Network) -> bool:
@@ -54,7 +53,8 @@ def run(options: Options) -> Figures:
 
     def steady() -> dict[str, Any]:
         ground = {"stations": random_sites(rng, "ab"), "antennas": 3}
-        return default_shell(rng, ground=ground, probes=PROBES, record={"interval_s": 0.2})
+        keys = {"handover": {"choice": "longest"}, "record": {"interval_s": 0.2}}
+        return default_shell(rng, ground=ground, probes=PROBES, **keys)
 
     scenario = draw_until(moving, hands_over)
     return (

@@ -72,7 +72,8 @@ def _scenario(rng: np.random.Generator) -> dict[str, Any]:
     """One slice may have nearly the whole pool. The other has a few blocks, whose rate drifts."""
     return default_shell(
         rng,
-        ground={"stations": random_sites(rng, "ab")},
+        ground={"stations": random_sites(rng, "ab"), "antennas": 2},
+        handover={"choice": "longest"},
         probes={"path_interval_ms": 0, "slice_interval_ms": 0},
         slicing={"allocator": "benchmarks.fidelity:Retuned", "resource_blocks": POOL_BLOCKS},
         slices=[{"name": "fast"}, {"name": "metered"}],

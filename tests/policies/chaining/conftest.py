@@ -15,6 +15,8 @@ def abilene():
 def orbit():
     """Makes the default constellation with a plain slice, then one slice for each given chain."""
     base = load_scenario().model_dump(include={"constellation", "ground", "time_scale"})
+    base["ground"]["antennas"] = 2
+    base["handover"] = {"choice": "longest"}
 
     def make(*chains, tables=None, **chaining):
         usual = {"source": "London", "destination": "Tokyo", "functions": [{"kind": "monitor"}] * 3}
