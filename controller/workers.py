@@ -4,7 +4,6 @@ A process, not a thread: Ryu's threads are green, and only a process can be stop
 """
 
 import os
-import signal
 import subprocess
 import sys
 import time
@@ -13,7 +12,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from controller.core.cells import SAFE_SURFACE
+from controller.core.cells import with_safe_surface
 from controller.core.jobs import Answer, JobSpec, gave_way
 from policies.registry import look_in
 from skyslice.errors import InputError
@@ -99,6 +98,7 @@ class Worker:
             pass_fds=(theirs_in, theirs_out),
             env=threads | dict(os.environ),
             stdin=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C is for the controller, which then ends it in order.
         )
         os.close(theirs_in)
         os.close(theirs_out)
@@ -116,15 +116,13 @@ def start_workers(scenario: Scenario, specs: Mapping[str, JobSpec]) -> dict[str,
 
 
 def _serve(requests: Connection, answers: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(5)
     scenario, make, policy, standing_in = requests.recv()
     if standing_in:
         # Any of a job's policies may be the one that hung, so it keeps none of the optional ones.
         slicing = scenario.slicing.model_copy(update={"shadow": ()})
         cells = tuple(
-            cell.model_copy(update={"policy": SAFE_SURFACE}) if ":" in cell.policy else cell
-            for cell in scenario.cells
+            with_safe_surface(cell) if ":" in cell.policy else cell for cell in scenario.cells
         )
         scenario = scenario.model_copy(update={"slicing": slicing, "cells": cells})
     look_in(scenario.python_path)

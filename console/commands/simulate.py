@@ -22,12 +22,11 @@ def command(
     import signal
     import time
 
-    from console.notes import plain_console
+    from console.notes import inert_key_notes, plain_console
     from console.progress_bar import progress_bar
     from console.results import present_results
     from console.simulation import simulate
     from skyslice.errors import InputError
-    from skyslice.record.store import open_record
     from skyslice.workload.checks import workload_notes
 
     network, console = open_for(engine, scenario, overrides), plain_console()
@@ -42,6 +41,7 @@ def command(
     )
     for note in (
         *network.sky.notes,
+        *inert_key_notes(network),
         *workload_notes(network, duration_s / settings.time_scale, live=False),
     ):
         console.print(note)
@@ -63,9 +63,5 @@ def command(
         f"{'Stopped after' if signals else 'It took'} {time.monotonic() - began_s:.1f} s."
     )
     present_results(folder)
-    with open_record(folder) as database:
-        query = "SELECT t_s, subject, detail FROM events WHERE kind = 'fallback' LIMIT 1"
-        for t_s, policy, detail in database.execute(query):
-            console.print(f"The first fallback was at {t_s:g} s: {policy} {detail}")
     if require_sla:
         exit_if_missed(folder)

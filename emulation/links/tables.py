@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from skyslice.arrays import Floats, Ints
 
 DROP_CAUSES = ("down", "queue", "loss", "buffer", "send")
+DOWN, QUEUE_FULL, LOSS = map(DROP_CAUSES.index, ("down", "queue", "loss"))
 FRAME_BYTES = 1664
 BATCH = 64
 #: Interface index of port 0. The kernel holds back a carrier change for up to a second when the
@@ -22,6 +23,8 @@ PORT = np.dtype(
     [
         ("node", "i8"),
         ("forwards", "i8"),  # a switch whose time in handling a frame is made up on the next link
+        ("lead_ns", "i8"),  # how early a switch is given frames, as no link follows to make up on
+        ("is_cable", "i8"),  # it joins a host to its station, and takes no time
         ("peer", "i8"),  # -1 while the link is down
         ("rate_bps", "f8"),
         ("delay_s", "f8"),
@@ -35,6 +38,7 @@ PORT = np.dtype(
         ("trace_bin_ns", "i8"),
         ("trace_origin_ns", "i8"),
         ("free_ns", "i8"),
+        ("last_entered_ns", "i8"),
         ("last_due_ns", "i8"),
         ("last_release_ns", "i8"),
         ("queued", "i8"),
@@ -46,11 +50,31 @@ PORT = np.dtype(
     align=True,
 )
 FRAME = np.dtype(
-    [(name, "i8") for name in ("size", "port", "peer", "due_ns", "key", "next")], align=True
+    [
+        *((name, "i8") for name in ("size", "port", "peer", "entered_ns", "due_ns", "key", "next")),
+        ("journey", "i8"),  # a probe's row in `journeys`, or -1
+        ("early_port", "i8"),  # the ends of the link that it left early and is still on, or -1
+        ("early_peer", "i8"),
+    ],
+    align=True,
 )
+#: What the links have done to one probe and its echo, and where it was last seen.
+JOURNEY = np.dtype(
+    [
+        ("probe", "i8"),
+        ("on_links_ns", "i8"),  # queueing, sending, light, jitter and traces
+        ("seen_ns", "i8"),
+        ("node", "i8"),
+        ("next_node", "i8"),  # the far end of the link that it is on, or -1 while in a switch
+        ("dropped", "i8"),  # the index in DROP_CAUSES, or -1
+    ],
+    align=True,
+)
+#: Room for all the probes of the longest `record.interval_s`.
+JOURNEYS = 1 << 17
 QUEUE = np.dtype([(name, "i8") for name in ("head", "tail", "length")], align=True)
-#: A frame handed to a switch, and when it was due there.
-HANDED = np.dtype([("key", "i8"), ("due_ns", "i8")], align=True)
+#: A frame handed to a switch: when it was due there, and the ends of the link that brought it.
+HANDED = np.dtype([(name, "i8") for name in ("key", "due_ns", "port", "peer")], align=True)
 LOOP = np.dtype([(name, "i8") for name in ("stop", "free", "events")], align=True)
 
 
@@ -67,6 +91,9 @@ class Tables(NamedTuple):
     #: A heap of (time, what): a frame to deliver, or −1 − port for a port free to send.
     events: Ints
     handed: NDArray[Any]
+    #: For each node, the latest time at which a frame that it was given early is due.
+    promised_ns: Ints
+    journeys: NDArray[Any]
     #: Rows of (rate in bit/s, delay in seconds).
     traces: Floats
     #: How long after its time each frame was sent.
@@ -75,7 +102,7 @@ class Tables(NamedTuple):
     transit: Ints
 
 
-def make_tables(ports: int, frames: int, classes: Ints, traces: Floats) -> Tables:
+def make_tables(ports: int, nodes: int, frames: int, classes: Ints, traces: Floats) -> Tables:
     tables = Tables(
         loop=np.zeros(1, LOOP),
         ports=np.zeros(ports, PORT),
@@ -87,6 +114,8 @@ def make_tables(ports: int, frames: int, classes: Ints, traces: Floats) -> Table
         free=np.arange(frames),
         events=np.ones((frames + ports, 2), np.int64),
         handed=np.ones(1 << 16, HANDED),
+        promised_ns=np.zeros(nodes, np.int64),
+        journeys=np.full(JOURNEYS, -1, JOURNEY),
         traces=traces,
         lateness=np.zeros(BINS, np.int64),
         transit=np.zeros(BINS, np.int64),

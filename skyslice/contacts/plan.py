@@ -8,13 +8,13 @@ import numpy as np
 
 from skyslice.contacts.contact import Contact, Handover
 from skyslice.contacts.ground import GroundScheduler
+from skyslice.contacts.slots import MAX_BEAMS
 from skyslice.contacts.windows import Window, WindowFinder
 from skyslice.geometry.earth import MEAN_RADIUS_KM
 from skyslice.geometry.sky import Sky
 from skyslice.scenario.links import Handover as HandoverSettings
 
 BLOCK_S = 64
-MAX_BEAMS = 32
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,11 @@ class ContactPlan:
 
     def _span(self, start_s: float, end_s: float) -> list[_Block]:
         first, last = (int(max(0, t_s) // BLOCK_S) for t_s in (start_s, end_s))
-        with self._lock:
-            while len(self._blocks) <= last:
-                self._extend()
+        # A thread that asks about the present does not wait for one that is planning ahead.
+        while len(self._blocks) <= last:
+            with self._lock:
+                if len(self._blocks) <= last:
+                    self._extend()
         return self._blocks[first : last + 1]
 
     def _extend(self) -> None:
