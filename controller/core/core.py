@@ -236,7 +236,7 @@ class Core:
 
     def _note_failures(self, now: float) -> None:
         names, (failed, silent, _) = self.network.names, self._trouble
-        for contact in self.health.failed ^ failed:
+        for contact in sorted(self.health.failed ^ failed, key=lambda c: (c.a, c.b, c.up_s)):
             if contact in self.health.failed or now < contact.end_s:
                 state = "down" if contact in self.health.failed else "up"
                 self.rows.append(

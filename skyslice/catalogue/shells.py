@@ -153,6 +153,6 @@ def find_spares(orbits: MeanOrbits, plane: Ints, shell_spacing_deg: float) -> di
             continue
         others = phase[(here + np.array([-2, -1, 2, 3])) % len(plane)]
         in_step = np.cos(2 * np.pi * signed_deg(phase[pair, None] - others) / spacing).sum(axis=1)
-        spare, working = plane[pair[np.argsort(in_step)]].tolist()
+        spare, working = plane[pair[np.argsort(in_step, kind="stable")]].tolist()
         spares[spare] = working
     return spares
