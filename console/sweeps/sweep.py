@@ -46,8 +46,9 @@ class Sweep:
             return
         with progress_bar("Sweeping", len(todo)) as show:
             for done, (trial, outcome) in enumerate(self._finish(todo, processes, ray_address), 1):
-                save_outcome(self._runs, trial, outcome)
+                # In this order, so that Ctrl-C while it is being saved leaves it in the tables.
                 self._outcomes[trial.name] = outcome
+                save_outcome(self._runs, trial, outcome)
                 show(done)
 
     def report(self, figures: Sequence[str]) -> None:
