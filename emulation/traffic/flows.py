@@ -81,7 +81,8 @@ class Flows:
         for number, each in list(self._progress.items()):
             if sample := each.sample(now):
                 rows.append(sample)
-            if last or now > each.end_s + _LANDING_S:
+            # A flow whose data has all arrived may still have a sender that waits to hear so.
+            if last or (now > each.end_s + _LANDING_S and not each.connection):
                 rows.append(self._progress.pop(number).row(network, now))
         return rows
 
