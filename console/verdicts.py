@@ -56,6 +56,8 @@ def print_verdicts(console: "Console", folder: Path) -> None:
             table.add_column(Text(title), overflow="fold")
         for station, own in stations.items():
             table.add_row(Text(station), *map(_cell, own), _word(own))
+        # A figure stays on one line with its cause, however narrow the terminal.
+        table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
         console.print("", table)
     for cause in dict.fromkeys(each.cause for each in verdicts if each.cause):
         console.print(f"{cause}: {CAUSES[cause]}.")
