@@ -12,25 +12,44 @@ import typer
 from benchmarks.options import Options
 from skyslice.errors import InputError, suggest
 
-
-def names() -> list[str]:
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return [path.stem.replace("_", "-") for path in files if "\ndef run(" in path.read_text()]
+#: Each benchmark's module, which has `run(options)`.
+MODULES = {
+    "chaining": "chaining.main",
+    "chaining-paper": "chaining.paper",
+    "commands": "commands",
+    "congestion": "congestion.main",
+    "congestion-live": "congestion.live",
+    "congestion-paper": "congestion.paper",
+    "faults": "live.faults",
+    "fidelity": "live.fidelity",
+    "full-shell": "full_shell.main",
+    "routing": "routing.main",
+    "routing-live": "routing.live",
+    "routing-paper": "routing.paper",
+    "scale": "scale.main",
+    "slicing": "slicing.main",
+    "slicing-paper": "slicing.paper",
+    "soak": "live.soak",
+    "starris": "starris.main",
+    "starris-live": "starris.live",
+    "starris-paper": "starris.paper",
+    "twin": "twin",
+}
 
 
 def main(
-    name: Annotated[str, typer.Argument(help=", ".join(names()))],
+    name: Annotated[str, typer.Argument(help=", ".join(MODULES))],
     quick: Annotated[bool, typer.Option("--quick", help="Take under a minute.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Redraw every input.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one flat object.")] = False,
     out: Annotated[Path, typer.Option(help="Where plots go.")] = Path("results"),
 ) -> None:
     try:
-        if name not in names():
-            raise InputError(f"no benchmark {name!r}; {suggest(name, names())}")
+        if name not in MODULES:
+            raise InputError(f"no benchmark {name!r}; {suggest(name, MODULES)}")
         (out / name).mkdir(parents=True, exist_ok=True)
         with redirect_stdout(sys.stderr):
-            module = importlib.import_module(f"benchmarks.{name.replace('-', '_')}")
+            module = importlib.import_module(f"benchmarks.{MODULES[name]}")
             measured = module.run(Options(quick, seed, out / name))
     except InputError as error:
         print(f"bench: {error}", file=sys.stderr)

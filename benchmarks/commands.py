@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.live_parts.runs import random_sites
+from benchmarks.live.runs import random_sites
 from benchmarks.options import Figures, Options
-from console.progress_bar import tracked
 from skyslice.errors import RunError
-from skyslice.tables import write_csv
+from skyslice.files.tables import write_csv
+from workbench.cli.progress_bar import tracked
 
 #: In a command, OUT is a new path, and CITIES a file of 100 random stations.
 SMALL = {
@@ -61,7 +61,7 @@ def _time(words: list[str], folder: Path, cache: Path) -> tuple[float, float]:
     """The seconds that a command takes, and those until it first prints."""
     began_s = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, "-m", "console", *words],
+        [sys.executable, "-m", "workbench", *words],
         cwd=folder,
         env=os.environ | {"NUMBA_CACHE_DIR": str(cache)},
         stdout=subprocess.PIPE,

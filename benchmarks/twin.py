@@ -1,6 +1,5 @@
 """The fluid twin: how fast it runs, and how near it comes to the live network on the same seed."""
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -9,13 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+import skyslice
 from benchmarks.options import Figures, Options
-from console.live import live_run
-from console.options import open_runnable
-from console.simulation import simulate
-from skyslice.network import Network
-from skyslice.record.store import facts, open_record
-from skyslice.scenario import load_scenario
+from skyslice.record.store import open_record
 
 #: Video at five times its rate: its meters drop a large part of it, so the allocator matters.
 OVERLOAD = "slices.video.traffic.0.rate_mbps=0.5"
@@ -29,27 +24,24 @@ def run(options: Options) -> Figures:
         _time_command(scratch / "warm", 10, seed)
         figures = {"startup_s": _time_command(scratch / "short", 10, seed)}
         # `time_scale` speeds up a live run's orbits too, so the twin gets no credit for it.
-        live_would_take_s = 3600 * hours / load_scenario().time_scale
+        live_would_take_s = 3600 * hours / skyslice.load().time_scale
         took_s = _time_command(scratch / "long", 3600 * hours, seed)
         figures["speedup_vs_real_time"] = live_would_take_s / took_s
         cases = {"default": [seed]} | ({} if options.quick else {"overload": [seed, OVERLOAD]})
         for case, overrides in cases.items():
-            found = compare(open_runnable("default", overrides), live_s, scratch / case)
+            found = compare(skyslice.load("default", overrides), live_s, scratch / case)
             figures |= {f"{case}.{key}": value for key, value in found.items()}
     for key in ("delivered_error_percent", "rtt_error_ms"):
         figures[key] = max(figures[f"{case}.{key}"] for case in cases)
     return figures
 
 
-def compare(network: Network, duration_s: float, folder: Path) -> Figures:
+def compare(scenario: skyslice.Scenario, duration_s: float, folder: Path) -> Figures:
     """Run live, then the twin up to the same moment, and compare them from when live was ready."""
-    with live_run(network, folder / "live", duration_s) as live:
-        while live.running():
-            time.sleep(0.1)
-    with open_record(folder / "live") as database:
-        span_s = [float(str(facts(database)[key])) for key in ("ready_s", "end_s")]
-    simulate(network, span_s[1] * network.scenario.time_scale, folder / "twin")
-    with open_record(folder / "live") as real, open_record(folder / "twin") as twin:
+    live = skyslice.run(scenario, duration_s, out=folder / "live")
+    span_s = live.facts["ready_s"], live.facts["end_s"]
+    simulated = skyslice.simulate(scenario, span_s[1] * scenario.time_scale, out=folder / "twin")
+    with open_record(live.folder) as real, open_record(simulated.folder) as twin:
         errors: dict[bool, list[float]] = {True: [], False: []}
         query = "SELECT slice, max(protocol = 'tcp'), sum(received_bytes) FROM flows GROUP BY 1"
         for name, uses_tcp, received in real.execute(query):
@@ -63,9 +55,7 @@ def compare(network: Network, duration_s: float, folder: Path) -> Figures:
             query = f"SELECT t_s, rtt_ms {probes} AND slice = ? AND source = ? AND destination = ?"
             seen, model = (np.array(sorted(each.execute(query, pair))).T for each in (real, twin))
             gaps_ms += abs(seen[1] - np.interp(seen[0], *model)).tolist()
-    live_summary, twin_summary = (
-        json.loads((folder / each / "summary.json").read_text()) for each in ("live", "twin")
-    )
+    live_summary, twin_summary = live.summary, simulated.summary
     figures = {
         "delivered_error_percent": max(errors[False]),
         "rtt_error_ms": float(np.median(gaps_ms)),
@@ -79,7 +69,7 @@ def compare(network: Network, duration_s: float, folder: Path) -> Figures:
 
 def _time_command(out: Path, duration_s: float, seed: str) -> float:
     """Wall seconds for the whole command: starting, simulating, the record and the summary."""
-    command = [sys.executable, "-m", "console", "simulate", "--duration", str(duration_s)]
+    command = [sys.executable, "-m", "workbench", "simulate", "--duration", str(duration_s)]
     began_s = time.perf_counter()
     subprocess.run([*command, "--set", seed, "--out", out], check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began_s

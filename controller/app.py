@@ -9,14 +9,14 @@ import os
 from typing import Any
 
 from controller.api.service import Api
-from controller.core.checks import check_network
+from controller.checks import check_network
 from controller.openflow import framework
 from controller.openflow.driver import FIRST_QUESTIONS, Driver
 from controller.openflow.framework import events, handler
-from skyslice.corridor import for_live
 from skyslice.errors import blaming
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
+from skyslice.surveys.corridor import for_live
 
 _MESSAGES = [
     events.EventOFPBarrierReply,
@@ -39,7 +39,7 @@ class Skyslice(framework.App):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         framework.listen_safely()
-        framework.mend()
+        framework.patch_connections()
         framework.ask_with_features(FIRST_QUESTIONS)
         source = os.environ.get("SKYSLICE_SCENARIO") or "default"
         scenario = load_scenario(source)

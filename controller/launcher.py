@@ -14,16 +14,22 @@ from typing import Any
 
 from controller.openflow.ryu_names import answer_to_ryu
 from skyslice.errors import InputError
+from skyslice.protocol.channel import Failed
+from skyslice.protocol.children import has_parent_channel, parent_channel
 
 OWN_APP = "controller.app"
 _DEFAULT_PORT = 6653
 
 
 def main() -> None:
+    # `skyslice run` starts it with a channel, to be told why it will not start.
+    parent = parent_channel() if has_parent_channel() else None
     try:
         status = _manage()
     except InputError as error:
         print(f"ryu-manager: {error}", file=sys.stderr)
+        if parent:
+            parent.send(Failed.of(error))
         status = 2
     except KeyboardInterrupt:  # No app has started, so there is nothing to close.
         status = 130
@@ -57,7 +63,7 @@ def _manage() -> int:
     CONF(project="ryu", prog="ryu-manager", version=f"ryu-manager (os-ken {version('os-ken')})")
     log.init_log()
     framework.listen_safely()
-    framework.mend()
+    framework.patch_connections()
     _check_port(CONF)
     _check_certificates(CONF)
     if CONF.pid_file:

@@ -1,20 +1,33 @@
 """The controller's end of the run socket. Forwarding and slicing go on without it."""
 
 import logging
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from controller.core.core import Core
-from skyslice.control import Instance, Plan
+import msgspec
+
+from skyslice.control.desired import Instance
+from skyslice.control.inputs import Input
 from skyslice.errors import InputError
-from skyslice.messages import Hello, Message, Rows, RunFunctions, RunSocket
+from skyslice.protocol.run_socket import (
+    Hello,
+    ReadRadios,
+    Request,
+    RunFunctions,
+    RunSocket,
+    WriteRows,
+)
 from skyslice.record.rows import Row, by_table
 
 LOG = logging.getLogger("skyslice")
+
 #: Beyond this many waiting rows, more are dropped and counted.
 MOST_WAITING_ROWS = 500_000
 TIMEOUT_S, RETRY_S = 30.0, 0.5
+#: The stations' radios are read this often.
+RADIO_S = 0.25
 #: A run that has ended is not missed until it has failed to answer this many times.
 _QUIET_TRIES = 10
 
@@ -31,6 +44,8 @@ class RunLink:
         self._instances: Mapping[Instance, float] = {}
         self._run: RunSocket | None = None
         self._waiting_rows = self._dropped_rows = 0
+        #: When to read the radios next. None while a reading is under way.
+        self._radios_due_s: float | None = 0.0
         self._open = True
         self._requests.put(Hello())
         hub.spawn(self._serve)
@@ -40,17 +55,22 @@ class RunLink:
         with suppress(OSError), RunSocket(path) as run:
             run.ask(Hello(reason))
 
-    def exchange(self, core: Core, plan: Plan | None) -> None:
-        """Send the core's rows and its wishes for functions, and give it the answers."""
+    def exchange(self, rows: list[Row], instances: Mapping[Instance, float]) -> list[Input]:
+        """Send rows for the record and the functions that should run. Returns what has come."""
+        inputs = []
         while self._replies.qsize():
-            self._take(core, *self._replies.get())
-        rows, core.rows = core.rows, []
+            request, reply = self._replies.get()
+            self._account_for(request, is_refused=isinstance(reply, InputError))
+            if isinstance(reply, Input):
+                inputs.append(reply)
         self._send_rows(rows)
-        if plan and plan.instances != self._instances:
-            self._instances = plan.instances
-            self._requests.put(
-                RunFunctions([(*each, rate) for each, rate in plan.instances.items()])
-            )
+        if instances != self._instances:
+            self._instances = instances
+            self._requests.put(RunFunctions(dict(instances)))
+        if self._radios_due_s is not None and time.monotonic() >= self._radios_due_s:
+            self._radios_due_s = None
+            self._requests.put(ReadRadios())
+        return inputs
 
     def close(self) -> None:
         self._open = False
@@ -60,38 +80,34 @@ class RunLink:
         if self._waiting_rows >= MOST_WAITING_ROWS:
             self._dropped_rows += len(rows)
         elif rows or self._dropped_rows:
-            self._requests.put(Rows(by_table(rows), self._dropped_rows))
+            self._requests.put(WriteRows(by_table(rows), self._dropped_rows))
             self._waiting_rows += len(rows)
             self._dropped_rows = 0
 
-    def _take(self, core: Core, request: Message, reply: Any) -> None:
-        """`reply` is None if the network refused the request."""
-        if isinstance(request, Rows):
+    def _account_for(self, request: Request[Any], is_refused: bool) -> None:
+        if isinstance(request, ReadRadios):
+            self._radios_due_s = time.monotonic() + RADIO_S
+        elif isinstance(request, WriteRows):
             rows = sum(map(len, request.tables.values()))
             self._waiting_rows -= rows
-            if reply is not None:
-                core.fade_db[:] = reply
-            elif rows:
+            if is_refused and rows:
                 self._dropped_rows += rows + request.dropped
-        elif isinstance(request, Hello):
-            core.resume_functions([Instance(*each) for each in reply or ()])
-        elif reply is not None:
-            core.functions_running([Instance(*each) for each in reply])
 
     def _serve(self) -> None:
-        while request := self._requests.get():
+        while (request := self._requests.get()) is not None:
             self._replies.put((request, self._ask(request)))
         self._disconnect()
 
-    def _ask(self, request: Message) -> Any:
+    def _ask(self, request: Request[Any]) -> object:
+        """The reply, or the error with which the network refused."""
         tries = 0
         while self._open:
             try:
                 self._run = self._run or RunSocket(self._path, TIMEOUT_S)
                 return self._run.ask(request)
-            except InputError as error:
+            except (InputError, msgspec.DecodeError) as error:
                 LOG.error("the network refused a request: %s", error)
-                break
+                return InputError(str(error))
             except OSError as error:
                 self._disconnect()
                 if (tries := tries + 1) == _QUIET_TRIES:

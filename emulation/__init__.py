@@ -1,1 +1,1 @@
-"""The live constellation: Mininet nodes, the link layer, and traffic."""
+"""The three engines that play a scenario, and what they share."""

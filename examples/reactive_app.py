@@ -58,7 +58,7 @@ class Reactive(RyuApp):
             return
         host, now = self.hosts[header.dst], max(0.0, self.clock.now())
         contacts = network.plan.routable(now, now)
-        root = np.array([network.satellites + host.station])
+        root = np.array([network.roles.station_node(host.station)])
         trees = shortest_trees(network.graph_of(contacts, now), root)
         path = trees.path(0, node_of(message.datapath.id))
         if not path or not self.switches.keys() >= set(path):

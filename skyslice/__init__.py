@@ -1,1 +1,52 @@
-"""What all parts share: the scenario, geometry, the contact plan, control types and records."""
+"""Skyslice: slice and route a moving LEO constellation, on real packets or on a model of them.
+
+    import skyslice
+
+    run = skyslice.simulate("default", duration_s=600, allocator="forecast")
+    run.summary["sla_violation_rate"], run.table("windows")
+
+The names here are those of `workbench.api`, which is loaded when one of them is first used. The
+modules beside this file are the model that all parts of Skyslice share.
+"""
+
+TYPE_CHECKING = False  # Type checkers take it to be true, and `typing` is slow to import.
+if TYPE_CHECKING:
+    from workbench.api import (
+        InputError,
+        Run,
+        RunError,
+        Scenario,
+        SweepResult,
+        load,
+        open_run,
+        run,
+        simulate,
+        start,
+        sweep,
+    )
+
+__all__ = [
+    "InputError",
+    "Run",
+    "RunError",
+    "Scenario",
+    "SweepResult",
+    "load",
+    "open_run",
+    "run",
+    "simulate",
+    "start",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from workbench import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,42 +1,104 @@
-"""How nodes, ports and hosts are numbered. Slices and stations count from 0, in scenario order."""
+"""How switches, ports and hosts are addressed. Slices and stations count from 0.
+
+A host's IPv4 address is 10, its slice in one byte, and its station in two, each counted from 1.
+"""
+
+from functools import cache
+from ipaddress import IPv4Address
+from typing import NamedTuple
+
+from skyslice.geometry.nodes import Node, StationIndex
+from skyslice.slices import SliceIndex
 
 #: A station's host for slice k is on switch port `HOST_PORTS + k`.
 HOST_PORTS = 100
 #: The switch port behind which a satellite's chain functions run.
 FUNCTION_PORT = 1000
-#: A packet on its way into a function carries that function's number, from 1, in these label bits.
-FUNCTION_LABEL_MASK = 0xF
+#: A chain's route takes this many labels in a row: one for each stretch between functions.
+LABELS_PER_CHAIN = 16
+
 #: UDP ports of the emulator's probes. Path probes skip the meters; slice probes do not.
 PATH_PROBE_PORT = 28790
 SLICE_PROBE_PORT = 28791
 #: The UDP and TCP port on which every host takes the scenario's own traffic.
 SINK_PORT = 28792
+
 SLICE_PREFIX_BITS = 16
+#: The bits of an address that name its slice, and its station.
+SLICE_MASK, STATION_MASK = 0xFFFF_0000, 0x0000_FFFF
+#: Where the byte that names the destination's slice lies in an IPv4 header.
+SLICE_BYTE_OFFSET = 17
 
 
-def datapath_id(node: int) -> int:
+class HostPlace(NamedTuple):
+    station: StationIndex
+    slice: SliceIndex
+
+
+def datapath_id(node: Node) -> int:
     return node + 1
 
 
-def node_of(datapath: int) -> int:
+def node_of(datapath: int) -> Node:
     return datapath - 1
 
 
-def switch_name(node: int) -> str:
+def switch_name(node: Node) -> str:
     return f"s{datapath_id(node)}"
 
 
-def host_port(slice_index: int) -> int:
+def host_port(slice_index: SliceIndex) -> int:
     return HOST_PORTS + slice_index
 
 
-def host_address(station: int, slice_index: int) -> str:
-    """10.slice.station, each counted from 1, the station in two bytes."""
-    return f"10.{slice_index + 1}.{(station + 1) >> 8}.{(station + 1) & 255}"
+def slice_byte(slice_index: SliceIndex) -> int:
+    return slice_index + 1
 
 
-def host_mac(station: int, slice_index: int) -> str:
+def slice_of_byte(byte: int) -> SliceIndex:
+    return byte - 1
+
+
+def slice_bits(slice_index: SliceIndex) -> int:
+    """What all of a slice's addresses have under `SLICE_MASK`."""
+    return 10 << 24 | slice_byte(slice_index) << 16
+
+
+def station_bits(station: StationIndex) -> int:
+    """What all of a station's addresses have under `STATION_MASK`."""
+    return station + 1
+
+
+def host_ip(station: StationIndex, slice_index: SliceIndex) -> int:
+    """A host's address as a number."""
+    return slice_bits(slice_index) | station_bits(station)
+
+
+@cache
+def host_address(station: StationIndex, slice_index: SliceIndex) -> str:
+    return str(IPv4Address(int(host_ip(station, slice_index))))
+
+
+def host_at(address: str) -> HostPlace:
+    """The inverse of `host_address`."""
+    number = int(IPv4Address(address))
+    return HostPlace(station=(number & STATION_MASK) - 1, slice=slice_of_byte(number >> 16 & 0xFF))
+
+
+def slice_subnet(slice_index: SliceIndex) -> str:
+    return f"{IPv4Address(slice_bits(slice_index))}/{SLICE_PREFIX_BITS}"
+
+
+def host_mac(station: StationIndex, slice_index: SliceIndex) -> str:
     """02:00, then the host's address."""
-    return "02:00:" + ":".join(
-        f"{int(b):02x}" for b in host_address(station, slice_index).split(".")
-    )
+    return "02:00:" + IPv4Address(host_address(station, slice_index)).packed.hex(":")
+
+
+def function_label(first_label: int, position: int) -> int:
+    """The label of a packet that is sent into a chain's function, which is counted from 0."""
+    return first_label + position + 1
+
+
+def function_position(label: int) -> int:
+    """The inverse of `function_label`."""
+    return label % LABELS_PER_CHAIN - 1

@@ -7,8 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
+from skyslice.geometry.nodes import Node, Roles
 
-Path = tuple[int, ...]
+Path = tuple[Node, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,19 @@ class Graph:
     rate_bps: Floats
     #: Whether a path may pass through a station.
     relays: bool = False
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles(self.satellites, self.nodes - self.satellites)
+
+    @property
+    def transit(self) -> int:
+        """Paths may pass through the nodes below this one."""
+        return self.nodes if self.relays else self.satellites
+
+    @property
+    def is_ground_link(self) -> Bools:
+        return self.roles.is_ground_link(self.links)
 
     @cached_property
     def link_index(self) -> dict[tuple[int, int], tuple[int, int]]:

@@ -5,14 +5,16 @@ import unicodedata
 from dataclasses import dataclass
 
 from skyslice.addresses import host_address
+from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network
+from skyslice.slices import SliceIndex
 
 
 @dataclass(frozen=True)
 class Host:
     name: str
-    station: int
-    slice: int
+    station: StationIndex
+    slice: SliceIndex
     address: str
 
 

@@ -1,21 +1,23 @@
 """A scenario made concrete: its nodes, its contact plan, and its graph at any moment."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from skyslice.arrays import Ints
+from skyslice.arrays import Bools, Ints
 from skyslice.contacts.contact import Contact
 from skyslice.contacts.plan import ContactPlan
 from skyslice.errors import InputError, suggest
 from skyslice.geometry.build import build_constellation, build_stations
 from skyslice.geometry.earth import light_time_s
+from skyslice.geometry.nodes import Node, Role, StationIndex
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
-from skyslice.linkrules import LinkRules
+from skyslice.links.rules import LinkRules
 from skyslice.scenario import Scenario
+from skyslice.slices import Direction, Pair, SliceIndex
 
 
 class Network:
@@ -31,10 +33,11 @@ class Network:
         self.names = self.sky.names
         self.satellites = self.sky.satellites
         self.nodes = len(self.names)
-        self.station_nodes = np.arange(self.satellites, self.nodes)
+        self.roles = self.sky.roles
+        self.station_nodes = np.array(self.roles.nodes(Role.STATION))
         self._stations = {station.name: index for index, station in enumerate(self.stations)}
         self._nodes = {name: node for node, name in enumerate(self.names)}
-        self.link_rules = LinkRules(scenario.links, self.satellites, self.node)
+        self.link_rules = LinkRules(scenario.links, self.roles, self.node)
 
     @cached_property
     def plan(self) -> ContactPlan:
@@ -45,18 +48,71 @@ class Network:
             )
         return ContactPlan(self.sky, self.scenario.handover, antennas)
 
-    def station_index(self, name: str, place: str) -> int:
+    @cached_property
+    def chained_pairs(self) -> dict[SliceIndex, Pair]:
+        """For each slice with a chain, its two stations. They talk through it or not at all."""
+        return {
+            index: Pair(
+                index,
+                self.station_index(chain.source, f"slices.{index}.chain.source"),
+                self.station_index(chain.destination, f"slices.{index}.chain.destination"),
+            )
+            for index, each in enumerate(self.scenario.slices)
+            if (chain := each.chain)
+        }
+
+    def is_chained(self, pair: Pair) -> bool:
+        chained = self.chained_pairs.get(pair.slice)
+        return chained is not None and pair in (chained, chained.reverse)
+
+    @property
+    def pool_shape(self) -> tuple[int, int, int]:
+        """The shape of every array about slicing, which a `PoolSlice` indexes."""
+        return len(self.stations), len(Direction), len(self.scenario.slices)
+
+    def pool_names(self) -> list[tuple[str, str, str]]:
+        """Station, direction and slice, for each entry of such an array once it is flattened."""
+        return [
+            (station.name, direction.label, each.name)
+            for station in self.stations
+            for direction in Direction
+            for each in self.scenario.slices
+        ]
+
+    def stations_except(self, nodes: Container[Node]) -> Bools:
+        """For each station, whether its node is not among these."""
+        return np.array([node not in nodes for node in self.roles.nodes(Role.STATION)])
+
+    def pair_names(self, pair: Pair) -> tuple[str, str, str]:
+        """Slice, source and destination."""
+        source, destination = self.stations[pair.source], self.stations[pair.destination]
+        return self.scenario.slices[pair.slice].name, source.name, destination.name
+
+    def station_index(self, name: str, place: str) -> StationIndex:
         """A station's place among the stations. `place` is the key to blame if there is none."""
         if name not in self._stations:
             raise InputError(f"{place}: no station {name!r}; {suggest(name, self._stations)}")
         return self._stations[name]
 
-    def node(self, name: str, place: str) -> int:
+    def node(self, name: str, place: str) -> Node:
         """The node of a satellite or a station."""
         if name not in self._nodes:
             hint = suggest(name, self._nodes)
             raise InputError(f"{place}: no satellite or station {name!r}; {hint}")
         return self._nodes[name]
+
+    def check_link(self, a: Node, b: Node, place: str) -> None:
+        """Refuse two nodes that no link can ever join."""
+        a, b = sorted((a, b))
+        if self.roles.is_station(a):
+            raise InputError(f"{place}: no link joins two stations; name a satellite for one end")
+        lasers = self.sky.constellation.links
+        if self.roles.is_satellite(b) and not (lasers == (a, b)).all(axis=1).any():
+            beside = [node for node in lasers[(lasers == a).any(axis=1)].flat if node != a]
+            raise InputError(
+                f"{place}: no laser joins {self.names[a]} and {self.names[b]}; {self.names[a]} "
+                f"links to {', '.join(self.names[node] for node in beside) or 'none'}"
+            )
 
     def graph(self, start_s: float, end_s: float | None = None) -> Graph:
         """The links that routes may use at a moment, or for the whole of an interval."""

@@ -1,14 +1,15 @@
 """Reads a link's measured capacity and delay: our CSV, or Mahimahi's delivery times."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError, blaming
-from skyslice.tables import MAX_ROWS, Table, parse_table, read_text
+from skyslice.files.tables import MAX_ROWS, Table, parse_table, read_text
 
 COLUMNS = {
     "t_s": ("time_s", "time"),
@@ -29,6 +30,15 @@ class Trace:
     rate_bps: Floats
     #: None where the trace says nothing of delay.
     delay_s: Floats | None
+
+    def mean_rate_bps(self, start_s: float, end_s: float) -> float:
+        """The capacity between two times. It is at least 1, so that it can be divided by."""
+        return max(1.0, float(self.rate_bps.take(self.bins(start_s, end_s), mode="wrap").mean()))
+
+    def bins(self, start_s: float, end_s: float) -> Ints:
+        """The bins, one or more, between two times. They count on past the trace's end."""
+        first = math.floor(start_s / self.bin_s + 1e-3)
+        return np.arange(first, max(first + 1, round(end_s / self.bin_s)))
 
 
 def read_trace(path: Path | str) -> Trace:

@@ -26,7 +26,7 @@ def skyslice(tmp_path):
     """Runs the real command in an empty folder."""
 
     def run(*arguments, **options):
-        command = [sys.executable, "-m", "console", *map(str, arguments)]
+        command = [sys.executable, "-m", "workbench", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
 
     return run

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 import typer
 
-from console.cli import build_app
-from controller.core.checks import check_network
+from controller.checks import check_network
 from skyslice.network import Network
 from skyslice.scenario import load_scenario, parse_scenario
+from workbench.cli.main import build_app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

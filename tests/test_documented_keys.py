@@ -12,13 +12,13 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
-from console.options import open_runnable
-from console.simulation import simulate
 from policies.chaining import ScenarioChains
 from policies.starris.weights import load_weights, save_weights
+from skyslice import simulate
 from skyslice.errors import InputError
-from skyslice.faults import Faults
+from skyslice.links.faults import Faults
 from skyslice.workload import flows
+from workbench.engines import open_runnable
 
 SCENARIO = """
 [constellation]
@@ -57,7 +57,9 @@ def measure(network, tmp_path):
     numbers = count()
 
     def run(query, *overrides, seconds=4):
-        folder = simulate(network(*overrides), seconds, tmp_path / f"run-{next(numbers)}")
+        folder = simulate(
+            network(*overrides).scenario, seconds, out=tmp_path / f"run-{next(numbers)}"
+        ).folder
         with closing(sqlite3.connect(folder / "run.db")) as database:
             found = [row[0] for row in database.execute(query)]
         assert found, query

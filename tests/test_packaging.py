@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = "skyslice", "policies", "controller", "emulation", "console"
+PACKAGES = "skyslice", "policies", "controller", "emulation", "workbench"
 
 
 def test_a_wheel_holds_every_file_and_works_away_from_the_checkout(tmp_path):
@@ -21,5 +21,5 @@ def test_a_wheel_holds_every_file_and_works_away_from_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert wanted - set(wheel.namelist()) == set()
         wheel.extractall(installed)
-    check = [sys.executable, "-m", "console", "check", "showcase", "--json"]
+    check = [sys.executable, "-m", "workbench", "check", "showcase", "--json"]
     assert json.loads(subprocess.check_output(check, cwd=installed))["satellites"] == 48

@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from controller.core.checks import check_network
+from controller.checks import check_network
 from policies import routing, slicing
 from policies.registry import Registry
 from skyslice.errors import InputError, suggest
@@ -27,7 +27,9 @@ def of_slice(
     new = parse_section(Slice, dict(old) | dict(table), "slice")
     if "priority" in table and abs(new.priority) > MOST_PRIORITY:
         raise InputError(f"slice: priority: give a number within ±{MOST_PRIORITY}")
-    _check_policy(routing.REGISTRY, new.routing, [each.routing for each in original.slices])
+    _check_policy(
+        routing.REGISTRY, original, new.routing, [each.routing for each in original.slices]
+    )
     slices = tuple(new if each is old else each for each in scenario.slices)
     detail = json.dumps({key: getattr(new, key) for key in table})
     return scenario.model_copy(update={"slices": slices}), detail
@@ -39,7 +41,9 @@ def of_slicing(
     """The scenario with another allocator, and a remark for the record."""
     _check_keys(table, ["allocator"], Slicing.model_fields)
     name = parse_section(Slicing, table, "slicing").allocator
-    _check_policy(slicing.REGISTRY, name, [original.slicing.allocator, *original.slicing.shadow])
+    _check_policy(
+        slicing.REGISTRY, original, name, [original.slicing.allocator, *original.slicing.shadow]
+    )
     # The scenario's warm start holds only its own allocators.
     start = original.slicing.warm_start if name == original.slicing.allocator else None
     changed = scenario.slicing.model_copy(update={"allocator": name, "warm_start": start})
@@ -63,11 +67,13 @@ def _check_keys(table: Mapping[str, Any], free: Collection[str], known: Collecti
         raise InputError(f"unknown key {key[:100]!r}; {suggest(key[:100], free)}")
 
 
-def _check_policy(registry: Registry, name: str, in_scenario: Collection[str]) -> None:
+def _check_policy(
+    registry: Registry, original: Scenario, name: str, in_scenario: Collection[str]
+) -> None:
     """Loading a `module:Class` runs its code, so a request may not bring a new one."""
     if ":" in name and name not in in_scenario:
         raise InputError(
             f"{registry.kind} {name!r}: the API takes built-in and installed names, and a "
             "module:Class only if the scenario names it"
         )
-    registry.locate(name)
+    registry.locate(original.policy(name))

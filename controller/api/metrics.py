@@ -8,7 +8,6 @@ from typing import Any
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from controller.api.state import pool_places
 from controller.openflow.session import Session
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row, WindowRow
@@ -72,15 +71,15 @@ def _settings(network: Network) -> Iterator[Metric]:
 
 def _run(network: Network, session: Session, now: float) -> Iterator[Metric]:
     yield _gauge("clock_seconds", "The run's clock.", now)
-    yield _gauge("failed_links", "Links that lack carrier.", len(session.core.health.failed))
+    yield _gauge("failed_links", "Links that lack carrier.", len(session.core.failures.links))
     rules = sum(len(each.rules) for each in session.installer.switches)
     yield _gauge("rules", "Rules wanted in all switches.", rules)
     yield _counter("handovers", "Handovers so far.", len(network.plan.handovers(0, now)))
     for key, (name, about) in _COUNTS.items():
         yield _counter(name, about, session.counts[key])
-    plan, seen = session.plan, session.core.observation
+    desired, seen = session.desired, session.core.observation
     for name, about, rates in (
-        ("allocated", "The meter's rate.", plan.meters_bps if plan else None),
+        ("allocated", "The meter's rate.", desired.meters_bps if desired else None),
         ("demand", "The last window's mean demand.", seen.mean_bps if seen else None),
         ("peak_demand", "The last window's peak demand.", seen.peak_bps if seen else None),
         (
@@ -90,7 +89,7 @@ def _run(network: Network, session: Session, now: float) -> Iterator[Metric]:
         ),
     ):
         if rates is not None:
-            samples = zip(pool_places(network), rates.flat, strict=True)
+            samples = zip(network.pool_names(), rates.flat, strict=True)
             yield _gauge(f"{name}_bits_per_second", about, samples, _POOL)
 
 

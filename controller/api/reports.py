@@ -7,20 +7,18 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from controller.openflow.session import Session
-from skyslice.control import Observation
+from skyslice.control.inputs import Observation
 from skyslice.errors import InputError, suggest
-from skyslice.linkbudget import DIRECTIONS
 from skyslice.network import Network
 from skyslice.record.rows import EventRow
 from skyslice.scenario.loader import parse_section
 from skyslice.scenario.section import Name, Section
+from skyslice.slices import Direction, PoolSlice
 
 #: Unless it says otherwise, a report holds for this many windows: one a window leaves no gap.
 VALID_WINDOWS = 2
 MOST_REPORTS = 10_000
 Rate = Annotated[float, Field(ge=0, le=1e6)]
-#: A station, a direction and a slice.
-Place = tuple[int, int, int]
 
 
 class Report(Section):
@@ -53,17 +51,19 @@ class _Posted(Section):
     valid_s: float | None = Field(default=None, ge=0, le=7200)
 
 
-def read_reports(network: Network, table: Mapping[str, Any]) -> tuple[dict[Place, Report], float]:
+def read_reports(
+    network: Network, table: Mapping[str, Any]
+) -> tuple[dict[PoolSlice, Report], float]:
     """Every report by its place, and how long they hold."""
     posted = parse_section(_Posted, table, "body")
     slices = [each.name for each in network.scenario.slices]
-    found: dict[Place, Report] = {}
+    found: dict[PoolSlice, Report] = {}
     for number, report in enumerate(posted.reports):
         station = network.station_index(report.station, f"reports.{number}.station")
         if report.slice not in slices:
             hint = suggest(report.slice, slices)
             raise InputError(f"reports.{number}.slice: no slice {report.slice!r}; {hint}")
-        place = station, DIRECTIONS.index(report.direction), slices.index(report.slice)
+        place = PoolSlice(station, Direction[report.direction.upper()], slices.index(report.slice))
         if place in found:
             raise InputError(f"reports.{number}: its station, direction and slice come twice")
         found[place] = report
@@ -77,10 +77,10 @@ class RadioReports:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._session: Session | None = None
-        self._held: dict[Place, tuple[Report, float]] = {}
+        self._held: dict[PoolSlice, tuple[Report, float]] = {}
 
     def take(
-        self, session: Session, reports: Mapping[Place, Report], now: float, valid_s: float
+        self, session: Session, reports: Mapping[PoolSlice, Report], now: float, valid_s: float
     ) -> float:
         """Returns the time until which they hold."""
         if session is not self._session:
@@ -111,4 +111,4 @@ class RadioReports:
     def _note(self, t_s: float, report: Report, detail: str) -> None:
         assert self._session
         subject = f"{report.slice}, {report.station} {report.direction}"
-        self._session.core.rows.append(EventRow(t_s, "demand", subject, detail))
+        self._session.record(EventRow(t_s, "demand", subject, detail))

@@ -38,7 +38,7 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
 
     def in_run(function: Callable[[Session], T]) -> T:
         def run() -> T:
-            if not (driver.session and driver.session.plan and driver.session.switches):
+            if not (driver.session and driver.session.desired and driver.session.switches):
                 abort(503, "the controller is waiting for a network")
             return function(driver.session)
 
@@ -53,7 +53,7 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
             def apply() -> None:
                 driver.reconfigure(scenario)
                 if driver.session:
-                    driver.session.core.rows.append(EventRow(now(), kind, subject, detail))
+                    driver.session.record(EventRow(now(), kind, subject, detail))
 
             if scenario != network.scenario:
                 driver.call(apply)
@@ -90,7 +90,7 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
         """The meters, the chains' functions, and the ground links and handovers to come."""
         _refuse_unknown("ahead_s")
         ahead_s = _number("ahead_s", 60, MOST_AHEAD_S)
-        return state.plan(network, in_run(lambda session: session.plan), now(), ahead_s)
+        return state.outlook(network, in_run(lambda session: session.desired), now(), ahead_s)
 
     @app.get("/api/paths")
     def get_paths() -> Json:
@@ -102,9 +102,9 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
         ]
         if math.prod(map(len, chosen)) > MOST_PAIRS:
             raise InputError(f"there are over {MOST_PAIRS} pairs; choose a slice or a source")
-        plan, t_s = in_run(lambda session: (session.plan, now()))
-        assert plan
-        return {"t_s": t_s, "paths": paths.listed(network, plan, t_s, *chosen)}
+        desired, t_s = in_run(lambda session: (session.desired, now()))
+        assert desired
+        return {"t_s": t_s, "paths": paths.list_paths(network, desired, t_s, *chosen)}
 
     @app.get("/api/switches/<name:name>")
     def get_switch(name: str) -> Json:
@@ -112,7 +112,7 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
         _refuse_unknown("limit")
         node = _find("switch", name, network.names)
         limit = int(_number("limit", MOST_RULES, MOST_RULES))
-        found, rules = in_run(lambda session: switches.look(session, node, now()))
+        found, rules = in_run(lambda session: switches.read_switch(session, node, now()))
         return found | {"rules": [switches.describe(rule) for rule in rules[:limit]]}
 
     @app.get("/api/slices")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from controller.api.paths import peers_at
 from controller.openflow.encoding import Rule
-from controller.openflow.pipeline import Table
 from controller.openflow.session import Session
+from controller.openflow.shapes import Table
 from skyslice.addresses import host_port
+from skyslice.contacts.contact import peers_of
+from skyslice.geometry.nodes import Node, Port
 from skyslice.hosts import list_hosts
 from skyslice.network import light_time_s
 
@@ -28,16 +29,16 @@ _WORDS = {
 }
 
 
-def look(session: Session, node: int, now: float) -> tuple[Json, list[Rule]]:
+def read_switch(session: Session, node: Node, now: float) -> tuple[Json, list[Rule]]:
     """All but the rules as JSON, and the rules in the order in which they are tried."""
-    network, switch = session.core.network, session.installer.switches[node]
+    network, switch = session.network, session.installer.switches[node]
     now = max(0.0, now)
-    peers, positions = peers_at(network, now), network.sky.positions(now)
-    failed = {each.port(node) for each in session.core.health.failed if node in (each.a, each.b)}
+    peers, positions = peers_of(network.plan.with_carrier(now)), network.sky.positions(now)
+    failed = {each.port(node) for each in session.core.failures.links if node in (each.a, each.b)}
     ports: list[Json] = []
     for port in network.plan.ports[node]:
         found: Json = {"port": port, "state": "unused", "peer": None, "delay_ms": None}
-        if (peer := peers.get((node, port))) is not None:
+        if (peer := peers.get(Port(node, port))) is not None:
             delay_ms = 1e3 * float(light_time_s(positions, np.array(node), np.array(peer)))
             state = "failed" if port in failed else "up"
             found |= {"state": state, "peer": network.names[peer], "delay_ms": delay_ms}
@@ -45,7 +46,7 @@ def look(session: Session, node: int, now: float) -> tuple[Json, list[Rule]]:
     ports += [
         {"port": host_port(host.slice), "state": "host", "peer": host.name, "delay_ms": None}
         for host in list_hosts(network)
-        if host.station == node - network.satellites
+        if network.roles.station_node(host.station) == node
     ]
     rules = [rule for rule in switch.rules.values() if not 0 < rule.until_s <= now]
     rules.sort(key=lambda rule: (rule.shape.table, -rule.priority, rule.values))
@@ -55,7 +56,7 @@ def look(session: Session, node: int, now: float) -> tuple[Json, list[Rule]]:
 
 @lru_cache(4096)
 def describe(rule: Rule) -> Json:
-    message = rule.shape.message(rule.cookie, 0, rule.priority, *rule.values)
+    message = rule.message()
     steps = (step for each in message.instructions for step in getattr(each, "actions", [each]))
     return {
         "table": int(rule.shape.table),

@@ -1,8 +1,8 @@
 """The base routes: least-delay trees from the contact plan, a minute ahead of time.
 
 A destination keeps one tree until its own links change, or for a few seconds' worth of orbit.
-A source's handover only changes where it enters that tree. A station that trouble has cut off
-keeps a way through the trouble, so that it is reached the moment that heals, with nobody told.
+A source's handover only changes where it enters that tree. A station that failures have cut off
+keeps a route through them, so that it is reached as soon as they heal, without a new rule.
 """
 
 import math
@@ -12,10 +12,11 @@ from itertools import pairwise
 import numpy as np
 
 from controller.core.health import Health
-from controller.core.hops import Detours, Wiring
+from controller.core.hops import Detours, Topology
 from controller.core.labels import TREE_LABELS, Labels
 from skyslice.contacts.contact import Contact
-from skyslice.control import Entry, Route
+from skyslice.control.desired import Entry, Route
+from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 
@@ -24,12 +25,14 @@ AHEAD_S = 60
 REFRESH_S = 60
 #: A change costs a barrier at most switches, so each so many of them add a second between changes.
 _SWITCHES_A_SECOND = 500
-#: A switch that falls silent may never have had the trees drawn in this time before.
+#: A switch that falls silent may not have received the trees that were drawn this recently.
 _UNHEARD_S = 7
 #: Added to the delay of a link that should not be taken: more than any way around it.
 _LAST_RESORT_S = 1000.0
 #: More than the span of start times among a destination's live trees.
 _LABELS_PER_DESTINATION = 256
+#: After a failure, the trees that start within this time are redrawn first.
+_URGENT_S = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class _Tree:
     route: Route
     contacts: list[Contact]
     used: frozenset[Contact]
-    #: What it was drawn around, and is drawn again for once that is mended.
+    #: What it was drawn around, and must be drawn again for once that works.
     avoided: frozenset[Contact]
     drawn_s: float
 
@@ -57,6 +60,7 @@ class BaseRoutes:
         self._lasting: dict[int, tuple[Route, Route]] = {}
         self._batch: int | None = None
         self._now = 0.0
+        self._has_outdated_trees = False
         self.routes: tuple[Route, ...] = ()
 
     def advance(self, now: float) -> None:
@@ -69,7 +73,7 @@ class BaseRoutes:
         self._tree_labels.release(now)
         for destination, trees in enumerate(self._trees):
             trees[:] = [tree for tree in trees if tree.end_s >= second]
-            # Cells are fixed on the clock, and staggered so that the work is spread out.
+            # Periods are fixed on the clock, and staggered so that the work is spread out.
             start_s = second - (second + destination) % self._refresh_s
             start_s = trees[-1].end_s if trees else start_s
             while start_s < (batch + 1) * self._batch_s + AHEAD_S:
@@ -78,21 +82,28 @@ class BaseRoutes:
                 start_s = end_s
         self._publish()
 
-    def repair(self, until_s: float = math.inf) -> None:
-        """Redraw the trees, starting before then, that trouble or its end has outdated."""
+    def repair(self, failures_changed: bool) -> None:
+        """Redraw the trees that a failure, or its end, has outdated. Call it after `advance`.
+
+        Those in use go out at once. Those of the coming minute follow at the next call.
+        """
+        if not (failures_changed or self._has_outdated_trees):
+            return
+        until_s = self._now + _URGENT_S if failures_changed else math.inf
+        self._has_outdated_trees = failures_changed
         for destination, trees in enumerate(self._trees):
             trees[:] = [
                 new
                 for tree in trees
-                for new in (self._mended(destination, tree) if tree.start_s < until_s else [tree])
+                for new in (self._redrawn(destination, tree) if tree.start_s < until_s else [tree])
             ]
         self._publish()
 
-    def _mended(self, destination: int, tree: _Tree) -> list[_Tree]:
+    def _redrawn(self, destination: StationIndex, tree: _Tree) -> list[_Tree]:
         health = self._health
         unusable = health.unusable(tree.contacts)
         lost = tree.used & unusable - tree.avoided
-        stale = not lost.isdisjoint(health.failed) or not tree.avoided <= unusable
+        stale = not lost.isdisjoint(health.failures.links) or not tree.avoided <= unusable
         stale |= bool(lost) and tree.drawn_s > self._now - _UNHEARD_S
         return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
@@ -110,9 +121,9 @@ class BaseRoutes:
         planned = (tree.route for trees in self._trees for tree in trees)
         self.routes = (*planned, *(lasting for _, lasting in self._lasting.values()))
 
-    def _draw(self, destination: int, start_s: int, end_s: int) -> list[_Tree]:
+    def _draw(self, destination: StationIndex, start_s: int, end_s: int) -> list[_Tree]:
         network = self._network
-        root = network.satellites + destination
+        root = network.roles.station_node(destination)
         contacts = [
             each
             for each in network.plan.contacts(start_s, end_s)
@@ -125,21 +136,18 @@ class BaseRoutes:
         graph = network.graph_of(contacts, (start_s + end_s) / 2)
         avoided = self._health.unusable(contacts)
         if avoided:
-            # A switch that cannot be told may still forward, so it beats a dark link.
-            failed = self._health.failed
+            # A switch that cannot be told may still forward, so it beats a link without carrier.
+            failed = self._health.failures.links
             doubts = np.array([(c in avoided) + 100 * (c in failed) for c in contacts])
             graph = replace(graph, delay_s=graph.delay_s + _LAST_RESORT_S * doubts)
-        carries = (
-            (graph.links[:, 1] < graph.satellites) | (graph.links[:, 1] == root) | graph.relays
-        )
+        is_last_hop = graph.links[:, 1] == root
+        carries = ~graph.is_ground_link | is_last_hop | graph.relays
         lasts = np.array(
             [each.start_s <= start_s and each.end_s >= end_s for each in contacts], bool
         )
         trees = shortest_trees(graph.keep(carries & lasts), np.array([root]))
         delay_s = graph.delay_s + trees.delay_s[0, graph.links[:, 0]]
-        uplinks = np.flatnonzero(
-            (graph.links[:, 1] >= graph.satellites) & (graph.links[:, 1] != root)
-        )
+        uplinks = np.flatnonzero(graph.is_ground_link & ~is_last_hop)
         if (delay_s[uplinks] >= _LAST_RESORT_S).any():
             # Links that do not last may be the only way, so try for a shorter time.
             passing = [contacts[row] for row in np.flatnonzero(carries & ~lasts)]
@@ -160,7 +168,7 @@ class BaseRoutes:
 
         lasting = [contacts[row] for row in np.flatnonzero(carries & lasts).tolist()]
         if avoided:
-            # Detours keep clear of the trouble, unless the tree itself has to go through it.
+            # Detours keep clear of failures, unless the tree itself has to go through them.
             steps = {frozenset(step) for step in branches.items()}
             lasting = [c for c in lasting if c not in avoided or frozenset((c.a, c.b)) in steps]
             shape = sorted((each.a, each.b) for each in avoided), sorted(branches.items())
@@ -170,17 +178,17 @@ class BaseRoutes:
         else:
             place = destination * _LABELS_PER_DESTINATION + start_s % _LABELS_PER_DESTINATION
             label = self._tree_labels.take((destination, start_s, end_s), end_s, place)
-        wiring = Wiring(lasting, network.satellites, self._detours, end_s)
+        topology = Topology(lasting, self._detours, until_s=end_s)
         hops = tuple(
-            wiring.hop((node, then) if then == root else (node, then, branches[then]), label)
+            topology.hop((node, then) if then == root else (node, then, branches[then]), label)
             for node, then in branches.items()
         )
         entries = tuple(Entry(each.b, label, each.b_port, until_s) for each, until_s in choices)
-        used = [wiring.links[node][then] for node, then in branches.items()]
+        used = [topology.links[node][then] for node, then in branches.items()]
         used += [contact for contact, _ in choices]
         period = (start_s + destination) // self._refresh_s
-        ways = *branches.items(), *((each.b, each.a) for each, _ in choices)
-        route = Route(destination, hops, entries, period=period, steps=ways)
+        toward_root = *branches.items(), *((each.b, each.a) for each, _ in choices)
+        route = Route(destination, hops, entries, period=period, steps=toward_root)
         return [_Tree(start_s, end_s, route, contacts, frozenset(used), avoided, self._now)]
 
 

@@ -5,24 +5,20 @@ from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
-from controller.core.hops import Wiring
+from controller.core.hops import Topology
 from controller.core.labels import CHAIN_LABELS, Labels, shape_of
-from policies.chaining import PlacedChain, ScenarioChains
-from skyslice.addresses import FUNCTION_PORT
-from skyslice.control import Entry, Hop, Instance, Route
+from controller.core.requests import Placements
+from skyslice.addresses import FUNCTION_PORT, function_label
+from skyslice.control.desired import Entry, Hop, Instance, Route
+from skyslice.geometry.nodes import Node
 from skyslice.graph import Graph, Path
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.record.rows import EventRow, Row
+from skyslice.slices import SliceIndex
 
 #: An instance outlives its path by this long, for the change of rules and the packets under way.
 LINGER_S = 4.0
-
-
-def chain_ends(network: Network) -> dict[int, tuple[int, int]]:
-    """For each slice that has a chain, the nodes of its two stations."""
-    chains = ScenarioChains(network).chains
-    return {index: (chain.source, chain.destination) for index, chain in chains.items()}
 
 
 class Chains:
@@ -31,13 +27,13 @@ class Chains:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._labels = Labels(CHAIN_LABELS)
-        self.ends = chain_ends(network)
+
         #: The satellites that each chain's packets go through now.
-        self.current: dict[int, tuple[int, ...]] = {}
-        self._wanted: dict[int, tuple[int, ...]] = {}
+        self.current: dict[SliceIndex, tuple[Node, ...]] = {}
+        self._wanted: dict[SliceIndex, tuple[Node, ...]] = {}
         self._running: set[Instance] = set()
         self._needed_s: dict[Instance, float] = {}
-        self._routes: dict[tuple[int, bool], Route] = {}
+        self._routes: dict[tuple[SliceIndex, bool], Route] = {}
         self.instances: Mapping[Instance, float] = {}
 
     @property
@@ -46,13 +42,13 @@ class Chains:
 
     def resume(self, running: Collection[Instance]) -> None:
         """Carry on with the functions that an earlier controller left running."""
-        for index in self.ends.keys() - self.current.keys():
+        for index in self._network.chained_pairs.keys() - self.current.keys():
             found = {each.position: each.satellite for each in running if each.slice == index}
             chain = self._network.scenario.slices[index].chain
             if chain and len(found) == len(chain.functions):
                 self.current[index] = tuple(found[position] for position in sorted(found))
 
-    def place(self, placed: Mapping[int, PlacedChain], now: float) -> None:
+    def place(self, placed: Placements, now: float) -> None:
         rates = dict(self.instances)
         for index, chain in placed.items():
             self._wanted[index] = chain.satellites
@@ -62,8 +58,12 @@ class Chains:
     def set_running(self, running: Collection[Instance]) -> None:
         self._running = set(running)
 
-    def steer(self, wiring: Wiring, graph: Graph, now: float, rows: list[Row]) -> None:
-        """Route each chain over these links, by its new placement if all of that is running."""
+    def steer(self, topology: Topology, graph: Graph, now: float) -> list[Row]:
+        """Route each chain over these links, by its new placement if all of that is running.
+
+        Returns an event for each chain that has moved.
+        """
+        rows: list[Row] = []
         self._keep(self.instances, now)
         for index, wanted in self._wanted.items():
             old = self.current.get(index)
@@ -73,21 +73,22 @@ class Chains:
                 kind = "migration" if old else "placement"
                 rows.append(EventRow(now, kind, self._network.scenario.slices[index].name, names))
         for index, satellites in self.current.items():
-            source, destination = self.ends[index]
+            pair = self._network.chained_pairs[index]
+            source, destination = map(
+                self._network.roles.station_node, (pair.source, pair.destination)
+            )
             stops = (source, *satellites, destination)
             trees = shortest_trees(graph, np.array(stops[1:]))
             legs = [trees.path(leg, start) for leg, start in enumerate(stops[:-1])]
             for back in (False, True):
                 old_route = self._routes.pop((index, back), None)
                 if all(legs):
-                    route = self._route(index, legs, back, wiring, now)
-                    if old_route and (old_route.hops, old_route.entries) == (
-                        route.hops,
-                        route.entries,
-                    ):
+                    route = self._route(index, legs, back, topology, now)
+                    if old_route and old_route.has_rules_of(route):
                         route = old_route
                     self._routes[index, back] = route
         self._labels.release(now)
+        return rows
 
     def _keep(self, rates: Mapping[Instance, float], now: float) -> None:
         for index, satellites in (*self.current.items(), *self._wanted.items()):
@@ -98,32 +99,34 @@ class Chains:
         if kept != self.instances:
             self.instances = kept
 
-    def _route(self, index: int, legs: list[Path], back: bool, wiring: Wiring, now: float) -> Route:
-        numbers = list(range(1, len(legs)))
+    def _route(
+        self, index: SliceIndex, legs: list[Path], back: bool, topology: Topology, now: float
+    ) -> Route:
+        positions = list(range(len(legs) - 1))
         if back:
-            legs, numbers = [leg[::-1] for leg in reversed(legs)], numbers[::-1]
-        first = self._labels.take((index, back, shape_of(_hops(legs, numbers, 0, wiring))), now)
+            legs, positions = [leg[::-1] for leg in reversed(legs)], positions[::-1]
+        first = self._labels.take((index, back, shape_of(_hops(legs, positions, 0, topology))), now)
         source, satellite = legs[0][:2]
-        entry = Entry(source, first, wiring.links[source][satellite].port(source), math.inf)
-        destination = legs[-1][-1] - self._network.satellites
-        return Route(destination, tuple(_hops(legs, numbers, first, wiring)), (entry,), index)
+        entry = Entry(source, first, topology.links[source][satellite].port(source), math.inf)
+        destination = self._network.roles.station_at(legs[-1][-1])
+        return Route(destination, tuple(_hops(legs, positions, first, topology)), (entry,), index)
 
 
-def _hops(legs: list[Path], numbers: list[int], first: int, wiring: Wiring) -> Iterator[Hop]:
-    """A packet's label is the route's first plus the number of the function that it last met."""
-    labels = [first, *(first + number for number in numbers)]
+def _hops(legs: list[Path], positions: list[int], first: int, topology: Topology) -> Iterator[Hop]:
+    """A packet has the route's first label, and then that of the function that it last met."""
+    labels = [first, *(function_label(first, position) for position in positions)]
     for step, (leg, label) in enumerate(zip(legs, labels, strict=True)):
         is_last = step == len(legs) - 1
         for at in range(step == 0, len(leg) - 1):
             here, then, *_ = ahead = leg[at : at + 3]
             if len(ahead) == 2 and not is_last:
                 # A detour must not skip the function's satellite, so this hop has none.
-                yield Hop(here, label, wiring.links[here][then].port(here), label)
+                yield Hop(here, label, topology.links[here][then].port(here), label)
             else:
-                yield wiring.hop(ahead, label)
+                yield topology.hop(ahead, label)
         if not is_last:
             yield Hop(leg[-1], label, FUNCTION_PORT, labels[step + 1])
 
 
-def _instances(index: int, satellites: tuple[int, ...]) -> list[Instance]:
+def _instances(index: SliceIndex, satellites: tuple[int, ...]) -> list[Instance]:
     return [Instance(index, position, node) for position, node in enumerate(satellites)]

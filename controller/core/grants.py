@@ -1,17 +1,16 @@
 """What the slicing job grants, and the judging of each window by the grant that was in force."""
 
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cached_property
 
 import numpy as np
 
-from controller.core.jobs import LATE, gave_way
+from controller.core.fallbacks import LATE, gave_way
 from skyslice.arrays import Bools, Floats, Ints
-from skyslice.control import Observation
-from skyslice.linkbudget import DIRECTIONS
+from skyslice.control.inputs import Observation
 from skyslice.network import Network
-from skyslice.probing import ProbeSchedule
 from skyslice.record.rows import Row, WindowRow
+from skyslice.workload.probing import ProbeSchedule
 
 #: In place of a shadow allocator's blocks, when it gave none.
 NO_ANSWER = -1
@@ -21,7 +20,7 @@ MOST_POOLS = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Grant:
-    """Every pool's blocks for one window. Arrays have shape (stations, 2, slices)."""
+    """Every pool's blocks for one window. Arrays have `Network.pool_shape`."""
 
     #: None for the even split that stands until the allocators first answer.
     window: int | None
@@ -33,7 +32,7 @@ class Grant:
     #: Each slice's maximum, shape (slices,).
     max_bps: Floats
 
-    @property
+    @cached_property
     def meters_bps(self) -> Floats:
         return np.minimum(self.blocks[self.allocator] * self.rate_per_block_bps, self.max_bps)
 
@@ -47,6 +46,7 @@ class WindowJudge:
 
     def __init__(self, network: Network, first: Grant) -> None:
         self._network = network
+        self._pool_names = network.pool_names()
         self._window_s = network.scenario.slicing.window_s
         self._most_idle_bps = ProbeSchedule.of(network).most_idle_bps(self._window_s)
         self._loaded = np.zeros(first.rate_per_block_bps.shape, bool)
@@ -85,8 +85,7 @@ class WindowJudge:
         scenario = self._network.scenario
         peak = np.minimum(wanted_bps, grant.max_bps) / grant.rate_per_block_bps
         peak = np.minimum(peak, MOST_POOLS * scenario.slicing.resource_blocks)
-        stations = (each.name for each in self._network.stations)
-        places = list(product(stations, DIRECTIONS, (each.name for each in scenario.slices)))
+        places = self._pool_names
         rows: list[Row] = []
         for allocator, blocks in grant.blocks.items():
             # SQLite takes whole numbers much faster than truth values.

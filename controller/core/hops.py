@@ -7,11 +7,12 @@ from itertools import pairwise
 
 from controller.core.labels import DETOUR_LABELS, Labels
 from skyslice.contacts.contact import Contact
-from skyslice.control import POP, Detour, Hop
+from skyslice.control.desired import POP, Detour, Hop
+from skyslice.geometry.nodes import Node, Roles
 from skyslice.graph import Path
 
 MAX_DETOUR_HOPS = 8
-_Neighbours = dict[int, dict[int, Contact]]
+_Neighbours = dict[Node, dict[Node, Contact]]
 
 
 class Detours:
@@ -22,65 +23,64 @@ class Detours:
     its own, so packets cannot loop however many links fail.
     """
 
-    def __init__(self, satellites: int) -> None:
-        self._satellites = satellites
+    def __init__(self, roles: Roles) -> None:
+        self.roles = roles
         self._labels = Labels(DETOUR_LABELS)
         self._known: dict[int, tuple[Path, Detour]] = {}
         self._lasers: frozenset[Contact] = frozenset()
-        self._ways: dict[Path, Path] = {}
+        self._bypasses: dict[Path, Path] = {}
 
     def among(self, lasers: frozenset[Contact]) -> dict[Path, Path]:
-        """The ways found so far among these lasers. Most shells' lasers seldom change."""
+        """The bypasses found so far among these lasers. Most shells' lasers seldom change."""
         if lasers != self._lasers:
-            self._lasers, self._ways = lasers, {}
-        return self._ways
+            self._lasers, self._bypasses = lasers, {}
+        return self._bypasses
 
     def find(self, ahead: Path, links: _Neighbours) -> Path:
-        """A way around the first hop of `ahead`, which is a node and the next two. May be empty."""
+        """A bypass around the first hop of `ahead`, a node and the next two. May be empty."""
         here, skipped, after = ahead
-        around = self._search(here, after, skipped, links) if after < self._satellites else ()
+        around = self._search(here, after, skipped, links) if self.roles.is_satellite(after) else ()
         return around or self._search(here, skipped, skipped, links)
 
-    def build(self, ahead: Path, way: Path, links: _Neighbours, until_s: float) -> Detour:
+    def build(self, ahead: Path, bypass: Path, links: _Neighbours, until_s: float) -> Detour:
         here, skipped, after = ahead
         port = links[here][skipped].port(here)
-        onward = min(links[skipped][after].port(skipped), 7) if way[-1] == after else 0
-        key = (skipped, *way)
+        onward = min(links[skipped][after].port(skipped), 7) if bypass[-1] == after else 0
+        key = (skipped, *bypass)
+        # The node and its two ports choose the label, so a restarted controller picks the same.
         label = self._labels.take(key, until_s, place=((here * 8 + port % 8) * 8 + onward) * 4)
         if label not in self._known or self._known[label][0] != key:
             hops = tuple(
-                Hop(node, label, links[node][then].port(node), POP if then == way[-1] else label)
-                for node, then in pairwise(way[1:])
+                Hop(node, label, links[node][then].port(node), POP if then == bypass[-1] else label)
+                for node, then in pairwise(bypass[1:])
             )
-            backup_port = links[here][way[1]].port(here)
+            backup_port = links[here][bypass[1]].port(here)
             self._known[label] = key, Detour(here, port, backup_port, label, hops)
         return self._known[label][1]
 
     def release(self, now: float) -> None:
         self._labels.release(now)
 
-    def _search(self, start: int, goal: int, skipped: int, links: _Neighbours) -> Path:
-        ways: deque[Path] = deque([(start,)])
+    def _search(self, start: Node, goal: Node, skipped: Node, links: _Neighbours) -> Path:
+        bypasses: deque[Path] = deque([(start,)])
         seen = {start}
-        while ways and len(way := ways.popleft()) <= MAX_DETOUR_HOPS:
-            for node in sorted(links[way[-1]]):
-                if node == goal and (len(way) > 1 or goal != skipped):
-                    return (*way, node)
-                if node not in seen and node != skipped and node < self._satellites:
+        while bypasses and len(bypass := bypasses.popleft()) <= MAX_DETOUR_HOPS:
+            for node in sorted(links[bypass[-1]]):
+                if node == goal and (len(bypass) > 1 or goal != skipped):
+                    return (*bypass, node)
+                if node not in seen and node != skipped and self.roles.is_satellite(node):
                     seen.add(node)
-                    ways.append((*way, node))
+                    bypasses.append((*bypass, node))
         return ()
 
 
-class Wiring:
+class Topology:
     """The links that hold until some time, by the nodes that they join."""
 
-    def __init__(
-        self, contacts: Sequence[Contact], satellites: int, detours: Detours, until_s: float
-    ) -> None:
+    def __init__(self, contacts: Sequence[Contact], detours: Detours, until_s: float) -> None:
         self.contacts = contacts
-        self._ways = detours.among(frozenset(each for each in contacts if each.b < satellites))
-        self._satellites = satellites
+        lasers = frozenset(each for each in contacts if detours.roles.is_satellite(each.b))
+        self._bypasses = detours.among(lasers)
         self._detours = detours
         self.until_s = until_s
         self._made: dict[Path, Detour | None] = {}
@@ -103,10 +103,10 @@ class Wiring:
         return Hop(here, label, port, label, self._made[ahead])
 
     def _detour(self, ahead: Path) -> Detour | None:
-        if max(ahead[:2]) >= self._satellites:
+        if self._detours.roles.is_station(max(ahead[:2])):
             return None
-        ways = self._ways
-        if ahead not in ways:
-            ways[ahead] = self._detours.find(ahead, self.links)
-        way = ways[ahead]
-        return self._detours.build(ahead, way, self.links, self.until_s) if way else None
+        bypasses = self._bypasses
+        if ahead not in bypasses:
+            bypasses[ahead] = self._detours.find(ahead, self.links)
+        bypass = bypasses[ahead]
+        return self._detours.build(ahead, bypass, self.links, self.until_s) if bypass else None

@@ -7,14 +7,14 @@ overwrite each other in a switch.
 import zlib
 from collections.abc import Hashable, Iterable
 
-from skyslice.control import Hop
+from skyslice.addresses import LABELS_PER_CHAIN
+from skyslice.control.desired import Hop
 from skyslice.errors import RunError
 
 #: Labels up to 15 are reserved by MPLS.
 TREE_LABELS = range(16, 1 << 18)
 PATH_LABELS = range(1 << 18, 1 << 19)
-#: A chain's route takes 16 labels in a row: one for each stretch between functions.
-CHAIN_LABELS = range(1 << 19, 1 << 20, 16)
+CHAIN_LABELS = range(1 << 19, 1 << 20, LABELS_PER_CHAIN)
 #: A detour's label is never at the bottom of the stack, so detours have all labels to themselves.
 DETOUR_LABELS = range(16, 1 << 20)
 #: A label is not reused until its rules, and packets that carry it, are long gone.

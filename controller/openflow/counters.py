@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Iterable
-from ipaddress import IPv4Address
 from typing import Any
 
 import numpy as np
 
-from controller.core.routers import BASE_ROUTING
 from controller.openflow.encoding import COOKIE_TAG, COOKIE_TAG_MASK, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
-from controller.openflow.pipeline import Table
-from skyslice.arrays import Floats
-from skyslice.control import Observation
-from skyslice.metering import SAMPLES
+from controller.openflow.meters import MeterCounts, Sample
+from controller.openflow.shapes import Table
+from skyslice.addresses import host_at
+from skyslice.control.inputs import Observation
+from skyslice.control.metering import SAMPLES
+from skyslice.geometry.nodes import Node, Port, StationIndex
 from skyslice.network import Network
+from skyslice.slices import Pair
 
 #: How long after its end a window waits for a station's counters.
 PATIENCE_S = 0.39
@@ -32,14 +33,15 @@ class Counters:
     """Sample `n` ends at `n` fifths of a window on the run's clock."""
 
     def __init__(self, network: Network, now: float) -> None:
-        scenario, stations = network.scenario, len(network.stations)
-        self._window_s = scenario.slicing.window_s
-        self._shape = SAMPLES, 3, stations, 2, len(scenario.slices)
+        self._window_s = network.scenario.slicing.window_s
+        self._shape = SAMPLES, *network.pool_shape
         self._window = max(0, math.floor(now / self._window_s))
         self._sample = self._window * SAMPLES - 1
-        self._windows: dict[int, Floats] = {}
-        self._port_bps: dict[tuple[int, int], float] = {}
-        self._last: dict[tuple[int, ...], tuple[float, int]] = {}
+        #: By window: each sample's counts of every meter.
+        self._windows: dict[int, MeterCounts] = {}
+        self._port_bps: dict[Port, float] = {}
+        #: The age in seconds and the bytes of each rule or port, when it was last read.
+        self._last: dict[Pair | Port, tuple[float, int]] = {}
         self.choose_counters(network)
 
     def choose_counters(self, network: Network) -> None:
@@ -48,10 +50,10 @@ class Counters:
         self._pair_bps = {
             index: np.zeros((stations, stations))
             for index, each in enumerate(slices)
-            if each.routing != BASE_ROUTING or each.chain
+            if each.has_own_routes
         }
         self.reads_pairs = bool(self._pair_bps)
-        self.reads_ports = any(each.routing != BASE_ROUTING for each in slices)
+        self.reads_ports = any(each.has_router for each in slices)
 
     @property
     def next_sample_s(self) -> float:
@@ -63,32 +65,34 @@ class Counters:
         self._sample = max(self._sample + 1, math.floor(now / self._window_s * SAMPLES))
         return self._sample
 
-    def add_sample(self, station: int, sample: int, totals: Floats) -> None:
-        window, place = divmod(sample - 1, SAMPLES)
+    def add_sample(self, station: StationIndex, sample: Sample) -> None:
+        window, number = divmod(sample.number - 1, SAMPLES)
         if window >= self._window:
-            self._samples(window)[place, :, station] = totals
+            for gathered, counted in zip(self._samples(window), sample.counts, strict=True):
+                gathered[number, station] = counted
 
-    def add_pairs(self, station: int, flows: Iterable[Any]) -> None:
+    def add_pairs(self, station: StationIndex, flows: Iterable[Any]) -> None:
         for flow in flows:
             if "ipv4_dst" in flow.match:
-                _, index, high, low = IPv4Address(flow.match["ipv4_dst"]).packed
-                place = station, (high << 8 | low) - 1
-                if (rates := self._pair_bps.get(index - 1)) is not None and place[1] < len(rates):
-                    rates[place] = self._rate_bps((index, *place), flow, flow.byte_count)
+                far = host_at(flow.match["ipv4_dst"])
+                rates = self._pair_bps.get(far.slice)
+                if rates is not None and far.station < len(rates):
+                    pair = Pair(far.slice, station, far.station)
+                    rates[station, far.station] = self._rate_bps(pair, flow, flow.byte_count)
 
-    def add_ports(self, node: int, ports: Iterable[Any]) -> None:
-        for port in ports:
-            key = node, port.port_no
-            self._port_bps[key] = self._rate_bps(key, port, port.tx_bytes)
+    def add_ports(self, node: Node, statistics: Iterable[Any]) -> None:
+        for each in statistics:
+            port = Port(node, each.port_no)
+            self._port_bps[port] = self._rate_bps(port, each, each.tx_bytes)
 
     def observation(self, now: float) -> Observation | None:
         """The window that has ended, once its counters are all in or it has waited long enough."""
         end_s = (self._window + 1) * self._window_s
         if now < end_s:
             return None
-        if np.isnan(self._samples(self._window)[-1]).any() and now < end_s + PATIENCE_S:
+        if np.isnan(self._samples(self._window).seconds[-1]).any() and now < end_s + PATIENCE_S:
             return None
-        seconds, offered, dropped = np.moveaxis(self._windows.pop(self._window), 1, 0)
+        seconds, offered, dropped = self._windows.pop(self._window)
         start_s, self._window = self._window * self._window_s, self._window + 1
         # A reading that ends a long silence is mostly about earlier windows.
         spans_a_gap = seconds > 1.5 * self._window_s
@@ -109,12 +113,12 @@ class Counters:
             port_bps=dict(self._port_bps),
         )
 
-    def _samples(self, window: int) -> Floats:
+    def _samples(self, window: int) -> MeterCounts:
         if window not in self._windows:
-            self._windows[window] = np.full(self._shape, np.nan)
+            self._windows[window] = MeterCounts.filled(self._shape)
         return self._windows[window]
 
-    def _rate_bps(self, key: tuple[int, ...], statistics: Any, count: int) -> float:
+    def _rate_bps(self, key: Pair | Port, statistics: Any, count: int) -> float:
         age_s = statistics.duration_sec + statistics.duration_nsec / 1e9
         last_s, last_count = self._last.get(key, (age_s, count))
         self._last[key] = age_s, count

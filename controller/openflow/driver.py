@@ -7,16 +7,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from controller.core.core import Core, job_specs
 from controller.eventlog import EventLog
+from controller.jobs.checkpoint import Checkpoint
+from controller.jobs.dispatcher import Dispatcher
+from controller.jobs.worker import Worker
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, hub, ofp, parser
 from controller.openflow.reading import READ_CONTENTS
 from controller.openflow.session import Session
 from controller.runlink import RunLink
-from controller.workers import Worker, start_workers
 from skyslice.addresses import node_of
 from skyslice.clock import RunIdentity
+from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 from skyslice.record.rows import Row
 from skyslice.scenario import Scenario
@@ -37,11 +39,13 @@ class Driver:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self._workers = start_workers(network.scenario, job_specs(network.scenario))
+        self._jobs = Dispatcher(network, Worker)
+        for worker in self._jobs.runners:
+            worker.wait_until_started()
         self._calls: deque[Callable[[], None]] = deque()
         self._inbox = hub.Queue()
-        self._datapaths: dict[int, Any] = {}
-        self._unsent: dict[int, bytes] = {}
+        self._datapaths: dict[Node, Any] = {}
+        self._unsent: dict[Node, bytes] = {}
         self._stopping, self._stopped = False, hub.Event()
         self._refused: set[str] = set()
         self.identity: RunIdentity | None = None
@@ -61,7 +65,7 @@ class Driver:
         """End the loop, then the workers, which save what they have learned."""
         self._stopping = True
         self._stopped.wait(5)
-        for worker in self._workers.values():
+        for worker in self._jobs.runners:
             worker.close()
 
     def call(self, function: Callable[[], T]) -> T:
@@ -83,17 +87,13 @@ class Driver:
     def reconfigure(self, scenario: Scenario) -> None:
         """From inside the loop: take a checked scenario in which slices or policies differ.
 
-        Only the jobs whose policy changed start afresh. Until they answer, the last plan stands.
+        Only the jobs whose policy changed start afresh. Meanwhile the last answers stand.
         """
         self.network.scenario = scenario
-        old, self._workers = self._workers, {}
-        for name, spec in job_specs(scenario).items():
-            same = name in old and old[name].spec == spec
-            self._workers[name] = old.pop(name) if same else Worker(scenario, spec)
-        for worker in old.values():
+        for worker in self._jobs.choose_policies():
             hub.spawn(worker.close)
         if self.session:
-            self.session.reconfigure(self._workers)
+            self.session.reconfigure()
 
     def run(self) -> None:
         while not self._stopping:
@@ -106,14 +106,15 @@ class Driver:
                 for node in self.session.install(self.identity.now()):
                     self._hang_up(node)
                 self._send(self.session)
-                self.watch_rows(self.session.core.rows)
-                self._log.add(self.session.core.rows, self.identity.now())
-                self._link.exchange(self.session.core, self.session.plan)
+                rows, desired = self.session.take_rows(), self.session.desired
+                self.watch_rows(rows)
+                self._log.add(rows, self.identity.now())
+                self.session.tell(*self._link.exchange(rows, desired.instances if desired else {}))
         self._log.end()
         self._stopped.set()
 
     def _take_events(self) -> None:
-        wait_s = _TICK_S if all(each.idle for each in self._workers.values()) else _BUSY_TICK_S
+        wait_s = _TICK_S if all(each.idle for each in self._jobs.runners) else _BUSY_TICK_S
         if self.session and self.identity and self._datapaths:
             wait_s = min(wait_s, self.session.next_sample_s - self.identity.now())
         try:
@@ -138,7 +139,7 @@ class Driver:
         elif self.session and self.identity:
             self.session.receive(node, message, self.identity.now())
 
-    def _admit(self, datapath: Any, node: int, description: str) -> None:
+    def _admit(self, datapath: Any, node: Node, description: str) -> None:
         try:
             identity = RunIdentity.parse(description)
         except ValueError:
@@ -173,19 +174,17 @@ class Driver:
         LOG.info("controlling a run whose clock reads %.1f s", identity.now())
         if self._link:
             self._link.close()
-        for worker in self._workers.values():
-            worker.disown()
+
         folder = Path(identity.socket).with_name("out").resolve()
         checkpoint = folder / "allocators.npz" if os.access(folder, os.W_OK) else None
         if chosen := os.environ.get("SKYSLICE_CHECKPOINT"):
             checkpoint = Path(chosen)
+        self._jobs.begin(Checkpoint(str(identity), checkpoint))
         self.identity = identity
-        self.session = Session(
-            Core(self.network, self._workers, str(identity), checkpoint), identity.now()
-        )
+        self.session = Session(self.network, self._jobs, identity.now())
         self._link = RunLink(identity.socket, hub)
 
-    def _hang_up(self, node: int) -> None:
+    def _hang_up(self, node: Node) -> None:
         # Closing tells the framework's handlers, which may be waiting on a full queue.
         hub.spawn(self._datapaths.pop(node).close)
         self._unsent.pop(node, None)

@@ -63,11 +63,11 @@ def ask_with_features(questions: bytes) -> None:
     connections.Datapath.send_msg = send_then_ask
 
 
-def mend() -> None:
-    """Mend two faults by which one peer can harm the other switches, and make room for many."""
-    if hasattr(connections.Datapath, "mended"):
+def patch_connections() -> None:
+    """Fix two faults by which one peer can harm the other switches, and make room for many."""
+    if hasattr(connections.Datapath, "is_patched"):
         return
-    connections.Datapath.mended = True
+    connections.Datapath.is_patched = True
     receive = connections.Datapath._recv_loop
     parse = connections.ofproto_parser.msg
 

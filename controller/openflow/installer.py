@@ -2,7 +2,7 @@
 
 A change goes in steps: the new hops; a barrier on each of their switches; the new entries in place
 of the old; a barrier on their stations; time to drain; and only then are the old hops deleted.
-A switch that does not answer holds up only the stations whose new way leads through it.
+A switch that does not answer holds up only the stations whose new path leads through it.
 """
 
 import math
@@ -16,7 +16,8 @@ from controller.openflow import pipeline
 from controller.openflow.encoding import Rule, serialise
 from controller.openflow.framework import PROTOCOL, parser
 from controller.openflow.switch import SwitchState
-from skyslice.control import Detour, Plan, Route
+from skyslice.control.desired import DesiredState, Detour, Route
+from skyslice.geometry.nodes import Node, Role
 from skyslice.network import Network
 
 #: Long enough for entries to reach their stations, cached flows to follow, and packets to land.
@@ -25,7 +26,7 @@ DRAIN_S = 2.0
 DEADLINE_S = 2.0
 #: How long a slice's old route serves while its successor waits: less than its labels rest.
 PATIENCE_S = 45.0
-#: After this long, stations whose own ways are ready do not wait for the rest of a tree.
+#: After this long, stations whose own paths are ready do not wait for the rest of a tree.
 _HASTE_S = 0.2
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
@@ -39,8 +40,8 @@ class _Change:
     removed: list[Route] = field(default_factory=list)
     #: Set once it has gone out, as working out a large one takes seconds.
     deadline_s: float | None = None
-    #: The switches that it lacked when some of its stations went ahead.
-    lacking: set[int] | None = None
+    #: The switches that had not answered when the stations that do not need them were changed.
+    lacking: set[Node] | None = None
 
 
 class Installer:
@@ -48,12 +49,12 @@ class Installer:
 
     def __init__(self, network: Network) -> None:
         #: Where handovers have no overlap, an entry that ends early or late loses packets.
-        self._punctual = () if network.plan.overlaps else range(network.satellites, network.nodes)
+        self._punctual = () if network.plan.overlaps else network.roles.nodes(Role.STATION)
         self.switches = [SwitchState(node in self._punctual) for node in range(network.nodes)]
-        self.touched: set[int] = set()
+        self.touched: set[Node] = set()
         self.missed_deadlines = 0
         self._routes: Sequence[Route] = ()
-        self._entries: dict[Route, list[tuple[int, Rule]]] = {}
+        self._entries: dict[Route, list[tuple[Node, Rule]]] = {}
         #: Routes that share one tuple of hops share its rules, by the tuple's id.
         self._hop_users: Counter[int] = Counter()
         self._detour_users: Counter[Detour] = Counter()
@@ -63,7 +64,7 @@ class Installer:
         self._number = 0
         self._answered = [0] * network.nodes
         self._era = 0
-        self._fixed: list[tuple[int, Rule]] = []
+        self._fixed: list[tuple[Node, Rule]] = []
         self.set_fixed_rules(network)
 
     def set_fixed_rules(self, network: Network) -> None:
@@ -74,29 +75,31 @@ class Installer:
             self.touched.add(node)
         self._unwant(old)
 
-    def update(self, plan: Plan, now: float) -> None:
+    def update(self, desired: DesiredState, now: float) -> None:
         for change in self._changes.values():
             if change.deadline_s is None:
                 change.deadline_s = now + DEADLINE_S
             elif now > change.deadline_s:
                 self.missed_deadlines += 1
                 change.deadline_s = math.inf
-        if plan.routes != self._routes:
-            self._begin(plan.routes, now)
+        if desired.routes != self._routes:
+            self._begin(desired.routes, now)
         done = []
         for place, change in list(self._changes.items()):
             is_base = place[0] is None
-            if self._is_confirmed(change, is_base, plan.dead):
+            if self._is_confirmed(change, is_base, desired.dead):
                 done.append(self._changes.pop(place))
             elif is_base and change.removed and now > change.began_s + _HASTE_S:
-                self._enter_in_part(change, plan.dead, now)
+                self._enter_in_part(change, desired.dead, now)
             elif not is_base and change.removed and now > change.began_s + PATIENCE_S:
                 done.append(_Change(now, removed=change.removed))
                 change.removed = []
         if done:
             removed = [route for change in done for route in change.removed]
             self._enter([route for change in done for route in change.added], removed, now)
-            self.ask(e.node for route in removed for e in route.entries if now < e.until_s)
+            self.send_barriers(
+                e.node for route in removed for e in route.entries if now < e.until_s
+            )
             self._draining.extend((now + DRAIN_S, route, self._number, now) for route in removed)
         era = max(0, math.floor(now / pipeline.ERA_S))
         if era != self._era and self._entries.keys().isdisjoint(self._waiting()):
@@ -107,7 +110,7 @@ class Installer:
             self.switches[node].retime(now)
             self.touched.add(node)
 
-    def ask(self, nodes: Iterable[int]) -> None:
+    def send_barriers(self, nodes: Iterable[Node]) -> None:
         """Send these switches a barrier, with the next number."""
         self._number += 1
         barrier = _BARRIER[:4] + self._number.to_bytes(4, "big")
@@ -116,17 +119,17 @@ class Installer:
                 self.switches[node].out.append(barrier)
                 self.touched.add(node)
 
-    def confirm(self, node: int, number: int) -> None:
+    def confirm(self, node: Node, number: int) -> None:
         """A switch answered the barrier with this transaction id."""
         if number <= self._number:
             self._answered[node] = max(self._answered[node], number)
 
     def _begin(self, routes: Sequence[Route], now: float) -> None:
         old, new = set(self._routes), set(routes)
-        asked: set[int] = set()
+        asked: set[Node] = set()
         for route in routes:
             if route not in old:
-                nodes: set[int] = set()
+                nodes: set[Node] = set()
                 self._add_hops(route, nodes, now)
                 self._change(route, now).added[route] = self._number + 1, list(nodes)
                 asked |= nodes
@@ -138,7 +141,7 @@ class Installer:
                 else:
                     change.removed.append(route)
         self._routes = routes
-        self.ask(asked)
+        self.send_barriers(asked)
 
     def _change(self, route: Route, now: float) -> _Change:
         source = None if route.slice is None else route.entries[0].node
@@ -150,7 +153,7 @@ class Installer:
     def _waiting(self) -> Iterator[Route]:
         return (route for change in self._changes.values() for route in change.added)
 
-    def _enter_in_part(self, change: _Change, dead: frozenset[int], now: float) -> None:
+    def _enter_in_part(self, change: _Change, dead: frozenset[Node], now: float) -> None:
         lacking = {
             node
             for number, nodes in change.added.values()
@@ -162,7 +165,7 @@ class Installer:
             held = set().union(*(_leading_to(lacking, route) for route in change.added))
             self._enter(list(change.added), change.removed, now, held)
 
-    def _is_confirmed(self, change: _Change, is_base: bool, dead: frozenset[int]) -> bool:
+    def _is_confirmed(self, change: _Change, is_base: bool, dead: frozenset[Node]) -> bool:
         """A switch that is gone is waited for while an old route, or the base, can serve."""
         waits = bool(change.removed) or not is_base
         for number, nodes in change.added.values():
@@ -186,7 +189,7 @@ class Installer:
             else:
                 self._remove_hops(route)
 
-    def _add_hops(self, route: Route, nodes: set[int], now: float) -> None:
+    def _add_hops(self, route: Route, nodes: set[Node], now: float) -> None:
         self._hop_users[id(route.hops)] += 1
         if self._hop_users[id(route.hops)] > 1:
             return
@@ -198,7 +201,7 @@ class Installer:
                     for step in detour.hops:
                         switches[step.node].want(pipeline.detour_rule(step), now)
                         nodes.add(step.node)
-                    group = pipeline.GROUPS + detour.label
+                    group = pipeline.group_id(detour)
                     switches[hop.node].want_group(group, pipeline.detour_group(detour))
             switches[hop.node].want(pipeline.hop_rule(hop), now)
             nodes.add(hop.node)
@@ -208,11 +211,11 @@ class Installer:
             for hop in route.hops:
                 self._unwant([(hop.node, pipeline.hop_rule(hop))])
                 if (detour := hop.detour) and _release(self._detour_users, detour):
-                    self.switches[hop.node].unwant_group(pipeline.GROUPS + detour.label)
+                    self.switches[hop.node].unwant_group(pipeline.group_id(detour))
                     self._unwant((step.node, pipeline.detour_rule(step)) for step in detour.hops)
 
     def _enter(
-        self, added: list[Route], removed: list[Route], now: float, held: Container[int] = ()
+        self, added: list[Route], removed: list[Route], now: float, held: Container[Node] = ()
     ) -> None:
         """Put the added routes' entries in place of the removed ones', except at `held` nodes."""
         old, new = [], []
@@ -236,14 +239,14 @@ class Installer:
             self.touched.add(node)
         self._unwant(old)
 
-    def _unwant(self, rules: Iterable[tuple[int, Rule]]) -> None:
+    def _unwant(self, rules: Iterable[tuple[Node, Rule]]) -> None:
         for node, rule in rules:
             self.switches[node].unwant(rule)
             self.touched.add(node)
 
 
-def _leading_to(nodes: set[int], route: Route) -> set[int]:
-    """These nodes, and those whose way in a tree passes any of them."""
+def _leading_to(nodes: set[Node], route: Route) -> set[int]:
+    """These nodes, and those whose path in a tree passes any of them."""
     found = set(nodes)
     while more := {node for node, then in route.steps if then in found} - found:
         found |= more

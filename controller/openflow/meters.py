@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from controller.openflow.encoding import Template, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import meter_id
 from skyslice.arrays import Floats
-from skyslice.metering import bands
+from skyslice.control.metering import bands
+from skyslice.slices import Direction
 
 _READ = serialise(parser.OFPMeterStatsRequest(PROTOCOL, 0, ofp.OFPM_ALL))
 _meter_mod = Template(
-    "HIII",
     lambda command, meter, rate, burst: parser.OFPMeterMod(
         PROTOCOL,
         command,
@@ -23,6 +23,10 @@ _meter_mod = Template(
         meter,
         [parser.OFPMeterBandDrop(rate, burst)],
     ),
+    command="H",
+    meter="I",
+    rate="I",
+    burst="I",
 ).pack
 
 
@@ -32,8 +36,25 @@ def band(rate_bps: float, refilled_every_s: float = math.inf) -> tuple[int, int]
     return round(float(lowered_bps) / 1000), round(float(burst_bits) / 1000)
 
 
+class MeterCounts(NamedTuple):
+    """A time and the bytes in it, for each of some meters. NaN where that is not known."""
+
+    seconds: Floats
+    offered_bytes: Floats
+    dropped_bytes: Floats
+
+    @classmethod
+    def filled(cls, shape: tuple[int, ...], value: float = np.nan) -> "MeterCounts":
+        return cls._make(np.full(shape, value) for _ in cls._fields)
+
+
+class Sample(NamedTuple):
+    number: int
+    counts: MeterCounts
+
+
 class StationMeters:
-    """Arrays have shape (2, slices). Messages are appended to the list that a method is given.
+    """Arrays are by direction and slice. Messages are appended to the list that a method is given.
 
     Changing a meter also zeroes its counters, so a last reading goes in the same write.
     """
@@ -41,9 +62,11 @@ class StationMeters:
     def __init__(self, slices: int, window_s: float) -> None:
         self._window_s = window_s
         self._places = {
-            meter_id(way, index): (way, index) for way in (0, 1) for index in range(slices)
+            meter_id(direction, index): (direction, index)
+            for direction in Direction
+            for index in range(slices)
         }
-        self._rates_bps: Floats = np.zeros((2, slices))
+        self._rates_bps: Floats = np.zeros((len(Direction), slices))
         # Until it has rates, a meter keeps what the switch has, and a new one lets little through.
         self._wanted: dict[int, tuple[int, int]] = {}
         self.forget()
@@ -54,9 +77,9 @@ class StationMeters:
         self._set_since: dict[int, tuple[int, int]] = {}
         #: For each reading under way: its sample's number, and the meters zeroed right after it.
         self._asked: deque[tuple[int | None, list[int]]] = deque()
-        #: Each meter's age in seconds, bytes offered and bytes dropped, at the last reading.
-        self._counters = np.full((3, *self._rates_bps.shape), np.nan)
-        self._since_sample = np.full_like(self._counters, np.nan)
+        #: Each meter's age and totals at the last reading, and what the sample under way has.
+        self._totals = MeterCounts.filled(self._rates_bps.shape)
+        self._sampled = MeterCounts.filled(self._rates_bps.shape)
 
     def set_rates(self, rates_bps: Floats, out: list[bytes]) -> None:
         for meter, place in self._places.items():
@@ -78,27 +101,28 @@ class StationMeters:
             self._asked.append((sample, list(zeroed)))
             out.append(_READ)
 
-    def take(self, statistics: Iterable[Any]) -> tuple[int, Floats] | None:
-        """Take a reading. If it ends a sample: its number, and its seconds, bytes and drops."""
+    def take(self, statistics: Iterable[Any]) -> Sample | None:
+        """Take a reading. Returns the sample that it ends, if it does."""
         if not self._asked:
             return None
         sample, zeroed = self._asked.popleft()
-        counters = np.full_like(self._counters, np.nan)
+        totals = MeterCounts.filled(self._rates_bps.shape)
         for each in statistics:
             if place := self._places.get(each.meter_id):
                 # The switch's own clock times the sample, whatever the control channel's delay.
-                age_s = each.duration_sec + each.duration_nsec / 1e9
-                dropped = sum(part.byte_band_count for part in each.band_stats)
-                counters[:, place[0], place[1]] = age_s, each.byte_in_count, dropped
-        step = counters - self._counters
-        self._since_sample += np.where((step >= 0).all(axis=0), step, np.nan)
-        self._counters = counters
-        for meter in zeroed:
-            self._counters[(slice(1, 3), *self._places[meter])] = 0
+                totals.seconds[place] = each.duration_sec + each.duration_nsec / 1e9
+                totals.offered_bytes[place] = each.byte_in_count
+                totals.dropped_bytes[place] = sum(part.byte_band_count for part in each.band_stats)
+        gains = np.subtract(totals, self._totals)
+        # A count that fell was reset behind our back, so that meter's sample is unknown.
+        gains[:, ~(gains >= 0).all(axis=0)] = np.nan
+        self._sampled, self._totals = MeterCounts._make(np.add(self._sampled, gains)), totals
+        for place in map(self._places.get, zeroed):
+            totals.offered_bytes[place] = totals.dropped_bytes[place] = 0
         if sample is None:
             return None
-        totals, self._since_sample = self._since_sample, np.zeros_like(counters)
-        return sample, totals
+        counts, self._sampled = self._sampled, MeterCounts.filled(self._rates_bps.shape, 0.0)
+        return Sample(sample, counts)
 
     def _send(self, out: list[bytes]) -> None:
         if (has := self._has) is None:
@@ -110,4 +134,5 @@ class StationMeters:
         for meter in changed:
             command = ofp.OFPMC_MODIFY if meter in has else ofp.OFPMC_ADD
             has[meter] = self._set_since[meter] = wanted[meter]
-            out.append(_meter_mod(command, meter, *has[meter]))
+            rate, burst = wanted[meter]
+            out.append(_meter_mod(command=command, meter=meter, rate=rate, burst=burst))

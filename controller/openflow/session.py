@@ -2,11 +2,11 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from controller.core.core import Core
-from controller.core.jobs import Runner
+from controller.jobs.dispatcher import Dispatcher
+from controller.loop import ControlLoop
 from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, Counters
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
@@ -14,12 +14,15 @@ from controller.openflow.installer import DRAIN_S, Installer
 from controller.openflow.meters import StationMeters
 from controller.openflow.reading import READ_CONTENTS, gather
 from controller.openflow.switch import Contents
-from skyslice.control import Observation, Plan
-from skyslice.metering import SAMPLES
-from skyslice.record.rows import EventRow
+from skyslice.control.desired import DesiredState
+from skyslice.control.inputs import Input, Observation, PortStatus, ScenarioChanged, SwitchStatus
+from skyslice.control.metering import SAMPLES
+from skyslice.geometry.nodes import Node, Port, Role
+from skyslice.network import Network
+from skyslice.record.rows import EventRow, Row
 
 LOG = logging.getLogger("skyslice")
-#: How long the first plan waits for every switch, so that it can go in egress first.
+#: How long the first step waits for every switch, so that hops can go in before entries.
 GATHER_S = 5.0
 #: Each switch is audited this often, or less if that would mean reading more rules a second.
 AUDIT_S, AUDIT_RULES_PER_S = 10.0, 300
@@ -29,22 +32,25 @@ _ECHO = serialise(parser.OFPEchoRequest(PROTOCOL))
 
 
 class Session:
-    def __init__(self, core: Core, now: float) -> None:
-        network = self._network = core.network
-        scenario = network.scenario
-        self.core = core
+    def __init__(self, network: Network, jobs: Dispatcher, now: float) -> None:
+        self.network, scenario = network, network.scenario
+        self._loop = ControlLoop(network, jobs)
+        self.core = self._loop.core
+        #: What the core has yet to be told, and what the record has yet to be given.
+        self._inputs: list[Input] = []
+        self._rows: list[Row] = []
         self.installer = Installer(network)
-        self.plan: Plan | None = None
+        self.desired: DesiredState | None = None
         #: Sees each window's counters before the core does, and may put reports in their place.
         self.amend: Callable[[Observation], Observation] = lambda observation: observation
         self.counts: Counter[str] = Counter()
         self._counters = Counters(network, now)
         self._meters = {
             node: StationMeters(len(scenario.slices), scenario.slicing.window_s)
-            for node in range(network.satellites, network.nodes)
+            for node in network.roles.nodes(Role.STATION)
         }
-        self._heard_s: dict[int, float] = {}
-        self._reading: dict[int, Contents] = {}
+        self._heard_s: dict[Node, float] = {}
+        self._reading: dict[Node, Contents] = {}
         self._sweeps: deque[tuple[float, int, bool]] = deque()
         self._gather_until_s = now + GATHER_S
         self._echo_s = max(ECHO_S, network.nodes / ECHOES_PER_S)
@@ -60,27 +66,38 @@ class Session:
         """How many are connected."""
         return len(self._heard_s)
 
-    def reconfigure(self, runners: Mapping[str, Runner]) -> None:
-        """The slices or the policies of the network's scenario have changed."""
-        self.core.set_runners(runners)
-        self.installer.set_fixed_rules(self._network)
-        self._counters.choose_counters(self._network)
+    def tell(self, *inputs: Input) -> None:
+        """The core takes them at its next step."""
+        self._inputs += inputs
 
-    def connected(self, node: int, now: float) -> None:
+    def record(self, *rows: Row) -> None:
+        self._rows += rows
+
+    def take_rows(self) -> list[Row]:
+        rows, self._rows = self._rows, []
+        return rows
+
+    def reconfigure(self) -> None:
+        """The slices or the policies of the network's scenario have changed."""
+        self.tell(ScenarioChanged())
+        self.installer.set_fixed_rules(self.network)
+        self._counters.choose_counters(self.network)
+
+    def connected(self, node: Node, now: float) -> None:
         """A switch has connected, and has been sent `READ_CONTENTS`."""
         self._heard_s[node] = now
         self._gather_until_s = now + GATHER_S
         self._expect_contents(node)
 
-    def disconnected(self, node: int) -> None:
+    def disconnected(self, node: Node) -> None:
         self._heard_s.pop(node, None)
         self._reading.pop(node, None)
         self.installer.switches[node].forget()
-        self.core.health.set_silent(node, True)
+        self.tell(SwitchStatus(node, is_silent=True))
         if node in self._meters:
             self._meters[node].forget()
 
-    def receive(self, node: int, message: Any, now: float) -> None:
+    def receive(self, node: Node, message: Any, now: float) -> None:
         self._heard_s[node] = now
         kind = message.msg_type
         if kind == ofp.OFPT_BARRIER_REPLY:
@@ -94,42 +111,47 @@ class Session:
             cause = ofp.ofp_error_to_jsondict(message.type, message.code or 0)
             LOG.error(
                 "OpenFlow error from %s: %s, about %s",
-                self._network.names[node],
+                self.network.names[node],
                 cause,
                 message.data.hex(),
             )
 
     def decide(self, now: float) -> None:
-        """Bring the plan up to date."""
+        """Read the counters that are due, and take a step once the switches are known."""
         self._sample(now)
         if observation := self._counters.observation(now):
-            self.core.observe(self.amend(observation))
+            self.tell(self.amend(observation))
         switches = self.installer.switches
-        if self.plan is None:
+        if self.desired is None:
             unknown = [node for node, switch in enumerate(switches) if not switch.known]
             if unknown and now < self._gather_until_s:
                 return
-            for node in unknown:
-                self.core.health.set_silent(node, True)
-        before, self.plan = self.plan, self.core.step(now)
-        if before is None or self.plan.meters_bps is not before.meters_bps:
+            self.tell(*(SwitchStatus(node, is_silent=True) for node in unknown))
+        self.step(now)
+
+    def step(self, now: float) -> None:
+        """Give the core what it has been told, and set the meters that it wants."""
+        before, inputs, self._inputs = self.desired, self._inputs, []
+        self.desired, rows = self._loop.step(now, inputs)
+        self.record(*rows)
+        if before is None or self.desired.meters_bps is not before.meters_bps:
             for (node, meters), rates_bps in zip(
-                self._meters.items(), self.plan.meters_bps, strict=True
+                self._meters.items(), self.desired.meters_bps, strict=True
             ):
                 meters.set_rates(rates_bps, self._out(node))
 
     def install(self, now: float) -> list[int]:
-        """Work towards the plan. Returns the switches that no longer answer, to hang up on."""
-        if self.plan is None:
+        """Work towards that state. Returns the switches that no longer answer, to hang up on."""
+        if self.desired is None:
             return []
         switches = self.installer.switches
-        self.installer.update(self.plan, now)
+        self.installer.update(self.desired, now)
         while self._sweeps and self._sweeps[0][0] <= now:
             _, node, only_entries = self._sweeps.popleft()
             if switches[node].known:
                 switches[node].sweep(only_entries)
                 # Its answer says that it has everything wanted so far, and no old entry.
-                self.installer.ask([node])
+                self.installer.send_barriers([node])
             if only_entries:
                 self._sweeps.append((now + DRAIN_S, node, False))
         self._audit(now)
@@ -145,22 +167,22 @@ class Session:
                 yield node, b"".join(out)
                 out.clear()
 
-    def _out(self, node: int) -> list[bytes]:
+    def _out(self, node: Node) -> list[bytes]:
         self.installer.touched.add(node)
         return self.installer.switches[node].out
 
-    def _expect_contents(self, node: int) -> None:
+    def _expect_contents(self, node: Node) -> None:
         self._reading[node] = Contents()
         self.installer.switches[node].begin_reading()
         if node in self._meters:
             self._meters[node].begin_reading()
 
-    def _note_port(self, node: int, port: Any, exists: bool = True) -> None:
-        lit = exists and not (port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN)
-        self.core.health.set_carrier(node, port.port_no, lit)
+    def _note_port(self, node: Node, port: Any, exists: bool = True) -> None:
+        is_down = port.state & ofp.OFPPS_LINK_DOWN or port.config & ofp.OFPPC_PORT_DOWN
+        self.tell(PortStatus(Port(node, port.port_no), has_carrier=exists and not is_down))
 
-    def _take_reply(self, node: int, reply: Any, now: float) -> None:
-        station = node - self._network.satellites
+    def _take_reply(self, node: Node, reply: Any, now: float) -> None:
+        station = self.network.roles.station_at(node)
         if reply.type == ofp.OFPMP_PORT_DESC:
             for port in reply.body:
                 self._note_port(node, port)
@@ -170,24 +192,24 @@ class Session:
             return  # Another app asked.
         elif reply.type == ofp.OFPMP_METER:
             if node in self._meters and (sample := self._meters[node].take(reply.body)):
-                self._counters.add_sample(station, *sample)
+                self._counters.add_sample(station, sample)
         elif reply.type == ofp.OFPMP_PORT_STATS:
             self._counters.add_ports(node, reply.body)
         elif node in self._reading and gather(self._reading[node], reply):
             self._reconcile(node, self._reading.pop(node), now)
 
-    def _reconcile(self, node: int, contents: Contents, now: float) -> None:
+    def _reconcile(self, node: Node, contents: Contents, now: float) -> None:
         switch, out = self.installer.switches[node], self._out(node)
         audited = switch.known
         if node in self._meters:
             self._meters[node].reconcile(contents.meters, out)
-        if (mended := switch.reconcile(contents, now)) and audited:
-            self.counts["repaired"] += mended
-            detail = f"{mended} rules or groups were missing or changed"
-            self.core.rows.append(EventRow(now, "repair", self._network.names[node], detail))
+        if (repaired := switch.reconcile(contents, now)) and audited:
+            self.counts["repaired"] += repaired
+            detail = f"{repaired} rules or groups were missing or changed"
+            self.record(EventRow(now, "repair", self.network.names[node], detail))
         if not audited and node not in self._meters:
-            self.installer.ask([node])  # Routes may be waiting for this satellite.
-        self.core.health.set_silent(node, False)
+            self.installer.send_barriers([node])  # Routes may be waiting for this satellite.
+        self.tell(SwitchStatus(node, is_silent=False))
         self._sweeps.append((now + DRAIN_S, node, True))
 
     def _sample(self, now: float) -> None:
@@ -206,9 +228,9 @@ class Session:
     def _audit(self, now: float) -> None:
         if now < self._next_audit_s:
             return
-        node = self._audited = (self._audited + 1) % self._network.nodes
+        node = self._audited = (self._audited + 1) % self.network.nodes
         switch = self.installer.switches[node]
-        pause_s = max(AUDIT_S / self._network.nodes, len(switch.rules) / AUDIT_RULES_PER_S)
+        pause_s = max(AUDIT_S / self.network.nodes, len(switch.rules) / AUDIT_RULES_PER_S)
         self._next_audit_s = now + pause_s
         if switch.known and node not in self._reading:
             self._expect_contents(node)

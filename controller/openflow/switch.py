@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from controller.openflow.encoding import Rule, Template, delete_rule, instructions_of
 from controller.openflow.framework import PROTOCOL, ofp, parser
-from controller.openflow.pipeline import Table
+from controller.openflow.shapes import Table
 
 #: A rule expires up to 100 ms late, and takes about as long to reach its switch.
 _EXPIRY_LAG_S = 0.15
 #: A rule that is sent within this of the right part of a second expires on time.
 _ON_TIME_S = 0.05
 _delete_group = Template(
-    "I", lambda group: parser.OFPGroupMod(PROTOCOL, ofp.OFPGC_DELETE, 0, group)
+    lambda group: parser.OFPGroupMod(PROTOCOL, ofp.OFPGC_DELETE, 0, group), group="I"
 ).pack
 #: In a group-mod, the command follows the header, and then comes what a switch lists.
 _COMMAND = slice(ofp.OFP_HEADER_SIZE, ofp.OFP_HEADER_SIZE + 2)
@@ -143,7 +143,7 @@ class SwitchState:
         self._has[rule.cookie] = rule.shape.table
         self._send(rule.cookie, rule.add(timeout_s))
         if self._found_entries and rule.shape.table in ENTRY_TABLES:
-            # It may have overwritten a stray, which must then not pass for being there.
+            # A rule with the same match replaces an earlier controller's, which is then gone.
             place = rule.shape.table, rule.priority, *rule.values[:1]
             for cookie in self._found_entries.pop(place, ()):
                 if cookie in self._has and cookie not in self.rules:
@@ -151,7 +151,7 @@ class SwitchState:
 
     def _delete(self, cookie: int) -> None:
         del self._has[cookie]
-        self._send(cookie, delete_rule(cookie))
+        self._send(cookie, delete_rule(cookie=cookie))
 
     def _add_group(self, group: int) -> None:
         message = bytearray(self.groups[group])
@@ -162,7 +162,7 @@ class SwitchState:
 
     def _delete_group(self, group: int) -> None:
         del self._has_groups[group]
-        self._send(group, _delete_group(group))
+        self._send(group, _delete_group(group=group))
 
     def _send(self, key: int, message: bytes) -> None:
         self.out.append(message)

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from emulation.congestion.translate import translate
-from emulation.namespaces import call
+from emulation.live.namespaces import call
 from skyslice.errors import InputError
 
 SHIM = Path(__file__).with_name("qlcc.bpf.c")

@@ -11,11 +11,8 @@ from typing import Annotated
 
 import typer
 
-from console.options import open_runnable
-from console.simulation import simulate
-from skyslice.errors import InputError
-from skyslice.record.sla import judge
-from skyslice.record.store import open_record
+import skyslice
+from skyslice.network import Network
 from skyslice.scenario.traffic import DemandLog
 from skyslice.workload.demand import read_demand
 
@@ -27,30 +24,36 @@ def main(
     most: Annotated[int, typer.Option(min=1, help="The largest pool to try.")] = 255,
     days: Annotated[float, typer.Option(min=0.01, help="Play no more of the log than this.")] = 7,
 ) -> None:
-    largest = open_runnable(str(scenario), [f"slicing.resource_blocks={most}"])
-    settings = largest.scenario
+    network = Network(skyslice.load(scenario))
+    settings = network.scenario
     ends_s = [
-        log.start_s + min(read_demand(largest, number).length_s, days * 86_400 / log.speed)
+        log.start_s + min(read_demand(network, number).length_s, days * 86_400 / log.speed)
         for number, log in enumerate(settings.workloads)
         if isinstance(log, DemandLog)
     ]
     promised = [each.name for each in settings.slices if each.sla]
     if not ends_s or not promised:
-        raise InputError(f"{scenario}: it needs a demand log in workloads, and a slice with an sla")
+        raise skyslice.InputError(
+            f"{scenario}: it needs a demand log in workloads, and a slice with an sla"
+        )
 
     @cache
     def missed(blocks: int) -> set[str]:
-        try:
-            network = open_runnable(str(scenario), [f"slicing.resource_blocks={blocks}"])
-        except InputError:  # The guarantees alone need more.
-            return set(promised)
+        pool, duration_s = {"slicing.resource_blocks": blocks}, max(ends_s) * settings.time_scale
         with tempfile.TemporaryDirectory() as scratch:
-            folder = simulate(network, max(ends_s) * settings.time_scale, Path(scratch))
-            with open_record(folder) as database:
-                names = {verdict.slice for verdict in judge(database) if verdict.cause}
+            try:
+                run = skyslice.simulate(
+                    scenario, duration_s, overrides=pool, out=scratch, advise=lambda notes: None
+                )
+            except skyslice.InputError:
+                if blocks == most:
+                    raise
+                return set(promised)  # The guarantees alone need more.
+            names = set(run.verdicts.query("not met")["slice"])
         typer.echo(f"tried {blocks}: missed by {', '.join(sorted(names)) or 'none'}", err=True)
         return names
 
+    missed(most)  # If the largest pool is refused too, the scenario is at fault.
     for name in promised:
         blocks = bisect_left(range(most + 1), True, 1, key=lambda n: name not in missed(n))
         print(f"{name}: {blocks if blocks <= most else f'more than {most}'} blocks")
@@ -59,6 +62,6 @@ def main(
 if __name__ == "__main__":
     try:
         typer.run(main)
-    except InputError as error:
+    except skyslice.InputError as error:
         typer.echo(error, err=True)
         raise SystemExit(2) from None

@@ -74,7 +74,7 @@ class Problem:
         through_s[np.isinf(delay_s[through_s.argmin(axis=1)])] = np.inf
         choices = np.isfinite(through_s).sum(axis=1)
         for chain, count in zip(self.chains, choices, strict=True):
-            if chain.source < self.substrate.graph.satellites:
+            if self.substrate.graph.roles.is_satellite(chain.source):
                 raise InputError(f"chain {chain.name!r} has no fronthaul; start it at a station")
             if not count:
                 raise InputError(f"chain {chain.name!r}: no host can reach both of its ends")

@@ -11,6 +11,7 @@ from policies.chaining.chain import Chain, Decision, Delay
 from policies.chaining.placers import REGISTRY
 from policies.chaining.weights import load_weights
 from skyslice.errors import InputError
+from skyslice.geometry.nodes import Role
 from skyslice.graph import Graph
 from skyslice.paths import shortest_trees
 
@@ -37,20 +38,20 @@ class PlacedChain:
 
 
 class ScenarioChains:
-    """Imports no compiled code until it first places."""
+    """Imports no compiled code until it first places. `placer` replaces the scenario's."""
 
-    def __init__(self, network: "Network") -> None:
+    def __init__(self, network: "Network", placer: str | None = None) -> None:
         self._network = network
-        self._settings = network.scenario.chaining
+        settings = network.scenario.chaining
+        self._settings = settings.model_copy(update={"placer": placer}) if placer else settings
+        self._policy = network.scenario.policy(self._settings.placer)
         #: By slice index, at the planned load.
         self.chains: dict[int, Chain] = {}
         for index, each in enumerate(network.scenario.slices):
             if (chain := each.chain) is None:
                 continue
-            source, destination = (
-                network.satellites + network.station_index(name, f"slices.{index}.chain.{key}")
-                for key, name in (("source", chain.source), ("destination", chain.destination))
-            )
+            pair = network.chained_pairs[index]
+            source, destination = map(network.roles.station_node, (pair.source, pair.destination))
             bits = 8 * chain.packet_bytes
             cycles = tuple(function.cycles_per_packet for function in chain.functions)
             rate_pps = 1e6 * chain.rate_mbps / bits
@@ -63,7 +64,7 @@ class ScenarioChains:
                     "or raise chaining.cpu_mhz"
                 )
         try:
-            REGISTRY.locate(self._settings.placer)
+            REGISTRY.locate(self._policy)
         except InputError as error:
             raise InputError(f"chaining.placer: {error}") from None
         if self._settings.weights and self._settings.placer == "taca":
@@ -72,7 +73,7 @@ class ScenarioChains:
     @cached_property
     def _placer(self) -> Any:
         seed = self._network.scenario.seed
-        return REGISTRY.create(self._settings.placer, seed=seed, settings=self._settings)
+        return REGISTRY.create(self._policy, seed=seed, settings=self._settings)
 
     def place(
         self, graph: Graph, rate_bps: Mapping[int, float], current: Mapping[int, tuple[int, ...]]
@@ -119,7 +120,9 @@ class ScenarioChains:
         if not self.chains:
             return [], None
         ends = sorted({end for c in self.chains.values() for end in (c.source, c.destination)})
-        from_end = shortest_trees(graph, np.array(ends)).delay_s[:, : graph.satellites]
+        from_end = shortest_trees(graph, np.array(ends)).delay_s[
+            :, graph.roles.span(Role.SATELLITE)
+        ]
         chains: dict[int, Chain] = {}
         chosen = np.zeros(graph.satellites, dtype=bool)
         for index, chain in self.chains.items():

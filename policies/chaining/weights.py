@@ -10,7 +10,7 @@ from safetensors.numpy import save
 from policies.chaining.chain import Chain
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 
 FORMAT = "skyslice taca 1"
 #: An action scores this many hosts for a chain: those of least detour, in that order. Weights

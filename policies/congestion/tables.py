@@ -13,7 +13,7 @@ from policies.congestion import REGISTRY
 from policies.congestion.layout import EDGES, GAINS, SHAPE
 from skyslice.arrays import Ints
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 
 SHIPPED = Path(__file__).with_name("qlcc.npz")
 FORMAT_VERSION = 1

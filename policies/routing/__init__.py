@@ -2,7 +2,7 @@
 
 import gymnasium
 
-from policies.registry import Registry
+from policies.registry import Policy, Registry
 from policies.routing.checks import RoutingError, check_routing
 from skyslice.routes import Router
 
@@ -23,6 +23,6 @@ REGISTRY = Registry(
 gymnasium.register("skyslice/Routing-v0", "policies.routing.packets.environment:RoutingEnv")
 
 
-def make_router(name: str, seed: int = 0) -> Router:
+def make_router(name: Policy, seed: int = 0) -> Router:
     """A built-in router, an installed one, or `module:Class`. Keep one for each slice."""
     return REGISTRY.create(name, seed=seed)

@@ -55,6 +55,6 @@ def _path_fault(graph: Graph, pair: tuple[int, int], nodes: tuple[int, ...]) -> 
     for a, b in pairwise(nodes):
         if (a, b) not in graph.link_index:
             return f"uses a dead link: the graph has none from {a} to {b}"
-    if not graph.relays and (crossed := [n for n in nodes[1:-1] if n >= graph.satellites]):
+    if not graph.relays and (crossed := [n for n in nodes[1:-1] if graph.roles.is_station(n)]):
         return f"crosses station {crossed[0]}, which only ground.relays allows"
     return None

@@ -30,7 +30,7 @@ class Ports(NamedTuple):
 
 def build_ports(graph: Graph, roots: Ints) -> Ports:
     """`roots` must be distinct."""
-    transit = graph.nodes if graph.relays else graph.satellites
+    transit = graph.transit
     tail = graph.links.ravel()
     head = graph.links[:, ::-1].astype(np.int32).ravel()
     arcs = np.flatnonzero(head < transit)

@@ -6,6 +6,7 @@ import numpy as np
 
 from policies.routing.repeatable import rounded, with_rounded_delays
 from skyslice.arrays import Floats
+from skyslice.geometry.nodes import Role
 from skyslice.graph import Graph, Path
 from skyslice.paths import shortest_trees
 from skyslice.routes import Demands, Routing, WeightedPath
@@ -54,7 +55,7 @@ class Ecmp:
         # A station that relays nothing is nobody's next hop, unless it is the destination.
         onward = hops.copy()
         if not graph.relays:
-            stations = onward[:, graph.satellites :]
+            stations = onward[:, graph.roles.span(Role.STATION)]
             stations[stations > 0] = np.inf
         neighbours: list[list[int]] = [[] for _ in range(graph.nodes)]
         for a, b in sorted(graph.link_index):

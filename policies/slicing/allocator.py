@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from policies.registry import Registry
+from policies.registry import Policy, Registry
 from policies.slicing import checks
 from policies.slicing.checks import State
 from policies.slicing.pool import priority_tiers, share
 from skyslice.arrays import Ints
 from skyslice.errors import InputError
+from skyslice.scenario.policies import ChosenPolicy
 
 REGISTRY = Registry(
     "allocator",
@@ -137,7 +138,7 @@ class Allocator:
 
 
 def make_allocator(
-    name: str,
+    name: Policy,
     *,
     slices: int,
     budget: int,
@@ -164,4 +165,4 @@ def make_allocator(
     policy = REGISTRY.create(
         name, slices=slices, budget=budget, delta=deltas, seed=seed, priority=order, **settings
     )
-    return Allocator(name, policy, budget, order)
+    return Allocator(ChosenPolicy.of(name).name, policy, budget, order)

@@ -10,7 +10,7 @@ import numpy as np
 from policies.slicing.allocator import Allocator
 from policies.slicing.checks import State
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 
 FORMAT = "skyslice allocators 1"
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from policies.registry import Policy
 from policies.starris.problem import Rules
 from policies.starris.scene import Scene, check_size, estimate
 from policies.starris.surface import REGISTRY, Surface, check_policy
@@ -13,14 +14,14 @@ from skyslice.errors import InputError, suggest
 from skyslice.scenario.cells import CellSettings, SliceUsers
 
 
-def check_cell(settings: CellSettings, slices: Sequence[str]) -> None:
+def check_cell(settings: CellSettings, slices: Sequence[str], policy: Policy | None = None) -> None:
     """Refuse a cell that could not run. Imports no policy."""
     try:
         for name in settings.users:
             if name not in slices:
                 raise InputError(f"users: no slice {name!r}; {suggest(name, slices)}")
         check_size(len(_users(settings, slices)[0]), settings.antennas)
-        check_policy(settings)
+        check_policy(settings, policy)
     except InputError as error:
         raise InputError(f"the cell at {settings.station}: {error}") from None
 
@@ -41,18 +42,20 @@ def _users(settings: CellSettings, slices: Sequence[str]) -> tuple[Ints, Bools, 
 class Cell:
     """Users keep their places for the run; their channels fade anew in each window."""
 
-    def __init__(self, settings: CellSettings, slices: Sequence[str], seed: int) -> None:
-        check_cell(settings, slices)
+    def __init__(
+        self, settings: CellSettings, slices: Sequence[str], seed: int, policy: Policy | None = None
+    ) -> None:
+        check_cell(settings, slices, policy)
         self._owner, indoor, min_rates = _users(settings, slices)
         self._headcount = np.bincount(self._owner, minlength=len(slices))
         self._rules = Rules.of(settings, min_rates)
         self._scene = Scene(settings, indoor)
         self._key = (seed, zlib.crc32(settings.station.encode()))
         self._places = self._scene.place(np.random.default_rng((*self._key, 0)), 1)[0]
-        self._surface = Surface(settings, seed)
+        self._surface = Surface(settings, seed, policy)
         #: How many of each slice's users fell short of their minimum rate in the last window.
         self.unmet_users = np.zeros_like(self._headcount)
-        if settings.policy in REGISTRY.builtin:
+        if REGISTRY.is_builtin(policy or settings.policy):
             # Compile now, and not against the first window's deadline.
             self.step(0)
 

@@ -12,7 +12,7 @@ from policies.starris.scene import budget_amplitude, check_size
 from policies.starris.surface import check_numbers
 from skyslice.arrays import Floats
 from skyslice.errors import InputError, suggest
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 from skyslice.scenario.cells import MAX_ANTENNAS, MAX_ELEMENTS, MAX_RATE, SurfaceSettings
 
 FORMAT = 1

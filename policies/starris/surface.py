@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from policies.registry import Registry
+from policies.registry import Policy, Registry
 from policies.starris.problem import Answer, Channels, Rules
 from policies.starris.weights import load_weights
 from skyslice.errors import InputError
@@ -26,9 +26,9 @@ REGISTRY = Registry(
 TOLERANCE = 1e-5
 
 
-def check_policy(settings: SurfaceSettings) -> None:
+def check_policy(settings: SurfaceSettings, policy: Policy | None = None) -> None:
     """Refuse an unknown policy or unusable weights, without importing the policy."""
-    REGISTRY.locate(settings.policy)
+    REGISTRY.locate(policy or settings.policy)
     if settings.policy == "ppo":
         load_weights(settings.weights)
     elif settings.weights and settings.policy in REGISTRY.builtin:
@@ -40,10 +40,13 @@ def check_policy(settings: SurfaceSettings) -> None:
 class Surface:
     """The policy that the settings name, with every answer checked."""
 
-    def __init__(self, settings: SurfaceSettings, seed: int) -> None:
-        check_policy(settings)
+    def __init__(self, settings: SurfaceSettings, seed: int, policy: Policy | None = None) -> None:
+        """`policy` is what a scenario makes of the name in the settings."""
+        check_policy(settings, policy)
         self._name = settings.policy
-        self._policy = REGISTRY.create(settings.policy, seed=seed, weights=settings.weights)
+        self._policy = REGISTRY.create(
+            policy or settings.policy, seed=seed, weights=settings.weights
+        )
 
     def configure(self, channels: Channels, rules: Rules) -> Answer:
         # Copies, so that a policy which scales them in place is still scored on the originals.

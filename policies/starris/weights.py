@@ -11,7 +11,7 @@ import safetensors.numpy
 
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 
 FORMAT = "skyslice-starris-1"
 SHIPPED = Path(__file__).with_name("ppo.safetensors")

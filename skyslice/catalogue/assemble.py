@@ -17,11 +17,11 @@ from skyslice.catalogue.selection import choose_shells, working_planes
 from skyslice.catalogue.shells import MeanOrbits, signed_deg
 from skyslice.contacts.islands import find_islands
 from skyslice.errors import InputError
+from skyslice.files.tables import read_table
 from skyslice.geometry.constellation import Constellation, LeftOut, distinct_links
 from skyslice.geometry.earth import to_earth_fixed
 from skyslice.geometry.walker import default_cutoff_deg
 from skyslice.scenario.sky import ConstellationSettings
-from skyslice.tables import read_table
 
 MAX_LINKS = 500_000
 #: With given links there are no planes; ends whose nodes are nearer than this share one.

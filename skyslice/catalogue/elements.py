@@ -12,8 +12,8 @@ import numpy as np
 from sgp4.api import WGS72, Satrec
 
 from skyslice.errors import InputError
+from skyslice.files.tables import Table, parse_table, read_text, table_of_records
 from skyslice.scenario.sky import MAX_SATELLITES
-from skyslice.tables import Table, parse_table, read_text, table_of_records
 
 #: SGP4 counts its epochs in days from this moment, whose Julian date is `SGP4_ORIGIN_JD`.
 SGP4_ORIGIN = datetime(1949, 12, 31, tzinfo=UTC)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from skyslice.files.tables import read_table
 from skyslice.scenario.sky import MAX_STATIONS, Site
-from skyslice.tables import read_table
 
 MAX_BYTES = 10_000_000
 

@@ -1,6 +1,10 @@
 """The entries of a contact plan. Times are wall seconds on the run's clock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+
+from skyslice.geometry.nodes import Node, Port
 
 
 @dataclass(eq=False)
@@ -11,8 +15,8 @@ class Contact:
     whole seconds, as OpenFlow's timeouts are, and lie inside by half the handover overlap.
     """
 
-    a: int
-    b: int
+    a: Node
+    b: Node
     a_port: int
     b_port: int
     up_s: float
@@ -20,8 +24,15 @@ class Contact:
     start_s: float
     end_s: float
 
-    def port(self, node: int) -> int:
+    def port(self, node: Node) -> int:
         return self.a_port if node == self.a else self.b_port
+
+    @cached_property
+    def ports(self) -> tuple[Port, Port]:
+        return Port(self.a, self.a_port), Port(self.b, self.b_port)
+
+    def has_carrier(self, t_s: float) -> bool:
+        return self.up_s <= t_s < self.down_s
 
 
 @dataclass(frozen=True)
@@ -30,10 +41,19 @@ class Handover:
 
     t_s: float
     resumed_s: float
-    station: int
-    old: int
-    new: int
+    station: Node
+    old: Node
+    new: Node
     #: Whether both links had carrier for long enough around `t_s` that no packet is lost.
     overlapped: bool
     #: Whether the sky allowed all the overlap that the scenario asks for, which may be none.
     had_room: bool
+
+
+def peers_of(contacts: Iterable[Contact]) -> dict[Port, Node]:
+    """The node at the far end of each port that these contacts use."""
+    peers = {}
+    for contact in contacts:
+        at_a, at_b = contact.ports
+        peers[at_a], peers[at_b] = contact.b, contact.a
+    return peers

@@ -24,7 +24,7 @@ class GroundScheduler:
     """
 
     def __init__(self, sky: Sky, settings: HandoverSettings, antennas: int, beams: range) -> None:
-        self._satellites = sky.satellites
+        self._roles = sky.roles
         self._ports = {True: range(1, antennas + 1), False: beams}
         self._outage_s = settings.outage_ms / 1000
         self._guard_s = settings.overlap_s / 2 if antennas > 1 and not self._outage_s else 0.0
@@ -119,7 +119,7 @@ class GroundScheduler:
             self._choice.note_change()
 
     def _free_port(self, node: int, t_s: float, leaving: Contact | None) -> int | None:
-        for port in self._ports[node >= self._satellites]:
+        for port in self._ports[self._roles.is_station(node)]:
             last = self._last_on_port.get((node, port))
             if last is None or (last.down_s <= t_s and (last is leaving or last not in self._held)):
                 return port
@@ -127,7 +127,7 @@ class GroundScheduler:
 
     def _link(self, slot: Slot, window: Window, now: int) -> bool:
         """Make the slot's next contact, if both ends have a port to spare."""
-        satellite, station = self._passes.satellite(window), self._satellites + slot.station
+        satellite, station = self._passes.satellite(window), self._roles.station_node(slot.station)
         old = slot.contact
         up_s = max(window.rise_s, now - self._guard_s) if now else -math.inf
         beam = self._free_port(satellite, up_s, old)

@@ -27,11 +27,11 @@ class Outlook:
         self._sky = sky
         self._moments_s = np.linspace(start_s, end_s, _MOMENTS)
         self._links = links
-        self._roots = sky.satellites + destinations
+        self._roots = sky.roles.station_node(destinations)
         middle_s = (start_s + end_s) / 2
         self._positions = sky.positions(middle_s)
         in_sight = sky.links_in_sight(np.array([middle_s]))
-        is_laser = in_sight[:, 1] < sky.satellites
+        is_laser = ~sky.roles.is_ground_link(in_sight)
         self._lasers = in_sight[is_laser]
         #: How many links each station may hold and still leave its neighbours a beam.
         self.fair_links = _fair_links(sky, in_sight[~is_laser])
@@ -44,7 +44,7 @@ class Outlook:
         self.is_one_island = not self.islands.any()
 
     def uplink_s(self, station: int, satellites: Ints) -> Floats:
-        node = np.array([self._sky.satellites + station])
+        node = np.array([self._sky.roles.station_node(station)])
         return light_time_s(self._positions, satellites, node)
 
     def over_held_s(self, held: list[list[int]]) -> Floats:
@@ -86,7 +86,7 @@ def _fair_links(sky: Sky, in_sight: Ints) -> Floats:
     A satellite's load is the stations that it would serve if each spread one link evenly over
     the satellites that it sees.
     """
-    satellite, station = in_sight[:, 0], in_sight[:, 1] - sky.satellites
+    satellite, station = in_sight[:, 0], sky.roles.station_at(in_sight[:, 1])
     share = 1 / np.bincount(station)[station]
     load = np.bincount(satellite, share)
     mean_load = np.bincount(station, share * load[satellite], len(sky.stations))

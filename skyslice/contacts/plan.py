@@ -63,6 +63,9 @@ class ContactPlan:
             if min(each.up_s, each.start_s) <= end_s and max(each.down_s, each.end_s) > start_s
         ]
 
+    def with_carrier(self, t_s: float) -> list[Contact]:
+        return [each for each in self.contacts(t_s, t_s) if each.has_carrier(t_s)]
+
     def routable(self, start_s: float, end_s: float) -> list[Contact]:
         """The contacts that routes may use for the whole of [start_s, end_s)."""
         self._span(end_s, end_s)

@@ -72,7 +72,7 @@ class RelayChoice(Choice):
 
     def judged(self, handovers: list[Handover]) -> list[Handover]:
         """An overlap at one end of a shared satellite is no use without one at the other."""
-        paired = {self._sky.satellites + slot.station for slot in self._partners}
+        paired = {self._sky.roles.station_node(slot.station) for slot in self._partners}
         together = Counter((each.t_s, each.old, each.new) for each in handovers if each.had_room)
         return [
             replace(each, overlapped=False, had_room=False)

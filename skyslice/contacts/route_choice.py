@@ -108,7 +108,7 @@ class RouteChoice(Choice):
     def _stretch(self, satellites: list[int], slot: Slot, now: int) -> Floats:
         """With each satellite in this slot, the root mean square of the station's stretches."""
         outlook = self._outlook(now + self._period_s // 2)
-        least_s = outlook.unlimited_s[self._whole.satellites + slot.station]
+        least_s = outlook.unlimited_s[self._whole.roles.station_node(slot.station)]
         reachable = (least_s > 0) & (least_s < np.inf)
         entries = np.array(satellites + self._satellites_of(self.rivals(slot)))
         onward_s = outlook.over_held_s(self._held)[entries][:, reachable]

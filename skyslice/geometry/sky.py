@@ -6,6 +6,7 @@ from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError
 from skyslice.geometry.constellation import Constellation
 from skyslice.geometry.earth import surface_position, vertical
+from skyslice.geometry.nodes import Roles
 from skyslice.scenario.sky import GroundSettings, Site
 
 
@@ -29,8 +30,9 @@ class Sky:
         self.ground = ground
         self.time_scale = time_scale
         self.satellites = len(constellation.names)
+        self.roles = Roles(self.satellites, len(stations))
         self.names = constellation.names + tuple(station.name for station in stations)
-        for name in sorted(set(constellation.names) & set(self.names[self.satellites :])):
+        for name in sorted(set(constellation.names) & {each.name for each in stations}):
             raise InputError(f"ground.stations: {name!r} is a satellite's name; choose another")
         #: Choices that were made for the user, who should be shown them.
         self.notes = constellation.notes + tuple(each.note for each in stations if each.note)
@@ -64,7 +66,9 @@ class Sky:
         orbits, constellation = self.orbits(times_s), self.constellation
         lasers = constellation.links[(constellation.link_margin(orbits) > 0).all(axis=0)]
         station, satellite = np.nonzero((self.ground_margin(orbits) > 0).all(axis=0))
-        return np.concatenate([lasers, np.stack([satellite, station + self.satellites], axis=1)])
+        return np.concatenate(
+            [lasers, np.stack([satellite, self.roles.station_node(station)], axis=1)]
+        )
 
     def ground_margin(self, orbits: Floats) -> Floats:
         """Positive where a station sees a satellite, shape (..., stations, satellites)."""

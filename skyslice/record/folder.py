@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from skyslice.errors import InputError
+from skyslice.files.writing import replacing
 from skyslice.scenario import Scenario
 
 SCENARIO_FILE = "scenario.json"
@@ -21,16 +22,24 @@ def new_run_folder(out: Path | None, scenario: Scenario) -> Path:
             names = (Path(stem if number == 1 else f"{stem}-{number}") for number in count(1))
             out = next(name for name in names if _claim(name, scenario))
         elif not _claim(out, scenario):
-            raise InputError(f"--out {out}: it holds an earlier run; choose another folder")
+            raise InputError(f"{out}: it holds an earlier run; choose another folder")
     except OSError as error:
         raise InputError(f"cannot write in {out or 'runs'}: {error.strerror}") from None
     return out.resolve()
+
+
+def write_scenario(folder: Path, scenario: Scenario) -> None:
+    """Replace the one that the folder was made with."""
+    with replacing(folder / SCENARIO_FILE) as draft:
+        draft.write_text(scenario.model_dump_json(indent=1), encoding="utf-8")
 
 
 def release_run_folder(folder: Path, keep_logs: bool = False) -> None:
     """Remove what a run left before it measured anything, so that the folder can be used again."""
     for name in (*_RECORD_FILES, *(() if keep_logs else _LOG_FILES), SCENARIO_FILE):
         (folder / name).unlink(missing_ok=True)
+    for pickled in folder.glob("policy-*.pickle"):
+        pickled.unlink()
     for log in folder.glob("functions/slice*-*.log"):
         if not log.stat().st_size:
             log.unlink()

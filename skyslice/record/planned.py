@@ -12,7 +12,7 @@ def planned_rows(network: Network, start_s: float, end_s: float) -> list[Row]:
         for h in network.plan.handovers(start_s, end_s)
     ]
     for each in network.plan.contacts(start_s, end_s):
-        if each.b < network.satellites and each.start_s < each.end_s:
+        if network.roles.is_satellite(each.b) and each.start_s < each.end_s:
             rows += [
                 EventRow(t_s, "laser", f"{names[each.a]} – {names[each.b]}", state)
                 for t_s, state in ((each.start_s, "on"), (each.end_s, "off"))

@@ -1,12 +1,31 @@
 """The record's tables, each as the type of its rows. `t_s` is wall seconds on the run's clock."""
 
+from enum import StrEnum
 from typing import NamedTuple, get_args
 
 FORMAT = 3
 #: The causes in `drops` that are the machine's doing, and not the emulated network's.
 MACHINE_DROPS = "buffer", "overrun", "send", "sender", "switch"
-#: The values of `lost` in `probes`.
-LOSS_CAUSES = "handover", "coverage", "fault", "link", "queue", "machine", "other"
+
+
+class LossCause(StrEnum):
+    """The values of `lost` in `probes`."""
+
+    HANDOVER = "handover"
+    COVERAGE = "coverage"
+    FAULT = "fault"
+    LINK = "link"
+    QUEUE = "queue"
+    MACHINE = "machine"
+    OTHER = "other"
+
+
+class LinkDrop(StrEnum):
+    """The causes in `drops` that are an emulated link's doing."""
+
+    DOWN = "down"
+    QUEUE = "queue"
+    LOSS = "loss"
 
 
 class RunRow(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 from skyslice.record.overload import overloaded_share
-from skyslice.record.rows import LOSS_CAUSES
+from skyslice.record.rows import LossCause
 from skyslice.record.sla import judge
 from skyslice.record.store import facts, is_complete, open_record, seal_record, span_s
 from skyslice.record.windows import PoolViolations, count_windows, pool_violations, violation_rate
@@ -95,7 +95,7 @@ def _handovers(database: sqlite3.Connection) -> Figures:
         yield "path_probes", probes
         query = "SELECT lost, count(*) FROM probes WHERE kind = 'path' GROUP BY lost"
         lost = dict(database.execute(query).fetchall())
-        for cause in LOSS_CAUSES:
+        for cause in LossCause:
             yield f"{cause}_lost_packets", lost.get(cause, 0)
 
 

@@ -3,9 +3,9 @@
 import json
 import sqlite3
 
-from skyslice.probing import ProbeSchedule
 from skyslice.record.rows import TABLES, VIEWS, table_definition
-from skyslice.scenario.traffic import Probes
+from skyslice.scenario.traffic import ProbeSettings
+from skyslice.workload.probing import ProbeSchedule
 
 EARLIER_FORMATS = 1, 2
 
@@ -35,7 +35,9 @@ def upgrade(database: sqlite3.Connection) -> None:
 def _mark_idle_windows(database: sqlite3.Connection, stations: int) -> None:
     for (text,) in database.execute("SELECT value FROM run WHERE key = 'scenario'").fetchall():
         scenario = json.loads(text)
-        probes = ProbeSchedule(Probes(**scenario["probes"]), stations, len(scenario["slices"]))
+        probes = ProbeSchedule(
+            ProbeSettings(**scenario["probes"]), stations, len(scenario["slices"])
+        )
         database.execute(
             "UPDATE windows SET idle = first_s IS NULL OR t_s < first_s FROM ("
             "SELECT station, direction, slice, min(iif(offered_bps > ? OR dropped_bps, t_s, NULL)) "

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
-from skyslice.scenario.section import Name, beside_scenario
+from skyslice.scenario.section import Name, PlacedPath
 from skyslice.scenario.traffic import Timed
 
 
@@ -13,7 +13,7 @@ class App(Timed):
     #: A line for `sh`, or a program and its arguments.
     command: str | tuple[str, ...]
     #: Where it runs. By default beside the scenario file.
-    folder: Path = Field(default=Path(), validate_default=True)
+    folder: PlacedPath = Field(default=Path(), validate_default=True)
 
     @field_validator("command")
     @classmethod
@@ -21,8 +21,3 @@ class App(Timed):
         if not "".join(command).strip() or "\0" in "".join(command):
             raise ValueError('write a command, such as "ping -c 3 tokyo-video"')
         return command
-
-    @field_validator("folder")
-    @classmethod
-    def _absolute(cls, folder: Path, info: ValidationInfo) -> Path:
-        return beside_scenario(folder, info)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from skyslice.scenario.section import InputFile, Name, Section
+from skyslice.scenario.section import InputFile, Name, PlacedPath, Section
 from skyslice.scenario.traffic import PacketBytes
 
 MAX_FUNCTIONS = 8
@@ -23,7 +23,7 @@ class FunctionSettings(Section):
     #: The program and its arguments; no shell reads them.
     command: tuple[str, ...] = ()
     #: Where a command runs: the scenario's folder, unless it names another. None for other kinds.
-    directory: Path | None = Field(default=None, validate_default=True)
+    directory: PlacedPath | None = Field(default=None, validate_default=True)
 
     @field_validator("command", mode="before")
     @classmethod
@@ -32,14 +32,15 @@ class FunctionSettings(Section):
             raise ValueError('write a list of arguments, such as ["python3", "filter.py"]')
         return command
 
+    @field_validator("directory", mode="before")
+    @classmethod
+    def _beside_scenario(cls, directory: Any, info: ValidationInfo) -> Any:
+        return directory or (Path() if info.data.get("kind") == "command" else None)
+
     @field_validator("directory")
     @classmethod
-    def _beside_scenario(cls, directory: Path | None, info: ValidationInfo) -> Path | None:
-        if info.data.get("kind") != "command":
-            return directory
-        folder = (info.context or {}).get("folder", Path())
-        directory = (folder / (directory or Path()).expanduser()).resolve()
-        if not directory.is_dir():
+    def _existing(cls, directory: Path | None, info: ValidationInfo) -> Path | None:
+        if directory and info.data.get("kind") == "command" and not directory.is_dir():
             raise ValueError(f"there is no folder {directory}; paths are relative to the scenario")
         return directory
 

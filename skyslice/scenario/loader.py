@@ -1,48 +1,40 @@
-"""Reads a scenario from a file or by its built-in name, and applies `--set` overrides."""
+"""Makes a checked scenario from a name, a file or a dictionary, with overrides."""
 
-import json
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from skyslice.errors import InputError, suggest
+from skyslice.errors import InputError
+from skyslice.scenario.overrides import Overrides, apply_overrides, name_factories, plain
 from skyslice.scenario.schema import Scenario
 from skyslice.scenario.section import Section
+from skyslice.scenario.sources import read_source, with_inherited
 
-BUILTIN = Path(__file__).parent / "builtin"
-MAX_BYTES = 5_000_000
+#: A built-in name, a file, the keys of a file, or a scenario that is already loaded.
+ScenarioSource = str | Path | Mapping[str, Any] | Scenario
+
 S = TypeVar("S", bound=Section)
 
 
-def builtin_names() -> list[str]:
-    return sorted(path.stem for path in BUILTIN.glob("*.toml"))
+def load_scenario(source: ScenarioSource = "default", overrides: Overrides = ()) -> Scenario:
+    """Paths are relative to the scenario's file or, without one, to the current folder."""
+    if isinstance(source, Scenario) and not overrides:
+        return source
+    if isinstance(source, str | Path):
+        table, folder = read_source(source)
+    elif isinstance(source, Mapping | Scenario):
+        table, folder = with_inherited(plain(source), Path()), Path()
+    else:
+        raise InputError(f"a scenario is a name, a path or a dictionary, not {source!r:.60}")
+    apply_overrides(table, overrides)
+    return parse_scenario(name_factories(table), folder, source_name(source))
 
 
-def load_scenario(source: str | Path = "default", overrides: Iterable[str] = ()) -> Scenario:
-    """Read a file or a built-in scenario. Each override is `KEY=VALUE`, with a dotted key."""
-    path = Path(source)
-    if not path.is_file():
-        if str(source) not in builtin_names():
-            hint = suggest(str(source), builtin_names())
-            raise InputError(f"{source}: not a file, and not a built-in scenario; {hint}")
-        path = BUILTIN / f"{source}.toml"
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{source}: a scenario may hold {MAX_BYTES // 10**6} MB at most")
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        # A run's folder keeps its scenario as JSON, with every default and override filled in.
-        table = dict(json.loads(text)) if path.suffix == ".json" else tomllib.loads(text)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{source}: byte {error.start} is not UTF-8; save it as UTF-8") from None
-    except (ValueError, TypeError, OSError, RecursionError) as error:
-        raise InputError(f"{source}: cannot be read as a scenario: {error}") from None
-    for override in overrides:
-        _override(table, override)
-    # A built-in scenario names no files, so any that it is given come from the command line.
-    return parse_scenario(table, Path() if path.parent == BUILTIN else path.parent, str(source))
+def source_name(source: ScenarioSource) -> str:
+    """What a complaint calls it."""
+    return str(source) if isinstance(source, str | Path) else "scenario"
 
 
 def parse_scenario(
@@ -73,32 +65,3 @@ def _explain(problem: Mapping[str, Any]) -> str:
     else:
         cause = f"{problem['msg']} (got {problem['input']!r:.60})"
     return f"{place}: {cause}" if place else cause
-
-
-def _override(table: dict[str, Any], override: str) -> None:
-    key, equals, text = override.partition("=")
-    if not equals:
-        raise InputError(f"--set {override}: write KEY=VALUE, such as --set time_scale=5")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text.strip()
-    *parents, last = key.strip().split(".")
-    place: Any = table
-    for part in parents:
-        slot = _slot(place, part, override)
-        place = place.setdefault(slot, {}) if isinstance(place, dict) else place[slot]
-    place[_slot(place, last, override)] = value
-
-
-def _slot(place: Any, part: str, override: str) -> str | int:
-    """The key or index that one part of a dotted key means. List entries go by number or name."""
-    if isinstance(place, dict):
-        return part
-    if not isinstance(place, list):
-        raise InputError(f"--set {override}: {place!r} is a value, and has no key {part!r}")
-    slots = {str(index): index for index in range(len(place))}
-    slots |= {e["name"]: i for i, e in enumerate(place) if isinstance(e, dict) and "name" in e}
-    if part not in slots:
-        raise InputError(f"--set {override}: no entry {part!r}; {suggest(part, map(str, slots))}")
-    return slots[part]

@@ -6,29 +6,33 @@ up the orbits and nothing else.
 
 from collections import Counter
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from skyslice.scenario.apps import App
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
 from skyslice.scenario.faults import Fault, RandomFaults
 from skyslice.scenario.links import Handover, Links, Radio
+from skyslice.scenario.policies import ChosenPolicy, PolicySettings
 from skyslice.scenario.section import (
     InputFile,
     Name,
     NonNegative,
+    PlacedPath,
     Positive,
     Section,
-    beside_scenario,
 )
 from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.sla import Sla
-from skyslice.scenario.traffic import Probes, Traffic, Workload
+from skyslice.scenario.traffic import ProbeSettings, Traffic, Workload
 
 MAX_SLICES = 64
+#: The one slice of a scenario that lists none.
+DEFAULT_SLICE = "default"
+#: The routing that the base routes give every slice, with no policy to ask.
+BASE_ROUTING = "min-delay"
 
 
 class Slicing(Section):
@@ -50,7 +54,7 @@ class Record(Section):
 
 class Slice(Section):
     name: Name
-    routing: Name = "min-delay"
+    routing: Name = BASE_ROUTING
     delta: float = Field(default=0.01, gt=0, lt=1)
     priority: int = 0
     guaranteed_mbps: NonNegative = 0.05
@@ -59,6 +63,15 @@ class Slice(Section):
     chain: ChainSettings | None = None
     traffic: tuple[Traffic, ...] = ()
     sla: Sla | None = None
+
+    @property
+    def has_router(self) -> bool:
+        return self.routing != BASE_ROUTING
+
+    @property
+    def has_own_routes(self) -> bool:
+        """Whether routes of its own lie above the base. Its demand is then counted by pair."""
+        return self.has_router or self.chain is not None
 
     @model_validator(mode="after")
     def _check_rates(self) -> Self:
@@ -76,7 +89,7 @@ class Scenario(Section):
     seed: int = Field(default=1, ge=0)
     time_scale: float = Field(default=1, ge=0.01, le=100)
     #: Where `module:Class` policies are looked for. Loading sets it to the scenario's folder.
-    python_path: tuple[Path, ...] = ()
+    python_path: tuple[PlacedPath, ...] = ()
     constellation: ConstellationSettings
     ground: GroundSettings
     handover: Handover = Handover()
@@ -84,17 +97,43 @@ class Scenario(Section):
     radio: Radio = Radio()
     slicing: Slicing = Slicing()
     slices: tuple[Slice, ...] = Field(
-        default=(Slice(name="default"),), min_length=1, max_length=MAX_SLICES
+        default=(Slice(name=DEFAULT_SLICE),), min_length=1, max_length=MAX_SLICES
     )
     workloads: tuple[Workload, ...] = Field(default=(), max_length=100)
     apps: tuple[App, ...] = Field(default=(), max_length=1000)
     control: Control = Control()
     record: Record = Record()
-    probes: Probes = Probes()
+    probes: ProbeSettings = ProbeSettings()
     faults: tuple[Fault, ...] = Field(default=(), max_length=10_000)
     random_faults: RandomFaults | None = None
     cells: tuple[CellSettings, ...] = ()
     chaining: Chaining = Chaining()
+    policies: dict[Name, PolicySettings] = Field(default_factory=dict)
+
+    def policy(self, name: str) -> ChosenPolicy:
+        """What a name under `allocator`, `shadow`, `routing`, `placer` or `policy` stands for."""
+        if (table := self.policies.get(name)) is None:
+            return ChosenPolicy.of(name)
+        settings = table.model_dump(
+            exclude={"use", "pickled", *([] if table.weights else ["weights"])}
+        )
+        return ChosenPolicy(name, table.pickled or table.use or name, settings)
+
+    @property
+    def routers(self) -> dict[str, tuple[int, ...]]:
+        """Each routing policy besides the base, and the slices that name it."""
+        names = dict.fromkeys(each.routing for each in self.slices if each.has_router)
+        return {
+            name: tuple(index for index, each in enumerate(self.slices) if each.routing == name)
+            for name in names
+        }
+
+    @property
+    def policy_names(self) -> set[str]:
+        """Every name that it gives as a policy."""
+        slicing = self.slicing.allocator, *self.slicing.shadow
+        routing, surfaces = (s.routing for s in self.slices), (c.policy for c in self.cells)
+        return {*slicing, *routing, *surfaces, self.chaining.placer}
 
     @property
     def queue_ranks(self) -> list[int]:
@@ -106,11 +145,6 @@ class Scenario(Section):
     @classmethod
     def _in_utc(cls, start: datetime | None) -> datetime | None:
         return start and start.replace(tzinfo=start.tzinfo or UTC).astimezone(UTC)
-
-    @field_validator("python_path")
-    @classmethod
-    def _absolute(cls, folders: tuple[Path, ...], info: ValidationInfo) -> tuple[Path, ...]:
-        return tuple(beside_scenario(folder, info) for folder in folders)
 
     @field_validator("slices")
     @classmethod

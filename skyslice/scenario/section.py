@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    model_validator,
+)
 
 from skyslice.errors import suggest
 
@@ -24,18 +32,29 @@ class Section(BaseModel):
         return table
 
 
-def beside_scenario(path: Path, info: ValidationInfo) -> Path:
+class Inherited(str):
+    """Text from a scenario that another extends. As a path, it is relative to that one's folder."""
+
+    folder: Path
+
+
+def _from_own_folder(path: Any) -> Any:
+    return path.folder / Path(path).expanduser() if isinstance(path, Inherited) else path
+
+
+def _absolute(path: Path, info: ValidationInfo) -> Path:
     return ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
 
 
-def _existing(path: Path, info: ValidationInfo) -> Path:
-    path = beside_scenario(path, info)
+def _existing(path: Path) -> Path:
     if not path.is_file():
         raise ValueError(f"there is no file {path}; paths are relative to the scenario file")
     return path
 
 
-InputFile = Annotated[Path, AfterValidator(_existing)]
+#: A path that is made absolute, from the folder of the scenario that wrote it.
+PlacedPath = Annotated[Path, BeforeValidator(_from_own_folder), AfterValidator(_absolute)]
+InputFile = Annotated[PlacedPath, AfterValidator(_existing)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]

@@ -140,7 +140,7 @@ MOST_PROBES_PER_S = 600
 PROBE_TIMEOUT_S = 3.0
 
 
-class Probes(Section):
+class ProbeSettings(Section):
     """How often each pair of stations is probed. Zero turns that kind of probe off."""
 
     path_interval_ms: NonNegative = 100

@@ -11,8 +11,8 @@ import numpy as np
 
 from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError, suggest
+from skyslice.files.tables import Table
 from skyslice.network import Network
-from skyslice.tables import Table
 
 #: Numbers from here on are Unix times, and from the second on they cannot be in seconds.
 _UNIX_S, _MOST_S = 1e9, 1e11

@@ -10,10 +10,10 @@ import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
-from skyslice.linkbudget import DIRECTIONS
+from skyslice.files.tables import Table, read_table
 from skyslice.network import Network
 from skyslice.scenario.traffic import MAX_MBPS, DemandLog
-from skyslice.tables import Table, read_table
+from skyslice.slices import Direction
 from skyslice.workload import columns
 from skyslice.workload.flow import Flow
 
@@ -24,7 +24,10 @@ _COLUMNS = {
     "direction": ("dir",),
     "mbps": ("Mbit/s", "rate_mbps", "demand_mbps", "rate (Mbit/s)", "demand (Mbit/s)"),
 }
-_DIRECTIONS = {"uplink": 0, "up": 0, "ul": 0, "downlink": 1, "down": 1, "dl": 1}
+_DIRECTIONS = {
+    **dict.fromkeys(("uplink", "up", "ul"), Direction.UPLINK),
+    **dict.fromkeys(("downlink", "down", "dl"), Direction.DOWNLINK),
+}
 #: Rows further apart than this many of their series' usual steps have a gap between them.
 _GAP_STEPS = 1.5
 #: Packets are made small enough that a window holds this many, so that one more is only 2%.
@@ -53,7 +56,7 @@ def read_demand(network: Network, number: int) -> Demand:
     settings = network.scenario.workloads[number]
     assert isinstance(settings, DemandLog)
     table = read_table(settings.file, _COLUMNS, ["slice"])
-    shape = len(network.stations), len(network.scenario.slices), len(DIRECTIONS)
+    shape = len(network.stations), len(network.scenario.slices), len(Direction)
     places = (
         columns.stations(network, table, "station"),
         columns.slices(network, table),
@@ -158,7 +161,7 @@ def _ends(
         free = np.flatnonzero(~taken[:, index, 1 - way]).tolist()
         if not (others := [each for each in named or free if each != station]):
             raise InputError(
-                f"{place}: no station is free to be the far end of the {DIRECTIONS[way]} of "
+                f"{place}: no station is free to be the far end of the {Direction(way).label} of "
                 f"{network.stations[station].name} in {settings.file}; add a station that the log "
                 "does not name, or name in gateways the stations that may carry this traffic too"
             )

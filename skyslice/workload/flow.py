@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from skyslice.geometry.nodes import StationIndex
+from skyslice.slices import Pair, SliceIndex
+
 #: Ethernet, IP and UDP.
 UDP_HEADER_BYTES = 42
 #: A TCP flow that gets nothing through for longer than this has stalled.
@@ -18,12 +21,16 @@ class Flow:
     """
 
     start_s: float
-    slice: int
-    source: int
-    destination: int
+    slice: SliceIndex
+    source: StationIndex
+    destination: StationIndex
     protocol: str
     stop_s: float = math.inf
     rate_bps: float = math.inf
     size_bytes: float = math.inf
     packet_bytes: int = 1514
     congestion: str | None = None
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(self.slice, self.source, self.destination)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from skyslice.files.tables import read_table
 from skyslice.network import Network
 from skyslice.scenario.traffic import MAX_MBPS, FlowList
-from skyslice.tables import read_table
 from skyslice.workload import columns
 from skyslice.workload.flow import UDP_HEADER_BYTES, Flow
 

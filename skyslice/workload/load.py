@@ -8,7 +8,7 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from skyslice.linkbudget import longest_range_km, rate_per_block_bps
+from skyslice.links.budget import longest_range_km, rate_per_block_bps
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.workload.merged import flows

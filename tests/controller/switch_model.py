@@ -7,12 +7,12 @@ from ipaddress import IPv4Address
 
 from os_ken.ofproto import ofproto_parser
 
-from controller.core.core import Core, job_specs
-from controller.core.jobs import InlineRunner
+from controller.jobs.dispatcher import Dispatcher
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.reading import READ_CONTENTS
 from controller.openflow.session import Session
 from skyslice.addresses import FUNCTION_PORT, HOST_PORTS, host_address, host_port
+from skyslice.control.inputs import FunctionsRunning
 from skyslice.network import light_time_s
 
 
@@ -183,9 +183,7 @@ class Model:
         self.start_controller()
 
     def start_controller(self):
-        specs = job_specs(self.network.scenario).items()
-        core = Core(self.network, {name: InlineRunner(self.network, spec) for name, spec in specs})
-        self.session = Session(core, self.now)
+        self.session = Session(self.network, Dispatcher(self.network), self.now)
         for node in range(self.network.nodes):
             self._connect(node)
 
@@ -207,8 +205,8 @@ class Model:
                 for node in self._hung_up - self.deaf:
                     self._hung_up.remove(node)
                     self._connect(node)
-                if session.plan:
-                    session.core.functions_running(session.plan.instances)
+                if session.desired:
+                    session.tell(FunctionsRunning(tuple(session.desired.instances)))
                 for node, data in session.outgoing():
                     lag_s = self.random.uniform(0, self.most_lag_s)
                     self.switches[node].accept(data, self.now + lag_s)

@@ -7,6 +7,8 @@ import networkx as nx
 import pytest
 
 from controller.openflow import pipeline
+from controller.openflow.shapes import Table
+from skyslice.addresses import host_ip
 from skyslice.network import Network
 from skyslice.routes import Routing, WeightedPath
 from skyslice.scenario import load_scenario, parse_scenario
@@ -129,10 +131,10 @@ def test_an_outage_is_no_longer_than_asked_whenever_its_rules_were_sent(started_
 
 def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
     made = model(0)
-    label = made.session.plan.routes[0].entries[0].label
+    label = made.session.desired.routes[0].entries[0].label
     for source in (1, 2):
         made.send(source, 0, 0, to_slice=1)
-        made.send(source, 0, 0, ipv4_src=pipeline.address(source, 1), to_slice=1)
+        made.send(source, 0, 0, ipv4_src=host_ip(source, 1), to_slice=1)
         made.send(source, 0, 0, labels=[label], to_slice=1)
         made.send(source, 0, 0, to_slice=1, ip_proto=17, udp_dst=28790)
     made.run(1)
@@ -168,7 +170,7 @@ def test_switches_that_stop_hearing_lose_nothing(seed):
 def test_a_station_whose_satellite_stops_hearing_keeps_its_routes_through_other_faults(seed):
     made = model(seed, [{"name": "base"}], time_scale=1, handover={})
     made.deaf = {next(c.a for c in made.network.plan.routable(0, 30) if c.b == 48)}
-    hop = next(hop for hop in made.session.plan.routes[1].hops if hop.detour)
+    hop = next(hop for hop in made.session.desired.routes[1].hops if hop.detour)
     link = tuple(sorted((hop.node, made.peers[hop.node, hop.port][0])))
     for cut in ({link}, set(), {link}):
         made.cut = cut
@@ -293,7 +295,7 @@ def test_an_audit_mends_rules_that_were_removed_or_changed():
     for switch in made.switches:
         switch.flows = {key: flow for key, flow in switch.flows.items() if key[0] != 0}
     station = made.switches[-1]
-    key = next(key for key in station.flows if key[0] == pipeline.Table.DELIVER and key[1] == 10)
+    key = next(key for key in station.flows if key[0] == Table.DELIVER and key[1] == 10)
     station.flows[key].instructions, station.flows[key].data = [], station.flows[key].data[:72]
     assert lost(carry(made, 0.2))
     made.run(15)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from console.live import free_port
+from emulation.live.controller_process import free_port
 
 
 def manager(*words, **environment):
@@ -47,7 +47,7 @@ def test_a_port_in_use_is_refused():
             "cannot use",
         ),
         (["nowhere.py"], "no such file"),
-        (["controller.workers"], "defines no app"),
+        (["controller.jobs.worker"], "defines no app"),
     ],
 )
 def test_bad_flags_are_refused(words, expected):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controller.openflow import pipeline
+from controller.openflow import shapes
 from controller.openflow.encoding import Shape, serialise
 from controller.openflow.framework import ofp
 from controller.openflow.meters import StationMeters, band
@@ -31,8 +31,8 @@ def test_no_bytes_are_missed_when_a_change_zeroes_the_counters():
     assert [each[1] for each in out] == [ofp.OFPT_MULTIPART_REQUEST, *[ofp.OFPT_METER_MOD] * 2]
     meters.read(1, out)
     assert meters.take(reading(1.05, 800, 10)) is None
-    sample, totals = meters.take(reading(1.2, 400, 20))
-    assert (sample, totals[:, 0, 0].tolist()) == (1, pytest.approx([0.2, 700, 30]))
+    sample, counts = meters.take(reading(1.2, 400, 20))
+    assert (sample, [each[0, 0] for each in counts]) == (1, pytest.approx([0.2, 700, 30]))
 
 
 def test_counters_that_fall_give_no_sample_rather_than_a_negative_one():
@@ -60,10 +60,14 @@ def test_a_window_of_rate_and_one_burst_is_what_was_allocated(rate_bps, window_s
 
 @given(st.data())
 def test_packed_rules_are_the_librarys_own_bytes(data):
-    shapes = [each for each in vars(pipeline).values() if isinstance(each, Shape)]
-    assert len(shapes) > 10
-    for shape in shapes:
-        count = shape.template.pack.__code__.co_argcount - 3
-        values = data.draw(st.tuples(*[st.integers(0, 0xFFFF)] * count))
-        rule = shape(data.draw(st.integers(0, 0xFFFF)), *values)
-        assert rule.add(7) == serialise(shape.message(rule.cookie, 7, rule.priority, *values))
+    every = [each for each in vars(shapes).values() if isinstance(each, Shape)]
+    every += [
+        shapes.admit(10 << 24),
+        shapes.admit_path_probe(10 << 24),
+        shapes.enter_overlay(range(8, 16)),
+    ]
+    assert len(every) > 15
+    for shape in every:
+        numbers = {name: data.draw(st.integers(0, 0xFFFF)) for name in ("priority", *shape.fields)}
+        rule = shape.rule(**numbers)
+        assert rule.add(7) == serialise(rule.message(7))

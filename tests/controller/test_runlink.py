@@ -2,15 +2,15 @@
 
 import queue
 import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from controller import runlink
 from controller.openflow.framework import hub
-from emulation.server import serve
-from skyslice.messages import Rows
+from emulation.live.server import serve
+from skyslice.control.inputs import FunctionsFound, RadioStatus
+from skyslice.protocol.run_socket import Hello, WriteRows
 from skyslice.record.rows import EventRow
 
 
@@ -22,26 +22,36 @@ def link(tmp_path, monkeypatch):
     link.close()
 
 
-def core_with(*subjects):
-    rows = [EventRow(0, "repair", subject, "") for subject in subjects]
-    return SimpleNamespace(rows=rows, fade_db=np.zeros(1), resume_functions=lambda _: None)
+def rows_about(*subjects):
+    return [EventRow(0, "repair", subject, "") for subject in subjects]
 
 
 def listen(path, on_rows):
-    def answer(message):
-        return on_rows(message) or [0.0] if isinstance(message, Rows) else []
+    def answer(request):
+        if isinstance(request, WriteRows):
+            return on_rows(request)
+        return FunctionsFound(()) if isinstance(request, Hello) else RadioStatus(np.array([7.0]))
 
     serve(path, answer)
+
+
+def test_rain_is_heard_without_any_rows_to_send(link, tmp_path):
+    listen(tmp_path / "s", None)
+    heard = []
+    while len(heard) < 2:
+        heard += link.exchange([], {})
+        hub.sleep(0.01)
+    assert (heard[0], heard[1].fade_db.tolist()) == (FunctionsFound(()), [7])
 
 
 def test_rows_that_time_out_are_sent_again_under_the_same_key(link, tmp_path, monkeypatch):
     monkeypatch.setattr(runlink, "TIMEOUT_S", 0.2)
     came, woken = queue.Queue(), threading.Event()
     listen(tmp_path / "s", lambda rows: came.put(rows) or (woken.wait() and None))
-    link.exchange(core_with("first"), None)
+    link.exchange(rows_about("first"), {})
     first, again = came.get(timeout=60), came.get(timeout=60)
     woken.set()
-    link.exchange(core_with("second"), None)
+    link.exchange(rows_about("second"), {})
     while (last := came.get(timeout=60)) == first:
         pass
     assert first == again
@@ -51,10 +61,10 @@ def test_rows_that_time_out_are_sent_again_under_the_same_key(link, tmp_path, mo
 def test_rows_that_cannot_wait_are_counted(link, tmp_path, monkeypatch):
     monkeypatch.setattr(runlink, "MOST_WAITING_ROWS", 2)
     for subjects in ("ab", "cde", "f"):
-        link.exchange(core_with(*subjects), None)
+        link.exchange(rows_about(*subjects), {})
     came = []
     listen(tmp_path / "s", came.append)
     while len(came) < 2:
-        link.exchange(core_with(), None)
+        link.exchange(rows_about(), {})
         hub.sleep(0.01)
     assert [(len(each.tables.get("events", ())), each.dropped) for each in came] == [(2, 0), (0, 4)]

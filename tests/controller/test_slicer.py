@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from controller.core.grants import WindowJudge
-from controller.core.slicer import Slicer, SlicingRequest
-from skyslice.control import Observation
+from controller.core.requests import SlicingRequest
+from controller.jobs.checkpoint import Checkpoint
+from controller.jobs.slicing import SlicingJob, SlicingOrder
+from skyslice.control.inputs import Observation
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, WindowRow
@@ -15,7 +17,7 @@ NETWORK = Network(load_scenario())
 
 def slicer(*overrides):
     scenario = load_scenario("default", ["slicing.shadow=['headroom']", *overrides])
-    return Slicer(Network(scenario), scenario.slicing.allocator), scenario.slices
+    return SlicingJob(Network(scenario), scenario.slicing.allocator), scenario.slices
 
 
 def step(job, window, demand_bps, peak_bps=None, checkpoint=None):
@@ -23,11 +25,12 @@ def step(job, window, demand_bps, peak_bps=None, checkpoint=None):
     demand = np.broadcast_to(demand_bps, SHAPE).astype(float)
     peak = demand if peak_bps is None else np.full(SHAPE, peak_bps)
     before = Observation(window - 1, peak, demand, demand, np.zeros(SHAPE))
-    return job(SlicingRequest(window, slices, np.full((6, 2), 1e4), before, "run", checkpoint))
+    request = SlicingRequest(window, slices, np.full((6, 2), 1e4), before)
+    return job.answer(SlicingOrder(request, Checkpoint("run", checkpoint)))
 
 
 def meters(*arguments, **options):
-    return step(*arguments, **options).value.meters_bps
+    return step(*arguments, **options).result.meters_bps
 
 
 def seen(window, demand_bps, dropped_bps=0.0):
@@ -54,7 +57,7 @@ def test_guarantees_come_first_then_priority_and_maxima_hold():
 def test_a_shadow_sees_the_same_demand_and_does_not_act():
     with_shadow, without = slicer(), slicer("slicing.shadow=[]")
     for window in range(5):
-        grant = step(with_shadow, window, 1e5 * window).value
+        grant = step(with_shadow, window, 1e5 * window).result
         assert (grant.meters_bps == meters(without, window, 1e5 * window)).all()
     rows, _ = judged(grant, seen(4, 4e5))
     assert [row.peak_blocks for row in rows] == [40, 40, 30] * 2
@@ -64,14 +67,14 @@ def test_a_shadow_sees_the_same_demand_and_does_not_act():
 
 
 def test_drops_are_a_violation_unless_the_slice_was_at_its_maximum():
-    grant = step(slicer("slicing.allocator=static", "slicing.shadow=[]"), 0, 0).value
+    grant = step(slicer("slicing.allocator=static", "slicing.shadow=[]"), 0, 0).result
     rows, events = judged(grant, seen(0, 1e3, dropped_bps=1))
     assert ([row.violated for row in rows], events) == ([True, True, False], [])
 
 
 def test_a_window_without_counters_is_not_judged_and_keeps_its_demand():
     job = slicer("slicing.allocator=headroom")
-    first = step(job, 0, 2e5).value
+    first = step(job, 0, 2e5).result
     assert judged(first, seen(0, np.nan)) == ([], [])
     assert (meters(job, 1, np.nan) == first.meters_bps).all()
 
@@ -79,7 +82,7 @@ def test_a_window_without_counters_is_not_judged_and_keeps_its_demand():
 @pytest.mark.parametrize(("answer_s", "blocks", "late"), [(1.4, 46, False), (1.8, 16, True)])
 def test_a_window_is_judged_by_the_blocks_in_force_and_lateness_is_counted(answer_s, blocks, late):
     job = slicer("slicing.allocator=headroom")
-    old, new = step(job, 0, 1e5).value, step(job, 1, 4e5).value
+    old, new = step(job, 0, 1e5).result, step(job, 1, 4e5).result
     judge, everyone = WindowJudge(NETWORK, old), np.ones(6, bool)
     judge.hold(old, everyone, 1.1)
     judge.hold(new, everyone, answer_s)
@@ -90,7 +93,7 @@ def test_a_window_is_judged_by_the_blocks_in_force_and_lateness_is_counted(answe
 
 def test_a_station_that_cannot_be_told_is_judged_by_the_blocks_that_it_kept():
     job = slicer("slicing.allocator=headroom")
-    old, new = step(job, 0, 1e5).value, step(job, 1, 4e5).value
+    old, new = step(job, 0, 1e5).result, step(job, 1, 4e5).result
     judge = WindowJudge(NETWORK, old)
     judge.hold(new, np.arange(6) > 0, 1.1)
     assert judged(old, seen(1, 4e5), judge)[0][0].blocks == 16
@@ -105,7 +108,7 @@ def test_an_allocator_that_answers_every_fourth_window_still_learns():
 
 
 def test_a_pool_is_idle_until_it_carries_more_than_probes():
-    grant = step(slicer(), 0, 0).value
+    grant = step(slicer(), 0, 0).result
     judge, probes_bps = WindowJudge(NETWORK, grant), 5 * 178 * 8
     demands_bps = probes_bps, 2 * probes_bps, 1e5, 0
     rows = [judged(grant, seen(at, bps), judge)[0][0] for at, bps in enumerate(demands_bps)]
@@ -128,7 +131,7 @@ def test_a_damaged_checkpoint_is_set_aside_and_a_damaged_warm_start_refused(tmp_
     (path := tmp_path / "allocators.npz").write_bytes(b"PK\x03\x04 half a file")
     with pytest.raises(InputError, match="damaged"):
         slicer(f"slicing.warm_start='{path}'")
-    (event,) = step(slicer(), 0, 0, checkpoint=path).rows
+    (event,) = step(slicer(), 0, 0, checkpoint=path).events
     assert isinstance(event, EventRow)
     assert (event.subject, "allocators.unused-1" in event.detail) == ("set aside", True)
     assert (tmp_path / "allocators.unused-1").read_bytes() == b"PK\x03\x04 half a file"
@@ -137,5 +140,5 @@ def test_a_damaged_checkpoint_is_set_aside_and_a_damaged_warm_start_refused(tmp_
 def test_a_checkpoint_that_cannot_be_written_does_not_stop_slicing(tmp_path):
     (tmp_path / "file").touch()
     answer = step(slicer(), 9, 0, checkpoint=tmp_path / "file" / "allocators.npz")
-    assert [row.subject for row in answer.rows] == ["not saved"]
-    assert answer.value.meters_bps.shape == SHAPE
+    assert [row.subject for row in answer.events] == ["not saved"]
+    assert answer.result.meters_bps.shape == SHAPE

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emulation.links import physics
-from emulation.links.tables import QUEUE_FULL, make_tables
-from emulation.links.trail import PROBE_BYTES, read_trail
+from emulation.live.links import physics
+from emulation.live.links.tables import QUEUE_FULL, make_tables
+from emulation.live.links.trail import PROBE_BYTES, read_trail
 from skyslice.addresses import PATH_PROBE_PORT
-from skyslice.probing import PROBE_FRAME_BYTES
+from skyslice.workload.probing import PROBE_FRAME_BYTES
 
 MS = 1_000_000
 

@@ -8,13 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 
-from console.live import live_run
-from emulation.machine import check_machine
-from emulation.runs import host_command
+from emulation.live.machine import check_machine
+from skyslice import start as start_live
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.record.summary import summarise
-from skyslice.scenario import load_scenario, parse_scenario
+from skyslice.scenario import load_scenario
 
 #: Ten satellites over the equator: up in three seconds, and each station hands over every seven.
 RING = {
@@ -69,8 +68,7 @@ class Run:
             return run.ask(message)
 
     def command(self, host, *words):
-        with self.emulation.connect() as run:
-            return host_command(run, host, [str(word) for word in words])
+        return self.live.command(host, *words)
 
     def on(self, host, *words, timeout=60):
         """Run a program on a host, to its end."""
@@ -117,10 +115,9 @@ def launch(tmp_path_factory):
 
     @contextmanager
     def start(scenario, ready=True, **options):
-        scenario = parse_scenario(scenario) if isinstance(scenario, dict) else scenario
-        with live_run(Network(scenario), tmp_path_factory.mktemp("run"), **options) as live:
-            if ready:
-                live.wait_until_ready()
+        with start_live(
+            scenario, out=tmp_path_factory.mktemp("run"), wait=ready, **options
+        ) as live:
             yield Run(live)
 
     return start

@@ -2,7 +2,7 @@
 
 import sys
 
-from skyslice.messages import SetFault
+from skyslice.protocol.run_socket import SetFault
 
 #: Writes its letter over the first dot of each datagram for port 7000.
 STAMP = """

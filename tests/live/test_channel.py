@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from console.live import Controller, free_port
+from emulation.live.controller_process import ControllerProcess, free_port
 from skyslice.record.folder import new_run_folder
 from skyslice.scenario import parse_scenario
 
@@ -53,7 +53,7 @@ def test_tls_admits_only_switches_with_a_certificate(ring, tmp_path, skyslice):
     folder = new_run_folder(tmp_path / "controller", parse_scenario(ring()))
     port = free_port()
     flags = "--ctl-privkey", key, "--ctl-cert", certificate, "--ca-certs", own
-    with Controller(folder, [*flags, "--ofp-ssl-listen-port", str(port), "controller.app"]):
+    with ControllerProcess(folder, [*flags, "--ofp-ssl-listen-port", str(port), "controller.app"]):
         done = skyslice(
             *("emulate", folder / "scenario.json", "--duration", 2, "--out", "out"),
             *("--controller", f"127.0.0.1:{port}", "--tls-ca", certificate),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.congestion_parts.dumbbell import Trial, measure
+from benchmarks.congestion.dumbbell import Trial, measure
 from emulation.congestion import KernelQlcc, check_available
 from policies.congestion.layout import ACK, SENDER, policy_record
 from policies.congestion.sender import rounds, terms

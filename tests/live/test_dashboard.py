@@ -9,11 +9,11 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
-from console.dashboard import serve_dashboard
-from console.report import write_report
 from controller.api.web import ACCESS_FILE
+from skyslice import open_run
 from skyslice.scenario.traffic import PROBE_TIMEOUT_S
 from tests.browsing import chromium, visit
+from workbench.dashboard import serve_dashboard
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def up(launch, ring, until):
 def test_a_capture_follows_a_station_through_a_handover(up, tmp_path, until):
     run, path = up.run, tmp_path / "quito.pcapng"
     words = ["capture", "Quito", "--run", run.folder, "--out", path]
-    with subprocess.Popen([sys.executable, "-m", "console", *words]) as capture:
+    with subprocess.Popen([sys.executable, "-m", "workbench", *words]) as capture:
         try:
             until(lambda: path.exists() and path.stat().st_size > 1000)
             began_s = run.now()
@@ -72,7 +72,7 @@ def test_one_link_is_piped_to_tcpdump_and_a_wrong_one_is_refused(up, skyslice, u
         paths = up.ask("/api/paths?slice=first&source=Quito&destination=Nairobi")["paths"]
         if not paths:
             return []
-        command = [sys.executable, "-m", "console", *map(str, words), *paths[0]["nodes"][1:3]]
+        command = [sys.executable, "-m", "workbench", *map(str, words), *paths[0]["nodes"][1:3]]
         captured = subprocess.run(command, capture_output=True, check=True)
         read = subprocess.run(["tcpdump", "-nr", "-"], input=captured.stdout, capture_output=True)
         lines = read.stdout.decode().splitlines()
@@ -120,7 +120,7 @@ def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, unt
 def test_no_token_is_in_the_folder_that_is_shared(up):
     access = up.run.emulation.runtime / ACCESS_FILE
     assert access.stat().st_mode & 0o777 == 0o600
-    write_report(up.run.folder)
+    open_run(up.run.folder).report()
     everything = b"".join(path.read_bytes() for path in up.run.folder.iterdir() if path.is_file())
     for token in (up.token, json.loads(access.read_text())["token"]):
         assert token.encode() not in everything

@@ -34,7 +34,7 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
     tmp_path, skyslice, until
 ):
     out, environment = tmp_path / "out", marked()
-    command = [sys.executable, "-m", "console"]
+    command = [sys.executable, "-m", "workbench"]
     run = subprocess.Popen(
         [*command, "run", "--out", out, "--duration", "250"],
         stdout=subprocess.PIPE,

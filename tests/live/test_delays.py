@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from benchmarks.live_parts.runs import flooding
+from benchmarks.live.runs import flooding
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from skyslice.messages import SetFault
+from skyslice.protocol.run_socket import SetFault
 
 #: A small torus, high enough for its lasers to clear the Earth.
 TORUS = {
@@ -136,11 +136,11 @@ def test_a_full_disk_stops_the_record_and_not_the_traffic(ring, tmp_path):
     script = """
         mount -t tmpfs -o size=4m small disk
         mkfifo printed
-        "$0" -m console run ring.json --duration 200 --out disk/out > printed &
+        "$0" -m workbench run ring.json --duration 200 --out disk/out > printed &
         exec < printed
         while read -r line && [ "${line%%.*}" != Ready ]; do :; done
         cat /dev/zero > disk/filler 2> /dev/null
-        "$0" -m console exec --run disk/out quito-default -- ping -q -c 20 -i 0.2 nairobi-default
+        "$0" -m workbench exec --run disk/out quito-default -- ping -q -c 20 -i 0.2 nairobi-default
         rm disk/filler
         kill $!
         cat

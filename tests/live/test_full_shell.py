@@ -5,15 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-from emulation.machine import isolation
+from emulation.live.machine import isolation
 from skyslice.scenario import parse_scenario
 
 #: Runs the trial, and takes away the first station's base rules just before they are read.
 TRIAL = """
 import json, sys
 from pathlib import Path
-from benchmarks.full_shell_parts import trial
-from benchmarks.full_shell_parts.switches import DummySwitches, call
+from benchmarks.full_shell import trial
+from benchmarks.full_shell.switches import DummySwitches, call
 
 rules = DummySwitches.rules
 

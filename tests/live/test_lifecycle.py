@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pytest
 
-from console.live import free_port
+from emulation.live.controller_process import free_port
 from skyslice.record.summary import summarise
 from tests.live.processes import marked, survivors
 
 ROOT = Path(__file__).parents[2]
-SKYSLICE = [sys.executable, "-m", "console"]
+SKYSLICE = [sys.executable, "-m", "workbench"]
 RYU = Path(sys.prefix, "ryu")
 #: Ryu 4.34 imports a name that eventlet has dropped.
 ORIGINAL_RYU = """

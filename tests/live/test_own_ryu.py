@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from console.live import free_port
+from emulation.live.controller_process import free_port
 
 APP = """
 import os

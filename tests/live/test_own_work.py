@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from emulation.links.trail import PROBE_BYTES
+from emulation.live.links.trail import PROBE_BYTES
 from skyslice.workload.flow import UDP_HEADER_BYTES
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "reactive_app.py"
@@ -45,7 +45,7 @@ class Finished:
         (folder / "mine.json").write_text(json.dumps(scenario))
         self.out = folder / "out"
         words = ["run", folder / "mine.json", "--duration", seconds, "--out", self.out, *options]
-        command = [sys.executable, "-m", "console", *map(str, words)]
+        command = [sys.executable, "-m", "workbench", *map(str, words)]
         done = subprocess.run(command, capture_output=True, text=True, timeout=140)
         self.status, self.printed = done.returncode, done.stdout + done.stderr
         assert self.status in (0, 3), self.printed

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from console.report.deeds import deeds
-from console.report.runs import open_runs
 from skyslice.scenario import load_scenario
+from workbench.report.policy_outcomes import policy_outcomes
+from workbench.run import open_runs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -33,7 +33,7 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
     )
     passed = dict(run.rows("SELECT kind, sum(packets_out) FROM functions GROUP BY kind"))
     assert min(passed["firewall"], passed["monitor"]) > 100
-    told = {each.policy for each in deeds(*open_runs([run.folder]))}
+    told = {each.policy for each in policy_outcomes(*open_runs([run.folder]))}
     assert told >= {"mbrl", "fl-a2c", "taca", "ppo", "qlcc"}
 
 

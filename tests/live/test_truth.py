@@ -12,12 +12,12 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from benchmarks.faults import restart
+from benchmarks.live.faults import restart
 from skyslice.errors import InputError, RunError
-from skyslice.messages import Rows, SetFault
+from skyslice.protocol.run_socket import SetFault, WriteRows
 from skyslice.record.summary import summarise
 
-SKYSLICE = [sys.executable, "-m", "console"]
+SKYSLICE = [sys.executable, "-m", "workbench"]
 SLA = {"rtt_ms": 1000, "loss": 0.05}
 STREAM = {"kind": "many-to-one", "sources": ["Quito"], "destinations": ["Nairobi"]}
 SLOW_ALLOCATOR = """
@@ -75,7 +75,7 @@ def test_a_killed_emulator_is_cut_short_and_never_met(scenario, until):
     out = scenario.with_name("out")
     with command_line(scenario, "--require-sla") as process:
         until(lambda: summarise(out)["windows"] >= 3)
-        (sandbox,) = (e for e in descendants(process.pid, "emulation") if "python" in e.name())
+        (sandbox,) = (e for e in descendants(process.pid, "emulation.live") if "python" in e.name())
         sandbox.kill()
         printed = process.communicate(timeout=60)[0]
     summary = json.loads((out / "summary.json").read_text())
@@ -135,7 +135,7 @@ def test_a_disk_that_stays_full_still_gets_its_summary_printed_and_later_saved(s
     script = """
         mount -t tmpfs -o size=4m small disk
         mkfifo printed
-        "$0" -m console run ring.json --duration 5 --out disk/out > printed 2>&1 &
+        "$0" -m workbench run ring.json --duration 5 --out disk/out > printed 2>&1 &
         run=$!
         exec < printed
         while read -r line && [ "${line%%.*}" != Ready ]; do :; done
@@ -143,7 +143,7 @@ def test_a_disk_that_stays_full_still_gets_its_summary_printed_and_later_saved(s
         cat
         wait
         rm disk/filler
-        "$0" -m console report disk/out
+        "$0" -m workbench report disk/out
         cat disk/out/summary.json
     """
     command = ["unshare", "--mount", "bash", "-c", script, sys.executable]
@@ -235,8 +235,8 @@ def test_a_switch_that_dies_by_itself_ends_the_run(start, ring, until):
 
 def test_openflow_errors_and_dropped_rows_are_counted_once(start, ring, tmp_path):
     (app := tmp_path / "wrong.py").write_text(WRONG_APP)
-    run = start(ring(), apps=["controller.app", str(app)])
-    rows = Rows({"events": [[0, "repair", "twice", ""]]}, dropped=3)
+    run = start(ring(), controller=["controller.app", str(app)])
+    rows = WriteRows({"events": [[0, "repair", "twice", ""]]}, dropped=3)
     run.ask(rows)
     run.ask(rows)
     summary = run.finish()

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from benchmarks.twin import compare
-from skyslice.network import Network
 from skyslice.scenario import parse_scenario
 
 ROOT = Path(__file__).parents[2]
@@ -19,7 +18,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_twin_delivers_what_a_real_meter_does(ring, tmp_path):
     traffic = [{"kind": "permutation", "rate_mbps": 1}]
     scenario = ring(slices=[{"name": "capped", "max_mbps": 0.6, "traffic": traffic}])
-    figures = compare(Network(parse_scenario(scenario)), 5, tmp_path)
+    figures = compare(parse_scenario(scenario), 5, tmp_path)
     assert figures["delivered_error_percent"] < 10
     assert figures["rtt_error_ms"] < 5
 

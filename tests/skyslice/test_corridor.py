@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from controller.core.hops import Detours, Wiring
-from skyslice.corridor import MAX_SWITCHES, for_live, live_size, run_length_s
+from controller.core.hops import Detours, Topology
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
+from skyslice.surveys.corridor import MAX_SWITCHES, for_live, live_size, run_length_s
 
 
 def starlink(*overrides):
@@ -44,9 +44,9 @@ def test_every_laser_of_the_best_route_has_a_detour():
         path = shortest_trees(network.graph(second), network.station_nodes).path(
             0, -1 % network.nodes
         )
-        wiring = Wiring(contacts, network.satellites, Detours(network.satellites), second + 1)
+        topology = Topology(contacts, Detours(network.roles), second + 1)
         assert len(path) > 4
-        assert all(wiring.hop(path[at : at + 3], 16).detour for at in range(1, len(path) - 2))
+        assert all(topology.hop(path[at : at + 3], 16).detour for at in range(1, len(path) - 2))
 
 
 def test_other_processes_make_the_same_corridor(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
-from skyslice.faults import Faults
-from skyslice.losses import LastSeen, Losses
+from emulation.losses import LastSeen, Losses
+from skyslice.links.faults import Faults
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from skyslice.linkbudget import longest_range_km, rate_per_block_bps, station_ranges_km
+from skyslice.links.budget import longest_range_km, rate_per_block_bps, station_ranges_km
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 from skyslice.scenario.links import Radio

@@ -53,7 +53,7 @@ def test_the_kernel_equals_scipy_on_a_full_shell(reference_data):
 
 def test_few_stations_do_not_load_numba():
     code = (
-        "import sys; from console.options import open_network;"
+        "import sys; from workbench.engines import open_network;"
         "from skyslice.paths import shortest_trees; n = open_network('starlink', None);"
         "shortest_trees(n.graph(0), n.station_nodes); sys.exit('numba' in sys.modules)"
     )

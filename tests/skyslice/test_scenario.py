@@ -1,6 +1,6 @@
 import pytest
 
-from controller.core.checks import check_network
+from controller.checks import check_network
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.scenario import load_scenario

@@ -5,8 +5,7 @@ import json
 import pytest
 import typer
 
-from console.results import present_results
-from console.verdicts import check_has_sla, exit_if_missed
+from skyslice import open_run
 from skyslice.errors import InputError
 from skyslice.record.rows import (
     DropRow,
@@ -23,6 +22,8 @@ from skyslice.record.sla import judge
 from skyslice.record.store import Recorder, open_record
 from skyslice.record.summary import write_summary
 from skyslice.scenario import load_scenario
+from workbench.cli.results import present_results
+from workbench.cli.verdicts import check_has_sla, exit_if_missed
 
 BAD = range(40, 60)
 
@@ -224,7 +225,7 @@ def test_a_run_that_was_cut_short_meets_nothing_and_keeps_its_figures(judged, tm
     assert (verdicts["A", "loss"], verdicts["A", "rtt_ms"]) == ((0, "incomplete"), (150, "other"))
     summary = write_summary(tmp_path)
     assert (summary["complete"], summary["sla_met"]) == (0, 0)
-    present_results(tmp_path)
+    present_results(open_run(tmp_path))
     assert "cut short" in capsys.readouterr().out
 
 
@@ -243,10 +244,10 @@ def test_verdicts_reach_the_summary_the_table_and_the_exit_status(judged, tmp_pa
         "sla.video.St. John's.met": 0,
     }
     assert (summary["sla_met"], summary["sla.video.met"], summary["sla_misses"]) == (0, 0, 2)
-    present_results(tmp_path)
+    present_results(open_run(tmp_path))
     assert "[red]B 0 0.2 (queue) MISSED" in " ".join(capsys.readouterr().out.split())
     with pytest.raises(typer.Exit) as raised:
-        exit_if_missed(tmp_path)
+        exit_if_missed(open_run(tmp_path))
     assert raised.value.exit_code == 3
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skyslice.errors import InputError
-from skyslice.tables import read_table, write_csv
+from skyslice.files.tables import read_table, write_csv
 
 COLUMNS = {"name": ("label",), "rate_mbps": ("rate",), "note": ()}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skyslice.linkbudget import station_ranges_km
+from skyslice.links.budget import station_ranges_km
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 

@@ -14,7 +14,7 @@ from numba import njit
 from policies.routing.packets.features import FEATURES
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
-from skyslice.files import replacing
+from skyslice.files.writing import replacing
 
 HIDDEN = 128
 FORMAT = 1

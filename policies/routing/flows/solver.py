@@ -34,7 +34,7 @@ class Flows:
         # A station with one link has no choice, so its traffic starts and ends at its satellite.
         tail = graph.links.ravel()
         degree = np.bincount(tail, minlength=graph.nodes)
-        uplinks = np.flatnonzero((degree[tail] == 1) & (tail >= graph.satellites))
+        uplinks = np.flatnonzero((degree[tail] == 1) & graph.roles.is_station(tail))
         proxy = np.arange(graph.nodes)
         proxy[tail[uplinks]] = tail[uplinks ^ 1]
         roots, tree = _distinct(proxy[demands.destinations])

@@ -31,7 +31,7 @@ class RoutingEnv(gymnasium.Env):
         self._network = shell_network(walker or PAPER_SHELL)
         self.observation_space = gymnasium.spaces.Box(-1, 4, (PORTS, FEATURES + 1), np.float32)
         self.action_space = gymnasium.spaces.Discrete(PORTS)
-        self._world: PacketSimulator | None = None
+        self._scheduler: PacketSimulator | None = None
         self._decisions: Decisions
         #: The followed packet's row among the decisions that wait to be forwarded, if it has one.
         self._row: int | None = None
@@ -40,24 +40,24 @@ class RoutingEnv(gymnasium.Env):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
         super().reset(seed=seed)
-        if seed is not None or self._world is None or self._world.slot * SLOT_S > WORLD_S:
-            self._world = draw_episode(self._network, self.np_random)
-            while self._world.slot * SLOT_S < WARM_S:
-                advance(self._world, queue_aware)
+        if seed is not None or self._scheduler is None or self._scheduler.slot * SLOT_S > WORLD_S:
+            self._scheduler = draw_episode(self._network, self.np_random)
+            while self._scheduler.slot * SLOT_S < WARM_S:
+                advance(self._scheduler, queue_aware)
         elif self._row is not None:
-            self._world.forward(queue_aware(self._world, self._decisions))
-        while self._world.slot * SLOT_S < 2 * WORLD_S:
-            self._decisions = self._world.observe()
+            self._scheduler.forward(queue_aware(self._scheduler, self._decisions))
+        while self._scheduler.slot * SLOT_S < 2 * WORLD_S:
+            self._decisions = self._scheduler.observe()
             if len(fresh := np.flatnonzero(self._decisions.packets["hops"] == 0)):
                 self._row = int(self.np_random.choice(fresh))
                 return self._observation(), {}
-            self._world.forward(queue_aware(self._world, self._decisions))
+            self._scheduler.forward(queue_aware(self._scheduler, self._decisions))
         raise InputError("walker: no packet in this shell has a choice of ports; use a larger one")
 
     def step(self, action: int) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        if self._world is None or self._row is None:
+        if self._scheduler is None or self._row is None:
             raise gymnasium.error.ResetNeeded("the packet's journey is over; call reset")
-        world, number = self._world, self._decisions.number[self._row]
+        world, number = self._scheduler, self._decisions.number[self._row]
         since_s = self._decisions.packets["time_s"][self._row]
         scores = queue_aware(world, self._decisions)
         chosen = (np.arange(PORTS) == action) & self.action_masks()

@@ -23,7 +23,7 @@ SETTINGS = PacketSettings(links=Links(isl=LinkSettings(queue_packets=24)))
 def laser_graph(network: Network, t_s: float) -> Graph:
     """The satellites alone, at training's link rate."""
     graph = network.graph(t_s)
-    graph = graph.keep(graph.links[:, 1] < graph.satellites)
+    graph = graph.keep(~graph.is_ground_link)
     rate_bps = np.full(len(graph.links), RATE_BPS)
     return replace(graph, nodes=graph.satellites, rate_bps=rate_bps)
 

@@ -60,7 +60,7 @@ def build_view(graph: Graph, roots: Ints, max_hops: int | None = None) -> View:
     counted = replace(graph, delay_s=np.ones(len(graph.links)))
     hops = shortest_trees(counted, roots, often=True).delay_s
     max_hops = max_hops or max(30, 2 * int(hops.max(initial=0, where=np.isfinite(hops))))
-    lasers = graph.delay_s[graph.links.max(axis=1, initial=0) < graph.satellites]
+    lasers = graph.delay_s[~graph.is_ground_link]
     return View(
         ports,
         np.ascontiguousarray(shortest_trees(graph, roots, often=True).delay_s, float),

@@ -7,6 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
+from policies.registry import Policy
 from policies.routing import check_routing, make_router
 from policies.routing.fl_a2c.networks import load_actor, outputs
 from policies.routing.packets.features import CAME_FROM, DETOUR, HOP_CHANGE, NEXT_QUEUE, QUEUE
@@ -14,6 +15,7 @@ from policies.routing.packets.simulator import Decisions, PacketSimulator
 from skyslice.arrays import Bools, Floats
 from skyslice.graph import Graph
 from skyslice.routes import Demands, Router
+from skyslice.scenario.policies import ChosenPolicy
 
 #: The queue-aware rule's costs: the best of six settings tried on the 10 x 10 shell.
 RULE = {HOP_CHANGE: 1, DETOUR: 0.5, QUEUE: 1, NEXT_QUEUE: 0.5, CAME_FROM: 2}
@@ -115,18 +117,19 @@ class AlongPaths:
         np.add.at(self._shares, row, through * weight[:, None])
 
 
-PER_HOP: dict[str, Callable[[np.random.Generator], Forwarder]] = {
+#: Each is given a random generator, and its settings.
+PER_HOP: dict[str, Callable[..., Forwarder]] = {
     "min-delay": lambda _: min_delay,
     "min-hop": lambda _: min_hop,
     "ecmp": Spraying,
     "queue-aware": lambda _: queue_aware,
-    "fl-a2c": lambda _: Greedy(load_actor()),
+    "fl-a2c": lambda _, weights=None: Greedy(load_actor(weights)),
 }
 
 
-def make_forwarder(name: str, chosen: Bools, seed: int = 0) -> Forwarder:
+def make_forwarder(policy: Policy, chosen: Bools, seed: int = 0) -> Forwarder:
     """A name in `PER_HOP`, or that of any router. `chosen` marks the demands that it will serve."""
-    rng = np.random.default_rng([seed, 1])
-    if name in PER_HOP:
-        return PER_HOP[name](rng)
-    return AlongPaths(make_router(name, seed), chosen, rng)
+    rng, policy = np.random.default_rng([seed, 1]), ChosenPolicy.of(policy)
+    if isinstance(policy.source, str) and policy.source in PER_HOP:
+        return PER_HOP[policy.source](rng, **policy.settings)
+    return AlongPaths(make_router(policy, seed), chosen, rng)

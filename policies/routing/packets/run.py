@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from policies.registry import Policy
 from policies.routing.packets.features import SLOT_S
 from policies.routing.packets.forwarders import AlongPaths, Forwarder, make_forwarder
 from policies.routing.packets.results import PacketResults
@@ -14,16 +15,19 @@ from skyslice.arrays import Floats
 from skyslice.errors import InputError
 from skyslice.graph import Graph
 from skyslice.routes import Demands
+from skyslice.scenario.policies import ChosenPolicy
 
 
 class ByDemand:
     """Gives each demand the router that it names. All of them share the queues."""
 
-    def __init__(self, names: Sequence[str], seed: int) -> None:
-        distinct, self._which = np.unique(np.array(names, str), return_inverse=True)
+    def __init__(self, policies: Sequence[Policy], seed: int) -> None:
+        chosen = [ChosenPolicy.of(each) for each in policies]
+        names = np.array([each.name for each in chosen], str)
+        _, firsts, self._which = np.unique(names, return_index=True, return_inverse=True)
         self._forwarders = [
-            make_forwarder(name, self._which == index, seed)
-            for index, name in enumerate(distinct.tolist())
+            make_forwarder(chosen[first], self._which == index, seed)
+            for index, first in enumerate(firsts.tolist())
         ]
 
     @property

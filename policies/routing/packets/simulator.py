@@ -191,7 +191,7 @@ class PacketSimulator:
 
     def _arc_table(self) -> Floats:
         links, bits = self.settings.links, 8 * self.settings.packet_bytes
-        ground = np.repeat(self.graph.links.max(axis=1, initial=0) >= self.graph.satellites, 2)
+        ground = np.repeat(self.graph.is_ground_link, 2)
         arcs = np.zeros((len(ground), 5))
         arcs[:, kernels.SEND_TIME] = send_s = bits / self.view.ports.rate_bps
         limit = np.where(ground, links.ground.queue_packets, links.isl.queue_packets)

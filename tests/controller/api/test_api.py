@@ -17,10 +17,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from controller.api import web
 from controller.api.routes import api_app
-from controller.core.core import Core, job_specs
-from controller.core.jobs import InlineRunner
+from controller.jobs.dispatcher import Dispatcher
 from controller.openflow.session import Session
-from skyslice.control import Observation
+from skyslice.control.inputs import FunctionsRunning, Observation
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
@@ -40,7 +39,8 @@ class StillDriver:
         )
         self.now_s = 0.0
         self.identity = SimpleNamespace(now=lambda: self.now_s)
-        self.session = Session(Core(self.network, self.runners()), 0.0)
+        self.jobs = Dispatcher(self.network)
+        self.session = Session(self.network, self.jobs, 0.0)
         for node, switch in enumerate(self.session.installer.switches):
             self.session.connected(node, 0.0)
             switch.known = True
@@ -50,24 +50,22 @@ class StillDriver:
             self.session.installer.confirm(node, 1)
         self.session.install(0.0)
 
-    def runners(self):
-        specs = job_specs(self.network.scenario)
-        return {name: InlineRunner(self.network, spec) for name, spec in specs.items()}
-
     def call(self, function):
         return function()
 
     def reconfigure(self, scenario):
         self.network.scenario = scenario
-        self.session.reconfigure(self.runners())
+        self.jobs.choose_policies()
+        self.session.reconfigure()
 
     def window(self, demand_bps=1e5):
         """One window passes, in which every slice asks for this much everywhere."""
         rates, session = np.full((6, 2, 3), demand_bps), self.session
-        session.core.observe(session.amend(Observation(self.now_s, rates, rates, rates, 0 * rates)))
+        seen = session.amend(Observation(self.now_s, rates, rates, rates, 0 * rates))
         self.now_s += 1
-        session.plan = session.core.step(self.now_s)
-        rows, session.core.rows = session.core.rows, []
+        session.tell(seen)
+        session.step(self.now_s)
+        rows = session.take_rows()
         self.watch_rows(rows)
         return rows
 
@@ -125,7 +123,7 @@ def test_a_chains_path_passes_its_functions_in_order():
     driver, client = connect(f"slices.video.chain={chain}", "chaining.placer=least-loaded")
     asked = "/api/paths?slice=video&source=London&destination=Tokyo"
     assert client.get(asked).json["paths"] == []
-    driver.session.core.functions_running(driver.session.plan.instances)
+    driver.session.tell(FunctionsRunning(tuple(driver.session.desired.instances)))
     driver.window()
     (path,) = client.get(asked).json["paths"]
     hosts = [each["satellite"] for each in client.get("/api/plan").json["functions"]]
@@ -247,7 +245,7 @@ def test_bad_requests_name_their_cause(shared, monkeypatch, request_line, body, 
     assert reply.status_code == status
     assert cause in reply.json["error"]
     assert "colorsys" not in sys.modules
-    assert not driver.session.core.rows
+    assert not driver.session.take_rows()
 
 
 @given(

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.routing_parts.optimum import concurrent_flow_lp, peak_and_delay
+from benchmarks.routing.optimum import concurrent_flow_lp, peak_and_delay
 from policies.routing import REGISTRY, RoutingError, check_routing, make_router
 from policies.routing.fl_a2c.networks import initial_weights, save_arrays
 from policies.routing.fl_a2c.router import FlA2c

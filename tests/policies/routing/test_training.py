@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from benchmarks.routing_parts.learners import Mad2qn, Reinforce, Sarsa
-from console.cli import main
+from benchmarks.routing.learners import Mad2qn, Reinforce, Sarsa
 from policies.routing.fl_a2c.a2c import A2C
 from policies.routing.fl_a2c.clusters import form_clusters
 from policies.routing.fl_a2c.local import stacked_outputs
@@ -18,6 +17,7 @@ from policies.routing.packets.forwarders import Greedy
 from policies.routing.packets.run import simulate_packets
 from policies.routing.shells import PAPER_SHELL, gravity, scaled, shell_network
 from skyslice.errors import InputError
+from workbench.cli.main import main
 
 SMALL = {"inclination_deg": 55, "satellites": 16, "planes": 4, "phasing": 1, "altitude_km": 4000}
 SHORT = Training(episodes=1, episode_slots=100, aggregate_slots=100, steps=1, batch=8)

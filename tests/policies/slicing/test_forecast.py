@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.slicing_parts.traces import TRACES, Trace
+from benchmarks.slicing.traces import TRACES, Trace
 from policies.slicing import make_allocator
 from policies.slicing.env import play
 from policies.slicing.forecast.regression import truncated_moments

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skyslice.coverage import coverage
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario, parse_scenario
+from skyslice.surveys.coverage import coverage
 
 SPAN_S = 150
 #: A pass's ends are interpolated between samples, which is good to this in the sine of elevation.

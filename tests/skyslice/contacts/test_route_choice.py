@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from skyslice.contacts.islands import find_islands, needed_islands
-from skyslice.corridor import for_live
+from skyslice.files.tables import write_csv
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario, parse_scenario
-from skyslice.stretch import survey_routes
-from skyslice.tables import write_csv
+from skyslice.surveys.corridor import for_live
+from skyslice.surveys.stretch import survey_routes
 
 MEDIAN, P90 = 1.25, 1.6
 STARLINK = {

@@ -1,8 +1,0 @@
-"""The process that `dumbbell.measure` starts inside new namespaces."""
-
-import pickle
-import sys
-
-from benchmarks.congestion_parts.dumbbell import measure_here
-
-pickle.dump(measure_here(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

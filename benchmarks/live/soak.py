@@ -1,0 +1,88 @@
+"""Thirty minutes of the default scenario under random faults: what grows, and what stays cut."""
+
+import os
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from rich.progress import track
+
+import skyslice
+from benchmarks.live.runs import default_shell, query, ready_run, sleep_until
+from benchmarks.live.switches import read_switches, usage
+from benchmarks.options import Figures, Options
+from skyslice.files.tables import write_csv
+from skyslice.links.faults import Faults
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+from skyslice.record.rows import LossCause
+from skyslice.scenario import load_scenario
+from skyslice.scenario.faults import Fault
+
+SAMPLES = 30
+
+
+def run(options: Options) -> Figures:
+    seconds, samples = (35, 6) if options.quick else (1800, SAMPLES)
+    scenario = load_scenario().model_dump(exclude_unset=True) | default_shell(
+        np.random.default_rng(options.seed), random_faults={"per_minute": 6}
+    )
+    measured = []
+    with ready_run(scenario, options.out) as live:
+        assert live.controller
+        for t_s in track(np.linspace(0, seconds, samples + 1)[1:], "Soaking", transient=True):
+            sleep_until(live, t_s)
+            live.controller.check()
+            measured.append(
+                (*usage(live.controller.process.pid), *usage(os.getpid()), len(read_switches(live)))
+            )
+    folder, summary = live.folder, skyslice.open_run(live.folder).summary
+    # The first samples are left out: buffers and the minute of routes ahead are still filling.
+    _, early, *_, late = (np.median(part, axis=0) for part in np.array_split(measured, 6))
+    names = "controller_memory", "controller_descriptors", "memory", "descriptors", "rules"
+    outages = sorted(find_outages(live.network, folder), reverse=True)
+    with (options.out / "outages.csv").open("w", encoding="utf-8") as stream:
+        write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
+    outages_s = [seconds for seconds, *_ in outages]
+    kept = ["handovers", "faults", "path_probes", "openflow_errors", "overloaded_share"]
+    kept += [f"{cause}_lost_packets" for cause in LossCause]
+    return {
+        **{key: summary[key] for key in kept},
+        **{f"{name}_growth": ratio for name, ratio in zip(names, late / early, strict=True)},
+        "outages": len(outages_s),
+        "outages_over_a_second": sum(each > 1 for each in outages_s),
+        "longest_unreachable_s": max(outages_s, default=0),
+    }
+
+
+def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
+    """For each run of a pair's lost probes in a slice, its longest stretch that had a way."""
+    events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
+    probes = query(
+        folder,
+        "SELECT source, destination, slice, lost NOTNULL, t_s FROM probes WHERE kind = 'path' "
+        "ORDER BY source, destination, slice, t_s",
+    )
+    runs = [
+        (source, destination, name, [probe[-1] for probe in group])
+        for (source, destination, name, lost), group in groupby(probes, lambda probe: probe[:4])
+        if lost
+    ]
+    moments = sorted({t_s for *_, times in runs for t_s in times})
+    faults, delays_s = Faults(network), {}
+    for t_s in moments:
+        while events and events[0][0] <= t_s:
+            at_s, what, nodes, kind = events.pop(0)
+            fault = Fault(kind=kind, nodes=nodes.split(" – "))
+            (faults.start if what == "fault" else faults.heal)(fault, at_s)
+        graph = network.graph_of(faults.working(network.plan.routable(t_s, t_s)), t_s)
+        delays_s[t_s] = shortest_trees(graph, network.station_nodes).delay_s
+    interval_s = network.scenario.probes.path_interval_ms / 1000 * len(network.scenario.slices)
+    found = []
+    for source, destination, name, times in runs:
+        pair = network.station_index(source, "probe"), network.node(destination, "probe")
+        stretches = groupby(np.isfinite(delays_s[t_s][pair]) for t_s in times)
+        longest = max((len(list(stretch)) for way, stretch in stretches if way), default=0)
+        if longest:
+            found.append((interval_s * longest, times[0], source, destination, name))
+    return found

@@ -1,0 +1,57 @@
+"""Real goodput of 100 TCP flows between two distant pairs of cities, on 2 Mbit/s lasers.
+
+Every router meets the same shell, date and flows.
+"""
+
+import numpy as np
+
+import skyslice
+from benchmarks.live.runs import default_shell, query, ready_run, sleep_until
+from benchmarks.options import Figures, Options
+
+CITIES = [
+    {"name": "London", "lat": 51.51, "lon": -0.13},
+    {"name": "Sydney", "lat": -33.87, "lon": 151.21},
+    {"name": "Tokyo", "lat": 35.69, "lon": 139.69},
+    {"name": "São Paulo", "lat": -23.55, "lon": -46.64},
+]
+FLOWS = 100
+ROUTERS = ("min-delay", "ecmp", "balanced", "fl-a2c")
+
+
+def run(options: Options) -> Figures:
+    rng = np.random.default_rng(options.seed)
+    settle_s, seconds = (4, 3) if options.quick else (10, 20)
+    flow_list = options.out / "flows.csv"
+    lines = [
+        f"{rng.uniform(0, 2):.3f},{CITIES[pair]['name']},{CITIES[pair + 1]['name']},1000000000,tcp"
+        for pair in (0, 2) * (FLOWS // 2)
+    ]
+    flow_list.write_text("\n".join(["start,source,destination,bytes,protocol", *lines]), "utf-8")
+    scenario = default_shell(
+        rng,
+        ground={"stations": CITIES},
+        links={"isl": {"rate_mbps": 2, "queue_packets": 100}},
+        probes={"path_interval_ms": 0, "slice_interval_ms": 0},
+        slicing={"allocator": "static"},
+        workloads=[{"kind": "flows", "file": flow_list}],
+    )
+    goodput_mbps, fallbacks = {}, 0.0
+    for router in ROUTERS:
+        with ready_run(
+            scenario | {"slices": [{"name": "s", "routing": router}]}, options.out
+        ) as live:
+            start_s = np.ceil(live.now()) + settle_s + 0.5
+            sleep_until(live, start_s + seconds)
+            received = "SELECT total(bytes) FROM deliveries WHERE t_s BETWEEN ? AND ?"
+            ((total,),) = query(live.folder, received, start_s, start_s + seconds)
+        goodput_mbps[router] = 8e-6 * total / seconds
+        fallbacks += skyslice.open_run(live.folder).summary["shortest_path_fallbacks"]
+    return {
+        "live_goodput_vs_min_delay": goodput_mbps["balanced"] / goodput_mbps["min-delay"],
+        "live_goodput_vs_ecmp": goodput_mbps["balanced"] / goodput_mbps["ecmp"],
+        "fl_a2c_live_goodput_vs_ecmp": goodput_mbps["fl-a2c"] / goodput_mbps["ecmp"],
+        "fl_a2c_live_goodput_vs_min_delay": goodput_mbps["fl-a2c"] / goodput_mbps["min-delay"],
+        **{f"{name.replace('-', '_')}_goodput_mbps": mbps for name, mbps in goodput_mbps.items()},
+        "shortest_path_fallbacks": fallbacks,
+    }

@@ -1,5 +1,0 @@
-"""The live dashboard, and the page that it shares with the report."""
-
-from console.dashboard.server import serve_dashboard
-
-__all__ = ["serve_dashboard"]

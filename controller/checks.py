@@ -1,0 +1,69 @@
+"""Refuses a scenario that is well formed but cannot run, before anything starts."""
+
+import numpy as np
+
+from policies import chaining, routing, slicing, starris
+from policies.chaining import ScenarioChains
+from policies.registry import Registry, look_in
+from policies.starris import check_cell
+from skyslice.errors import InputError, blaming
+from skyslice.links.budget import longest_range_km, rate_per_block_bps
+from skyslice.links.faults import Faults
+from skyslice.network import Network
+from skyslice.scenario.policies import ChosenPolicy
+from skyslice.slices import Direction
+from skyslice.surveys.coverage import never_covered
+from skyslice.workload import flows
+
+
+def check_network(network: Network) -> None:
+    scenario = network.scenario
+    look_in(scenario.python_path)
+    check_policy(slicing.REGISTRY, scenario.policy(scenario.slicing.allocator), "slicing.allocator")
+    for name in scenario.slicing.shadow:
+        check_policy(slicing.REGISTRY, scenario.policy(name), "slicing.shadow")
+    for index, each in enumerate(scenario.slices):
+        check_policy(routing.REGISTRY, scenario.policy(each.routing), f"slices.{index}.routing")
+    served = [network.station_index(cell.station, "cells") for cell in scenario.cells]
+    if len(set(served)) < len(served):
+        raise InputError("cells: a station has two cells; keep one")
+    for index, cell in enumerate(scenario.cells):
+        check_cell(cell, [each.name for each in scenario.slices], scenario.policy(cell.policy))
+        check_policy(starris.REGISTRY, scenario.policy(cell.policy), f"cells.{index}.policy")
+    if scenario.control.station:
+        network.station_index(scenario.control.station, "control.station")
+    if ScenarioChains(network).chains:
+        check_policy(
+            chaining.REGISTRY, scenario.policy(scenario.chaining.placer), "chaining.placer"
+        )
+    Faults(network)
+    flows(network)
+    _check_guarantees(network)
+    if names := never_covered(network):
+        raise InputError(
+            f"ground.stations: no satellite ever comes in sight of {', '.join(names)}; remove it, "
+            "lower ground.min_elevation_deg, or use a higher or more inclined shell"
+        )
+
+
+def check_policy(registry: Registry, policy: ChosenPolicy, key: str) -> None:
+    """Import it, to check its interface and settings. A plain built-in one needs no check."""
+    if policy.settings or policy.name != policy.source or not registry.is_builtin(policy):
+        with blaming(key):
+            registry.load(policy)
+
+
+def _check_guarantees(network: Network) -> None:
+    """Guarantees must fit even while the satellite is at the edge of sight."""
+    scenario = network.scenario
+    range_km = longest_range_km(network)
+    guaranteed_bps = 1e6 * np.array([each.guaranteed_mbps for each in scenario.slices])
+    rates_bps = rate_per_block_bps(scenario.radio, np.array(range_km))
+    for direction, rate_bps in zip(Direction, rates_bps, strict=True):
+        if (needed := np.ceil(guaranteed_bps / rate_bps).sum()) > scenario.slicing.resource_blocks:
+            raise InputError(
+                f"slices: the guarantees need {needed:.0f} {direction.label} blocks at the longest "
+                f"range ({range_km:.0f} km, {rate_bps / 1e3:.3g} kbit/s a block), and the pool "
+                f"has {scenario.slicing.resource_blocks}; lower guaranteed_mbps, or raise "
+                "slicing.resource_blocks"
+            )

@@ -1,0 +1,87 @@
+"""Slicing in the core: judges each window, asks about the next, and holds the meters' rates."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from controller.core.grants import Grant, WindowJudge
+from controller.core.health import Health
+from controller.core.requests import SlicingRequest
+from skyslice.arrays import Bools, Floats
+from skyslice.control.inputs import Observation
+from skyslice.links.budget import longest_range_km, rate_per_block_bps, station_ranges_km
+from skyslice.network import Network
+from skyslice.record.rows import Row
+
+
+class Slicing:
+    def __init__(self, network: Network, health: Health) -> None:
+        self._network = network
+        self._health = health
+        self._longest_range_km = longest_range_km(network)
+        self._fade_db: Floats = np.zeros(len(network.stations))
+        self._grant = self._even_split()
+        self._judge = WindowJudge(network, self._grant)
+        self._has_started = False
+        self._request: SlicingRequest | None = None
+        self.observation: Observation | None = None
+
+    @property
+    def meters_bps(self) -> Floats:
+        return self._grant.meters_bps
+
+    def set_fade(self, fade_db: Floats) -> None:
+        self._fade_db = fade_db
+
+    def observe(self, observation: Observation) -> list[Row]:
+        """A window has ended. Returns its rows for the record."""
+        self.observation, rows = observation, list[Row]()
+        if self._has_started:
+            wanted = self._judge.judge(observation, rows)
+            # A model shows every station's counters, but a controller cannot read a silent one's.
+            unknown = np.where(self._reachable(), 0, np.nan)[:, None, None]
+            wanted = replace(
+                wanted, peak_bps=wanted.peak_bps + unknown, last_bps=wanted.last_bps + unknown
+            )
+            ended = round(observation.start_s / self._network.scenario.slicing.window_s)
+            self._request = self._request_for(ended + 1, wanted)
+        return rows
+
+    def take_request(self, now: float) -> SlicingRequest | None:
+        """The request about the window that has begun, once."""
+        if not self._has_started:
+            self._has_started = True
+            window = max(0, math.floor(now / self._network.scenario.slicing.window_s))
+            return self._request_for(window, self.observation)
+        request, self._request = self._request, None
+        return request
+
+    def take_grant(self, now: float, grant: Grant | None) -> None:
+        """Call it at every step, with the allocators' answer if one has come."""
+        self._grant = grant or self._grant
+        self._judge.hold(self._grant, self._reachable(), now)
+
+    def _request_for(self, window: int, before: Observation | None) -> SlicingRequest:
+        scenario = self._network.scenario
+        middle_s = (window + 0.5) * scenario.slicing.window_s
+        ranges_km = station_ranges_km(self._network, middle_s, self._longest_range_km)
+        rates_bps = rate_per_block_bps(scenario.radio, ranges_km, self._fade_db)
+        return SlicingRequest(window, scenario.slices, rates_bps, before)
+
+    def _reachable(self) -> Bools:
+        return self._network.stations_except(self._health.silent)
+
+    def _even_split(self) -> Grant:
+        """What each pool has until the allocators answer, at the rate of the longest range."""
+        scenario, shape = self._network.scenario, self._network.pool_shape
+        rates_bps = rate_per_block_bps(scenario.radio, np.array(self._longest_range_km))
+        blocks = np.full(shape, max(1, scenario.slicing.resource_blocks // len(scenario.slices)))
+        return Grant(
+            window=None,
+            allocator=scenario.slicing.allocator,
+            blocks={scenario.slicing.allocator: blocks},
+            rate_per_block_bps=np.broadcast_to(rates_bps[:, None], shape),
+            requested_blocks=np.zeros(shape),
+            max_bps=np.array([1e6 * (each.max_mbps or np.inf) for each in scenario.slices]),
+        )

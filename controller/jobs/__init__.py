@@ -1,0 +1,1 @@
+"""Runs the policies that answer the core's requests, here or in worker processes."""

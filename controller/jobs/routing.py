@@ -1,0 +1,85 @@
+"""The routing job: one policy, with a router for each slice that names it."""
+
+import numpy as np
+
+from controller.core.fallbacks import gave_way
+from controller.core.requests import HashedPath, PairPaths, RoutingRequest
+from controller.jobs.runner import Answer
+from policies.routing import REGISTRY, check_routing, make_router
+from policies.routing.shortest import MAX_PATHS
+from policies.routing.steady import Choice, Footprint
+from skyslice.arrays import Floats
+from skyslice.control.desired import BUCKETS
+from skyslice.network import Network
+from skyslice.record.rows import EventRow
+from skyslice.routes import Demands, Router, WeightedPath
+from skyslice.scenario.schema import BASE_ROUTING
+from skyslice.slices import Pair, SliceIndex
+
+
+class RoutingJob:
+    def __init__(self, network: Network, policy: str) -> None:
+        self._network = network
+        self._policy = policy
+        self._chosen = network.scenario.policy(policy)
+        self._routers: dict[SliceIndex, Router] = {}
+        self._last: dict[SliceIndex, Choice] = {}
+        #: The source of each ordered pair of stations, and its destination.
+        self._pairs = np.argwhere(~np.eye(len(network.stations), dtype=bool)).T.tolist()
+        rehearsal = make_router(self._chosen)
+        if REGISTRY.is_builtin(self._chosen):
+            # Compile now, so that the first window meets its deadline.
+            graph = network.graph(0)
+            busy = self._demands(
+                np.full((len(network.stations),) * 2, graph.rate_bps.max(initial=1))
+            )
+            rehearsal.route(graph, busy, np.zeros((len(graph.links), 2)))
+
+    def answer(self, request: RoutingRequest) -> Answer[PairPaths]:
+        events: list[EventRow] = []
+        chosen: PairPaths = {}
+        graph, idle = request.graph, np.zeros((len(self._network.stations),) * 2)
+        for index in request.slices if self._policy != BASE_ROUTING else ():
+            if index not in self._routers:
+                self._routers[index] = make_router(self._chosen, self._network.scenario.seed)
+            router = self._routers[index]
+            demands = self._demands(request.pair_bps.get(index, idle))
+            # The part of the measured load that is the slice's own, by the paths that it last had.
+            last = Footprint(graph, self._last.pop(index, []))
+            own_bps = last.load(demands.rate_bps, request.load_bps.size).reshape(-1, 2)
+            try:
+                routing = router.route(graph, demands, np.maximum(request.load_bps - own_bps, 0))
+                check_routing(graph, demands, routing)
+            except Exception as error:  # A user's policy may raise anything.
+                events.append(gave_way(request.t_s, self._policy, BASE_ROUTING, error))
+                continue
+            self._last[index] = routing.paths
+            if routing.fallbacks:
+                count = str(routing.fallbacks)
+                events.append(EventRow(request.t_s, "shortest_path_fallbacks", self._policy, count))
+            for source, destination, paths in zip(*self._pairs, routing.paths, strict=True):
+                if paths:
+                    chosen[Pair(index, source, destination)] = share_buckets(paths)
+        return Answer(chosen, events)
+
+    def close(self) -> None:
+        """Routers keep nothing between runs."""
+
+    def _demands(self, pair_bps: Floats) -> Demands:
+        sources, destinations = np.array(self._pairs, np.int64)
+        nodes = self._network.roles.station_node
+        return Demands(nodes(sources), nodes(destinations), pair_bps[sources, destinations])
+
+
+def share_buckets(paths: list[WeightedPath]) -> tuple[HashedPath, ...]:
+    """The heaviest paths, with the buckets shared among them by largest remainder."""
+    if len(paths) == 1:
+        return (HashedPath(tuple(map(int, paths[0].nodes)), BUCKETS),)
+    # In order of their nodes, so that a small change of weights moves few buckets.
+    kept = sorted(sorted(paths, key=lambda path: -path.weight)[:MAX_PATHS])
+    weights = np.array([path.weight for path in kept])
+    exact = BUCKETS * weights / weights.sum()
+    buckets = exact.astype(int)
+    buckets[np.argsort(buckets - exact, kind="stable")[: BUCKETS - buckets.sum()]] += 1
+    shares = zip(kept, buckets.tolist(), strict=True)
+    return tuple(HashedPath(tuple(map(int, path.nodes)), count) for path, count in shares if count)

@@ -1,0 +1,152 @@
+"""The slicing job: every pool's allocators, and the cells' surfaces."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from controller.core.grants import NO_ANSWER, Grant
+from controller.core.requests import SlicingRequest
+from controller.jobs.cells import Cells
+from controller.jobs.checkpoint import Checkpoint
+from controller.jobs.pools import Limits, Pool, new_allocator
+from controller.jobs.runner import Answer
+from policies.slicing import REGISTRY, Allocator, load_states
+from skyslice.arrays import Floats, Ints
+from skyslice.errors import InputError
+from skyslice.geometry.nodes import StationIndex
+from skyslice.network import Network
+from skyslice.record.rows import EventRow
+from skyslice.scenario.schema import Slice
+from skyslice.slices import Direction
+
+CHECKPOINT_WINDOWS = 10
+#: A block carries at least this, so that a slice that is cut off still has a demand in blocks.
+_LEAST_BPS = 1.0
+
+_Pools = dict[tuple[StationIndex, Direction], Pool]
+
+
+@dataclass(frozen=True)
+class SlicingOrder:
+    """The core's request, and the run that it is about. One job may serve several runs in turn."""
+
+    request: SlicingRequest
+    checkpoint: Checkpoint
+
+
+class SlicingJob:
+    def __init__(self, network: Network, allocator: str) -> None:
+        self._network = network
+        self._allocator = allocator
+        self._checkpoint: Checkpoint | None = None
+        self._scenario = network.scenario
+        self._cells = Cells(network)
+        self._pools = self._new_pools()
+        #: A pool whose counters do not come is taken to want what it last did.
+        self._demand_bps = np.zeros(network.pool_shape)
+        self._compile()
+
+    def answer(self, order: SlicingOrder) -> Answer[Grant]:
+        request, answer = order.request, Answer[Grant](None)
+        start_s = request.window * self._scenario.slicing.window_s
+        if order.checkpoint != self._checkpoint:
+            answer.events += self._begin(order.checkpoint, start_s)
+        self._take_slices(request.slices)
+        rates_bps = self._rates_bps(request, answer)
+        answer.result = self._grant(request, rates_bps, answer.events)
+        if request.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
+            try:
+                self.close()
+            except InputError as error:
+                answer.events.append(EventRow(start_s, "checkpoint", "not saved", str(error)))
+        return answer
+
+    def close(self) -> None:
+        """Save what has been learned, unless a stand-in is running in its place."""
+        if self._checkpoint and not self._is_stand_in:
+            self._checkpoint.save(self._allocators(self._pools))
+
+    @property
+    def _is_stand_in(self) -> bool:
+        return self._allocator != self._scenario.slicing.allocator
+
+    def _grant(self, request: SlicingRequest, rates_bps: Floats, events: list[EventRow]) -> Grant:
+        """Each pool learns from the window that has ended, and then decides the next."""
+        start_s, limits = (
+            request.window * self._scenario.slicing.window_s,
+            Limits.of(request.slices),
+        )
+        if seen := request.observation:
+            self._demand_bps = np.where(np.isnan(seen.last_bps), self._demand_bps, seen.last_bps)
+        requested = np.empty_like(rates_bps)
+        blocks: dict[str, Ints] = defaultdict(lambda: np.full(rates_bps.shape, NO_ANSWER))
+        for at, pool in self._pools.items():
+            if seen:
+                pool.learn(seen.start_s, seen.peak_bps[at], events)
+            allocation = pool.allocate(start_s, rates_bps[at], self._demand_bps[at], limits, events)
+            requested[at] = allocation.requested
+            for name, given in allocation.blocks.items():
+                blocks[name][at] = given
+        return Grant(
+            window=request.window,
+            allocator=self._allocator,
+            blocks=dict(blocks),
+            rate_per_block_bps=rates_bps,
+            requested_blocks=requested,
+            max_bps=limits.max_bps,
+        )
+
+    def _take_slices(self, slices: tuple[Slice, ...]) -> None:
+        before = self._scenario.slices
+        if [(s.delta, s.priority) for s in slices] != [(s.delta, s.priority) for s in before]:
+            self._scenario = self._scenario.model_copy(update={"slices": slices})
+            for pool in self._pools.values():
+                pool.retune(self._scenario)
+
+    def _new_pools(self) -> _Pools:
+        scenario, places = self._scenario, product(range(len(self._network.stations)), Direction)
+        pools = {
+            place: Pool(scenario, self._allocator, seed=scenario.seed * 10_000 + number)
+            for number, place in enumerate(places)
+        }
+        if scenario.slicing.warm_start and not self._is_stand_in:
+            load_states(scenario.slicing.warm_start, self._allocators(pools))
+        return pools
+
+    def _allocators(self, pools: _Pools) -> dict[str, Allocator]:
+        """By their keys in `allocators.npz`."""
+        return {
+            f"{self._network.stations[station].name}/{direction.label}/{name}": allocator
+            for (station, direction), pool in pools.items()
+            for name, allocator in pool.allocators.items()
+        }
+
+    def _compile(self) -> None:
+        """Run the built-in policies now, so that the first window meets its deadline."""
+        scenario = self._scenario
+        for name in (self._allocator, *scenario.slicing.shadow):
+            if REGISTRY.is_builtin(scenario.policy(name)):
+                allocator = new_allocator(scenario, scenario.policy(name), seed=0)
+                demand = np.full(allocator.slices, float(allocator.budget))
+                for _ in range(3):
+                    blocks = allocator.allocate(demand, floor=0 * demand, ceiling=demand)
+                    allocator.learn(demand > blocks, demand)
+
+    def _begin(self, checkpoint: Checkpoint, start_s: float) -> list[EventRow]:
+        if self._checkpoint is not None:
+            self._pools = self._new_pools()
+            self._demand_bps[:] = 0
+        self._checkpoint = checkpoint
+        return (
+            [] if self._is_stand_in else checkpoint.resume(self._allocators(self._pools), start_s)
+        )
+
+    def _rates_bps(self, request: SlicingRequest, answer: Answer[Grant]) -> Floats:
+        """Each slice's rate per block: the satellite link's, or its users' in a cell if less."""
+        rates_bps = np.repeat(request.rate_per_block_bps[..., None], len(request.slices), axis=-1)
+        in_cells = self._cells.rates_bps(request.window, answer.cells, answer.events)
+        for station, users_bps in in_cells.items():
+            rates_bps[station] = np.minimum(rates_bps[station], users_bps)
+        return np.maximum(rates_bps, _LEAST_BPS)

@@ -1,0 +1,65 @@
+"""A live run's own controller."""
+
+import os
+import socket
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from emulation.live.relay import ControllerAddress
+from skyslice.errors import RunError
+from skyslice.protocol.channel import Channel, Failed
+from skyslice.protocol.children import start_child
+from skyslice.record.folder import SCENARIO_FILE
+
+OWN_APP = "controller.app"
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+class ControllerProcess:
+    """`ryu-manager` with some apps, on a free port. It logs in the run's folder."""
+
+    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
+        self.address = ControllerAddress(port=free_port())
+        self.log = folder / "controller.log"
+        self._scenario = folder / SCENARIO_FILE
+        self._arguments = ["--ofp-tcp-listen-port", str(self.address.port), *arguments]
+        self._channel: Channel | None = None
+
+    def start(self) -> None:
+        if self._channel:
+            self._channel.close()
+        # The variable is how any Ryu app, a user's too, finds the scenario.
+        environment = os.environ | {"SKYSLICE_SCENARIO": str(self._scenario)}
+        with self.log.open("ab") as log:
+            self.process, self._channel = start_child(
+                "controller.launcher", *self._arguments, env=environment, stdout=log, stderr=log
+            )
+
+    def check(self) -> None:
+        """Raise if it has ended, with its own reason if it gave one."""
+        if (status := self.process.poll()) is None:
+            return
+        with suppress(OSError):
+            if self._channel and self._channel.has_news():
+                raise self._channel.receive(Failed).error
+        raise RunError(f"the controller ended with status {status}; see {self.log}")
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(15)
+        self.process.kill()
+        self.process.wait()
+        if self._channel:
+            self._channel.close()

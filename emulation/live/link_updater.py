@@ -1,0 +1,110 @@
+"""Keeps the links' peers, delays and rates true to the orbits, the settings and the faults."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from emulation.conditions import LinkConditions
+from emulation.live.fabric import Fabric
+from emulation.live.messages import ControlDelays
+from skyslice.arrays import Floats
+from skyslice.contacts.contact import Contact
+from skyslice.geometry.nodes import Node
+from skyslice.links.faults import Faults
+from skyslice.network import light_time_s
+from skyslice.paths import shortest_trees
+
+#: In this time a satellite's range changes by under a kilometre, at a time scale of 1.
+TICK_S = 0.1
+
+
+class LinkUpdater:
+    """Make it before the link layer is entered, and call `update` when it says."""
+
+    def __init__(
+        self, fabric: Fabric, faults: Faults, tell_relay: Callable[[ControlDelays], None]
+    ) -> None:
+        self._fabric, self._layer = fabric, fabric.layer
+        self._network = network = fabric.network
+        self._faults = faults
+        self._tell_relay = tell_relay
+        self._conditions = LinkConditions(network)
+        self._trace_places = {
+            path: fabric.layer.add_trace(trace.bin_s, trace.rate_bps, trace.delay_s)
+            for path, trace in self._conditions.traces.items()
+        }
+        #: The contacts that have carrier, and how many of `links.changes` have been made.
+        self._contacts: list[Contact] = []
+        self._changes = -1
+        self._set_arcs(0.0)
+        self._control = ControlDelays(np.zeros(network.nodes), frozenset())
+        self._control_second: int | None = None
+
+    def update(self, now: float) -> float:
+        """Returns when to update again. Before the clock starts, the sky stands still."""
+        network, t_s = self._network, max(0.0, now)
+        soon = network.plan.contacts(t_s, t_s + TICK_S)
+        contacts = self._faults.working([each for each in soon if each.has_carrier(t_s)])
+        changes = network.link_rules.changes_made(t_s)
+        has_changed = contacts != self._contacts or changes != self._changes
+        if has_changed:
+            self._contacts, self._changes = contacts, changes
+            self._set_arcs(t_s)
+        self._set_delays_and_rates(t_s + TICK_S / 2 * (now >= 0))
+        if has_changed:
+            peers = np.full(len(self._layer.ports), -1)
+            peers[self._ports] = self._ports.reshape(-1, 2)[:, ::-1].ravel()
+            self._layer.set_peers(peers)
+        self._update_control(now)
+        moments = (moment for each in soon for moment in (each.up_s, each.down_s) if moment > t_s)
+        return min(now + TICK_S, min(moments, default=np.inf))
+
+    def capacity_bps(self, start_s: float, end_s: float) -> Floats:
+        """What each of the link layer's ports could carry between two times."""
+        ports = self._layer.ports
+        capacity_bps = ports["rate_bps"].copy()
+        for arc, path in self._settings.traces.items():
+            traced_bps = self._conditions.traces[path].mean_rate_bps(start_s, end_s)
+            port = self._ports[arc]
+            capacity_bps[port] = min(traced_bps, ports["most_bps"][port])
+        return capacity_bps
+
+    def _set_arcs(self, t_s: float) -> None:
+        """An arc is one direction of a contact. It has the port by which frames enter it."""
+        contacts, table = self._contacts, self._layer.ports
+        arcs = [arc for each in contacts for arc in ((each.a, each.b), (each.b, each.a))]
+        self._arcs = np.array(arcs, np.int64).reshape(-1, 2)
+        ports = [self._fabric.ports[port] for each in contacts for port in each.ports]
+        self._ports = np.array(ports, np.int64)
+        self._settings = settings = self._conditions.at(self._arcs, t_s)
+        table["queue_packets"][ports] = settings.queue_packets
+        table["loss"][ports] = settings.loss
+        table["jitter_s"][ports] = settings.jitter_s
+        for arc, port in enumerate(ports if self._trace_places else ()):
+            path = settings.traces.get(arc)
+            self._layer.follow(port, self._trace_places[path] if path else None)
+
+    def _set_delays_and_rates(self, t_s: float) -> None:
+        table, ports = self._layer.ports, self._ports
+        light_s = light_time_s(self._network.sky.positions(t_s), *self._arcs.T)
+        rain = self._conditions.in_rain(self._arcs, light_s, self._faults.fade_db())
+        table["turn_packets"][ports] = rain.turn_packets
+        table["most_bps"][ports] = rain.most_bps
+        table["rate_bps"][ports] = np.minimum(self._settings.rate_bps, rain.most_bps)
+        table["delay_s"][ports] = light_s
+
+    def _update_control(self, now: float) -> None:
+        """Tell the relay each second, and at once when a control fault starts or heals."""
+        cut: frozenset[Node] = frozenset(self._faults.nodes("control"))
+        if int(now) != self._control_second or cut != self._control.cut:
+            self._control_second = int(now)
+            self._control = ControlDelays(self._control_delays_s(max(0.0, now)), cut)
+            self._tell_relay(self._control)
+
+    def _control_delays_s(self, t_s: float) -> Floats:
+        """From the controller's station. A node that has no path to it keeps its last delay."""
+        network = self._network
+        name = network.scenario.control.station or network.stations[0].name
+        root = np.array([network.node(name, "control.station")])
+        delay_s = shortest_trees(network.graph_of(self._contacts, t_s), root).delay_s[0]
+        return np.where(np.isfinite(delay_s), delay_s, self._control.one_way_s)

@@ -1,0 +1,160 @@
+"""Makes the veths that end in the link layer, runs its loop, and steers it."""
+
+import ctypes
+import os
+import socket
+import struct
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from emulation.live.links.loop import make_batch, run_loop
+from emulation.live.links.tables import DROP_CAUSES, FIRST_IFINDEX, make_tables
+from emulation.live.namespaces import ip, silence
+from emulation.live.sockets import ETH_P_ALL, enlarge_buffer, set_interface_up
+from skyslice.arrays import Floats, Ints
+
+#: Room for three MPLS labels around a full packet.
+MTU = 1600
+_SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
+_PR_SET_TIMERSLACK = 29
+_RECEIVE_BYTES = 32 << 20
+#: A station is given frames this early, or as soon as they have been sent if that is later.
+STATION_LEAD_NS = 8_000_000
+_CABLE_BPS, _CABLE_PACKETS = 1e15, 20_000
+#: A stored trace: its first row, the length of a bin in nanoseconds, and its number of bins.
+TracePlace = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class End:
+    """An interface to make in a process's network namespace. Its other end is the link layer's."""
+
+    pid: int
+    interface: str
+    node: int = 0
+    #: True for a switch, whose time in handling a frame is made up on the next link.
+    forwards: bool = False
+    #: True for a station's antenna: behind it there may be only a cable, which takes no time.
+    is_antenna: bool = False
+
+
+class LinkLayer:
+    """Port `i` is `ends[i]`. Build it in a private network namespace, and enter it to run it.
+
+    `ports` is the table that the loop reads (see `tables.PORT`): writing a port's `delay_s`,
+    `rate_bps`, `queue_packets`, `loss` or `jitter_s` takes effect with the next frame from it.
+    Interfaces are left down for their owners to configure, and without carrier until connected.
+    """
+
+    def __init__(
+        self, ends: Sequence[End], seed: int = 0, frames: int = 32_768, classes: Ints | None = None
+    ) -> None:
+        classes = np.zeros(256, np.int64) if classes is None else classes
+        nodes = 1 + max(end.node for end in ends)
+        self.tables = make_tables(len(ends), nodes, frames, classes, np.zeros((0, 2)))
+        self.ports = self.tables.ports
+        self.ports["node"] = [end.node for end in ends]
+        self.ports["forwards"] = [end.forwards for end in ends]
+        self.ports["lead_ns"] = [STATION_LEAD_NS * end.is_antenna for end in ends]
+        self._seed = seed % 2**32
+        self._carrier = np.zeros(len(ends), bool)
+        self._overruns = 0
+        silence()
+        ip(
+            f"link add {self.interface(port)} index {FIRST_IFINDEX + port} mtu {MTU} "
+            f"type veth peer name {end.interface} mtu {MTU} netns {end.pid}"
+            for port, end in enumerate(ends)
+        )
+        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
+        self._socket.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
+        self._socket.setsockopt(_SOL_PACKET, _PACKET_QDISC_BYPASS, 1)
+        enlarge_buffer(self._socket, _RECEIVE_BYTES)
+
+    @staticmethod
+    def interface(port: int) -> str:
+        """The name of a port's end in the link layer's namespace."""
+        return f"link{port}"
+
+    def add_trace(self, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> TracePlace:
+        """Store a trace for ports to follow. Call it before entering the layer."""
+        if not rate_bps.any():
+            raise ValueError("a trace must have some capacity")
+        rows = np.stack([rate_bps, np.full_like(rate_bps, np.nan) if delay_s is None else delay_s])
+        place = len(self.tables.traces), round(bin_s * 1e9), len(rate_bps)
+        traces = np.ascontiguousarray(np.concatenate([self.tables.traces, rows.T]))
+        self.tables = self.tables._replace(traces=traces)
+        return place
+
+    def follow(self, port: int, trace: TracePlace | None) -> None:
+        """Make a port follow a stored trace, round and round, or its own rate and delay again."""
+        self.ports["trace_bins"][port] = 0
+        for key, value in zip(("first", "bin_ns", "bins"), trace or (), strict=False):
+            self.ports[f"trace_{key}"][port] = value
+
+    def replay(self, port: int, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> None:
+        """Store a trace, and make one port follow it."""
+        self.follow(port, self.add_trace(bin_s, rate_bps, delay_s))
+
+    def rewind(self, in_s: float = 0) -> None:
+        """Start every trace from its beginning, now or `in_s` from now."""
+        self.ports["trace_origin_ns"] = time.monotonic_ns() + round(in_s * 1e9)
+
+    def connect(self, a: int, b: int) -> None:
+        peers = self.ports["peer"].copy()
+        peers[a], peers[b] = b, a
+        self.set_peers(peers)
+
+    def lay_cable(self, a: int, b: int) -> None:
+        """Join two ports for good, with no delay and no limit of rate."""
+        self.connect(a, b)
+        self.ports["rate_bps"][[a, b]] = _CABLE_BPS
+        self.ports["queue_packets"][[a, b]] = _CABLE_PACKETS
+        self.ports["is_cable"][[a, b]] = True
+
+    def set_peers(self, peers: Ints) -> None:
+        """Give each port its peer, or −1 to take its link and its carrier away. Cables stay."""
+        peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
+        lit = peers >= 0
+        # Carrier goes before the link does, so our own time in taking it away is not an outage.
+        for port in np.flatnonzero(self._carrier & ~lit).tolist():
+            set_interface_up(self._socket, self.interface(port), False)
+        self.ports["peer"] = peers
+        for port in np.flatnonzero(lit & ~self._carrier).tolist():
+            set_interface_up(self._socket, self.interface(port), True)
+        self._carrier = lit
+
+    def drops(self) -> dict[str, int]:
+        """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""
+        statistics = self._socket.getsockopt(_SOL_PACKET, _PACKET_STATISTICS, 8)
+        self._overruns += struct.unpack("II", statistics)[1]
+        counts = {cause: int(self.ports[f"dropped_{cause}"].sum()) for cause in DROP_CAUSES}
+        return counts | {"overrun": self._overruns}
+
+    def __enter__(self) -> Self:
+        arguments = self.tables, self._socket.fileno(), make_batch(), make_batch(), self._seed
+        # A loop that stops at once compiles here, so the thread is forwarding when we return.
+        self.tables.loop["stop"] = 1
+        run_loop(*arguments)
+        self.tables.loop["stop"] = 0
+        self.rewind()
+        self._thread = threading.Thread(target=_run_promptly, args=arguments, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.tables.loop["stop"] = 1
+        self._thread.join()
+        self._socket.close()
+
+
+def _run_promptly(*arguments: object) -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_TIMERSLACK, 1)
+    with suppress(PermissionError):  # Without real root the loop's lateness shows the cost.
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(10))
+    run_loop(*arguments)

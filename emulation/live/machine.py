@@ -1,0 +1,62 @@
+"""Checks that this machine can run the emulation, and says how to isolate it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+from emulation.conditions import LinkConditions
+from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.protocol.children import DIES_WITH_PARENT
+from skyslice.surveys.corridor import MAX_SWITCHES
+from skyslice.workload.congestion import congestion_controls
+
+_PACKAGES = {
+    "ovs-vswitchd": "openvswitch-switch",
+    "ovsdb-server": "openvswitch-switch",
+    "mnexec": "mininet",
+    "ifconfig": "net-tools",
+    "ethtool": "ethtool",
+    "ip": "iproute2",
+    "unshare": "util-linux",
+    "nsenter": "util-linux",
+    "setpriv": "util-linux",
+}
+
+
+def add_system_folders() -> None:
+    """An ordinary account's PATH lacks the folders of the network programs."""
+    folders = os.environ.get("PATH", "").split(os.pathsep)
+    if os.geteuid():
+        folders += [each for each in ("/usr/sbin", "/sbin") if each not in folders]
+    os.environ["PATH"] = os.pathsep.join(folders)
+
+
+def isolation() -> list[str]:
+    """The command under which a program has private namespaces that die with their parent."""
+    user = ["--user", "--map-root-user"] if os.geteuid() else []
+    private = "--net", "--pid", "--fork", "--kill-child", "--mount-proc"
+    return [*DIES_WITH_PARENT, "unshare", *user, *private]
+
+
+def check_machine(network: Network) -> None:
+    if sys.platform != "linux":
+        raise InputError("the emulation needs Linux")
+    add_system_folders()
+    if missing := [program for program in _PACKAGES if not shutil.which(program)]:
+        packages = " ".join(sorted({_PACKAGES[program] for program in missing}))
+        raise InputError(f"missing {', '.join(missing)}; install with: sudo apt install {packages}")
+    if (trial := subprocess.run([*isolation(), "true"], capture_output=True, text=True)).returncode:
+        fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
+        raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
+    if network.nodes > MAX_SWITCHES:
+        raise InputError(
+            f"the scenario needs {network.nodes} switches, and a live run may have {MAX_SWITCHES}; "
+            "lower constellation.corridor.whole_up_to, or use fewer stations"
+        )
+    LinkConditions(network)  # Refuses a trace that cannot be read.
+    for name in congestion_controls(network.scenario):
+        from emulation.congestion import check_available
+
+        check_available(name)

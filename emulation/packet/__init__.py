@@ -1,0 +1,1 @@
+"""The packet engine: single packets, and a routing decision at each hop."""

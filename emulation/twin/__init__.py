@@ -1,1 +1,0 @@
-"""A fluid model of the live network: it takes the controller's plans, and gives it counters."""

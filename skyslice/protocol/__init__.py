@@ -1,0 +1,1 @@
+"""How a run's processes talk: typed messages on a socket."""

@@ -1,0 +1,134 @@
+"""The run socket: what OpenFlow cannot carry. The controller and the commands ask the run."""
+
+import socket
+import uuid
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import msgspec
+
+from skyslice.control.desired import Instance
+from skyslice.control.inputs import FunctionsFound, FunctionsRunning, RadioStatus
+from skyslice.protocol.channel import Channel, Failed, Message
+
+Result = TypeVar("Result")
+
+
+class Phase(StrEnum):
+    BUILDING = "building"
+    #: For a controller to listen.
+    WAITING = "waiting"
+    #: Until every pair of hosts answers.
+    CONNECTING = "connecting"
+    READY = "ready"
+    ENDING = "ending"
+
+
+class LiveHost(msgspec.Struct, frozen=True):
+    name: str
+    station: str
+    slice: str
+    address: str
+    #: Inside the run's own namespace of processes.
+    pid: int
+
+
+class Status(Message, frozen=True):
+    folder: Path
+    phase: Phase = Phase.BUILDING
+    #: The text of the run's `RunIdentity`, once its clock has started.
+    identity: str | None = None
+    ready_s: float | None = None
+    hosts: tuple[LiveHost, ...] = ()
+
+
+class Request(Message, Generic[Result], frozen=True):
+    """`result` is the type that answers it."""
+
+    result: ClassVar[Any] = None
+
+
+class Reply(Message, Generic[Result], frozen=True):
+    result: Result
+
+
+class GetStatus(Request[Status], frozen=True):
+    result: ClassVar[Any] = Status
+
+
+class Stop(Request[None], frozen=True):
+    """End the run, keeping its results."""
+
+
+class Hello(Request[FunctionsFound], frozen=True):
+    """From Skyslice's controller, with its reason if it will not control this network."""
+
+    result: ClassVar[Any] = FunctionsFound
+    refusal: str = ""
+
+
+class ReadRadios(Request[RadioStatus], frozen=True):
+    result: ClassVar[Any] = RadioStatus
+
+
+class WriteRows(Request[None], frozen=True):
+    """Rows for the record, by table."""
+
+    tables: dict[str, list[tuple[Any, ...]]]
+    #: How many rows the sender has had to drop since its last message.
+    dropped: int = 0
+    #: Lets a message be sent again after a timeout without being recorded twice.
+    key: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
+
+
+class RunFunctions(Request[FunctionsRunning], frozen=True):
+    """Run just these chain functions, each at its rate."""
+
+    result: ClassVar[Any] = FunctionsRunning
+    rates_bps: dict[Instance, float]
+
+
+class SetFault(Request[float], frozen=True):
+    """Start or heal the fault that these keys of a `[[faults]]` table describe. Gives the time."""
+
+    result: ClassVar[Any] = float
+    fault: dict[str, Any]
+    heal: bool = False
+
+
+AnyRequest = GetStatus | Stop | Hello | ReadRadios | WriteRows | RunFunctions | SetFault
+
+
+class RunSocket:
+    """A connection to the emulator. Raises OSError once the run is gone."""
+
+    def __init__(self, path: str | Path, timeout_s: float = 30) -> None:
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(timeout_s)
+        try:
+            self.socket.connect(str(path))
+        except OSError:
+            self.socket.close()
+            raise
+        self._channel = Channel(self.socket)
+
+    def ask(self, request: Request[Result]) -> Result:
+        """Raises InputError if the run refuses it."""
+        self._channel.send(request)
+        reply = self._channel.receive(Reply[request.result] | Failed)  # type: ignore[name-defined]
+        if isinstance(reply, Failed):
+            raise reply.error
+        return reply.result
+
+    def status(self) -> Status:
+        return self.ask(GetStatus())
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

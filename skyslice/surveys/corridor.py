@@ -1,0 +1,145 @@
+"""Cuts a large shell down to the satellites that a live run will use."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from skyslice.arrays import Bools, Ints
+from skyslice.errors import InputError
+from skyslice.geometry.nodes import Role
+from skyslice.graph import Graph
+from skyslice.network import Network
+from skyslice.paths import shortest_trees
+
+MAX_SWITCHES = 600
+#: Measured: a switch's two daemons, its shell and its ports; and the processes of any run.
+SWITCH_MB, RUN_MB = 14, 600
+#: A run's duration counts from when it is ready, which may be this long after its clock starts.
+SLACK_S = 15
+#: Scenario seconds between looks at the routes, while no link changes.
+_STEP_S = 10
+_KEY = "constellation.corridor"
+
+
+@dataclass(frozen=True)
+class LiveSize:
+    switches: int
+    memory_mb: int
+    #: Wall seconds for which a run may last, or None if it has the whole shell.
+    longest_run_s: int | None
+
+    def __str__(self) -> str:
+        size = f"A live run starts {self.switches} switches, in about {self.memory_mb:,} MB"
+        if self.longest_run_s is None:
+            return f"{size}."
+        return f"{size}: only the corridor of satellites that {self.longest_run_s} s of routes use."
+
+
+def for_live(network: Network, duration_s: float | None = None) -> Network:
+    """The network itself if it is small, or else its corridor, widened to last for `duration_s`.
+
+    The corridor's scenario lists its satellites, so `Network(scenario)` makes it again at once.
+    """
+    scenario = network.scenario
+    settings = scenario.constellation.corridor
+    if settings.satellites:
+        run_length_s(network, duration_s)
+    if settings.satellites or network.nodes <= settings.whole_up_to:
+        return network
+    horizon_s = max(settings.horizon_s, math.ceil(duration_s or 0))
+    kept = _corridor(network, horizon_s)
+    if kept.all():
+        return network
+    names = tuple(network.names[node] for node in np.flatnonzero(kept))
+    settings = settings.model_copy(update={"horizon_s": horizon_s, "satellites": names})
+    constellation = scenario.constellation.model_copy(update={"corridor": settings})
+    return Network(scenario.model_copy(update={"constellation": constellation}))
+
+
+def run_length_s(network: Network, duration_s: float | None) -> float | None:
+    """How long to run what `for_live` gave. An open-ended run ends with its corridor."""
+    longest_s = live_size(network).longest_run_s
+    if longest_s and duration_s and duration_s > longest_s:
+        raise InputError(
+            f"--duration {duration_s:g}: the corridor of satellites lasts for {longest_s} s; raise "
+            f"{_KEY}.horizon_s in the scenario of both the controller and the network, and leave "
+            f"out {_KEY}.satellites"
+        )
+    return duration_s or longest_s
+
+
+def live_size(network: Network) -> LiveSize:
+    """What it takes to run what `for_live` gave."""
+    settings = network.scenario.constellation.corridor
+    longest_s = settings.horizon_s if settings.satellites else None
+    return LiveSize(network.nodes, RUN_MB + SWITCH_MB * network.nodes, longest_s)
+
+
+def _corridor(network: Network, horizon_s: int) -> Bools:
+    """Every satellite that a station links to, or that is on a route or near a best one.
+
+    The stations' choices are then the same as in the whole shell, and so is the contact plan.
+    """
+    scenario, plan = network.scenario, network.plan
+    step_s = max(1, round(_STEP_S / scenario.time_scale))
+    kept = _named(network)
+    before = None
+    for second in range(horizon_s + SLACK_S):
+        contacts = plan.routable(second, second + 1)
+        if contacts == before and second % step_s:
+            continue
+        before = contacts
+        best, spare = _on_routes(network.graph_of(contacts, second + 0.5))
+        kept |= _widened(network, best) | spare
+        if kept.sum() + len(network.stations) > MAX_SWITCHES:
+            fits = f"run for at most {second - SLACK_S} s, " if second > SLACK_S else ""
+            raise InputError(
+                f"{_KEY}: {horizon_s} s of routes need more than the {MAX_SWITCHES} switches that "
+                f"a live run may have; {fits}lower time_scale, or use fewer stations. "
+                f"The corridor lasts for {_KEY}.horizon_s or --duration, whichever is longer"
+            )
+    # A network needs a satellite, even while its stations see none.
+    kept[0] |= not kept.any()
+    return kept
+
+
+def _on_routes(graph: Graph) -> Bools:
+    """The satellites on the best routes between stations, and on those from any of their links."""
+    stations = np.array(graph.roles.nodes(Role.STATION))
+    linked = np.unique(graph.links[graph.is_ground_link, 0])
+    next_hop = shortest_trees(graph, stations, once=True).next_hop
+    return np.stack(
+        [
+            _walked(next_hop, starts)[graph.roles.span(Role.SATELLITE)]
+            for starts in (stations, linked)
+        ]
+    )
+
+
+def _walked(next_hop: Ints, starts: Ints) -> Bools:
+    """The nodes on the way from any of `starts` to any tree's root."""
+    seen = np.zeros(next_hop.shape, bool)
+    seen[:, starts] = True
+    tree, node = np.argwhere(seen).T
+    while len(node):
+        ahead = next_hop[tree, node]
+        fresh = (ahead >= 0) & ~seen[tree, ahead.clip(0)]
+        tree, node = tree[fresh], ahead[fresh]
+        seen[tree, node] = True
+    return np.logical_or.reduce(seen)
+
+
+def _widened(network: Network, satellites: Bools) -> Bools:
+    links, wide = network.sky.constellation.links, satellites.copy()
+    for _ in range(network.scenario.constellation.corridor.margin_hops):
+        wide[links[wide[links].any(axis=1)]] = True
+    return wide
+
+
+def _named(network: Network) -> Bools:
+    """The satellites that the scenario's faults and link changes speak of."""
+    scenario = network.scenario
+    names = [name for fault in scenario.faults for name in fault.nodes]
+    names += [name for change in scenario.links.changes for name in change.between]
+    return np.isin(network.sky.constellation.names, names)

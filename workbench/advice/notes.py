@@ -1,0 +1,31 @@
+"""What a user is told before a run."""
+
+from skyslice.network import Network
+from skyslice.workload.checks import workload_notes
+from workbench.advice.inert_keys import inert_keys
+
+
+def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
+    """What a user should know about how the scenario was read."""
+    constellation, scale = network.sky.constellation, network.scenario.time_scale
+    found = [*constellation.notes, *(each.note for each in network.stations if each.note)]
+    if constellation.left_out:
+        found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
+    if scale != 1:
+        found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
+    return found + _inert_key_notes(network) + workload_notes(network, duration_s)
+
+
+def simulation_notes(network: Network, end_s: float) -> list[str]:
+    found = [
+        *network.sky.notes,
+        *_inert_key_notes(network),
+        *workload_notes(network, end_s, live=False),
+    ]
+    if network.scenario.apps:
+        found.append("The scenario's apps are real programs, so only a live run has them.")
+    return found
+
+
+def _inert_key_notes(network: Network) -> list[str]:
+    return [str(each) for each in inert_keys(network)]

@@ -1,0 +1,1 @@
+"""The `skyslice` command: a thin layer over `workbench.api`."""
