@@ -39,7 +39,13 @@ class Model(ABC):
         recorder = self._recorder = Recorder(folder, self.network.scenario, self.name)
         with closing(recorder), _rare_collections():
             recorder.note(ready_s=0.0, stations=[each.name for each in self.network.stations])
-            yield
+            try:
+                yield
+            except KeyboardInterrupt:
+                # It may have come in the middle of a step, so only finished rows are kept.
+                recorder.add(self._rows)
+                recorder.note(end_s=self._now, complete=False)
+                raise
             figures = self._finish() if self.has_begun else {}
             recorder.add(self._rows)
             recorder.note(end_s=self._now, figures=figures, complete=self._now >= self._end_s)
@@ -47,8 +53,8 @@ class Model(ABC):
     def advance(self) -> bool:
         self._step()
         if len(self._rows) > _BATCH_ROWS:
-            self._recorder.add(self._rows)
-            self._rows.clear()
+            rows, self._rows = self._rows, []
+            self._recorder.add(rows)
         return self._now < self._end_s
 
     @abstractmethod

@@ -11,7 +11,7 @@ import typer
 
 from controller.checks import check_network
 from skyslice.network import Network
-from skyslice.scenario import load_scenario, parse_scenario
+from skyslice.scenario import load_scenario
 from workbench.cli.main import build_app
 
 ROOT = Path(__file__).parent.parent
@@ -57,7 +57,9 @@ def test_a_quick_command_works(skyslice, tmp_path, words):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("name", ["slicing", "routing", "starris", "chaining", "own-controller"])
+@pytest.mark.parametrize(
+    "name", ["slicing", "routing", "starris", "chaining", "own-controller", "python"]
+)
 def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = blocks(ROOT / "docs" / f"{name}.md", "python")
@@ -66,9 +68,16 @@ def test_a_pages_python_runs(name, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["scenario", "faults"])
-def test_a_pages_scenario_is_valid(name):
-    shown = tomllib.loads(blocks(ROOT / "docs" / f"{name}.md", "toml")[0])
-    check_network(Network(parse_scenario(load_scenario().model_dump(exclude_unset=True) | shown)))
+def test_a_pages_scenarios_are_valid(name):
+    for text in blocks(ROOT / "docs" / f"{name}.md", "toml"):
+        check_network(Network(load_scenario({"extends": "default"} | tomllib.loads(text))))
+
+
+def test_every_file_that_a_page_names_is_there():
+    named = r"`((?:skyslice|policies|controller|emulation|workbench|examples|tests)/[\w./]+)`"
+    paths = [path for page in PAGES for path in re.findall(named, page.read_text())]
+    assert len(paths) > 40
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def test_links_lead_somewhere():

@@ -7,8 +7,8 @@ These arguments mean the same wherever they appear:
 - `allocator`, `router`, `placer`, `surface`: a policy in place of the scenario's. Give a name, a
   class, or a function that returns a policy. `router` is for every slice, `surface` for every cell.
 - `out`: the folder for the results. By default a new one under `runs/`.
-- `advise`: is given, before the run, sentences about how the scenario was read. By default they
-  are logged as warnings.
+- `advise`: is given sentences before the run, about how the scenario was read, and again after it,
+  about what to distrust. By default they are logged as warnings.
 - `watch`: is told now and then what share of the work is done. If it returns True, the work ends
   there and keeps its results.
 
@@ -93,7 +93,9 @@ def simulate(
     network = engines.open_runnable(scenario, chosen, name)
     end_s = engines.clock_seconds(name, network.scenario, duration_s)
     advise(simulation_notes(network, end_s))
-    return engines.play(engines.make_model(name, network, end_s), end_s, out, watch)
+    result = engines.play(engines.make_model(name, network, end_s), end_s, out, watch)
+    advise(result.caveats)
+    return result
 
 
 def run(
@@ -116,7 +118,9 @@ def run(
     """
     chosen = _with_policies(overrides, allocator, router, placer, surface)
     live = _live_engine(scenario, chosen, duration_s, advise)
-    return engines.play(live, duration_s, out, watch)
+    result = engines.play(live, duration_s, out, watch)
+    advise(result.caveats)
+    return result
 
 
 @contextmanager
@@ -197,6 +201,12 @@ def _with_policies(
         "cells.*.policy": surface,
     }
     given = {key: policy for key, policy in keys.items() if policy is not None}
+    for policy in given.values():
+        if not (isinstance(policy, str) or callable(policy)):
+            raise InputError(
+                f"{policy!r:.60} is not a policy's name, its class, or a function that makes one; "
+                "each pool or slice gets an instance of its own"
+            )
     return [overrides, given] if given else overrides
 
 

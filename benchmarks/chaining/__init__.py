@@ -1,1 +1,1 @@
-"""What the chaining benchmarks share."""
+"""The benchmarks of service chains."""

@@ -1,1 +1,1 @@
-"""Dumbbells of kernel TCP, and the experiments that run on them."""
+"""The benchmarks of congestion control."""

@@ -1,1 +1,1 @@
-"""What `full-shell` is made of: the switches, the checks on them, and the trial itself."""
+"""`full-shell`: the controller with every switch of a large shell."""

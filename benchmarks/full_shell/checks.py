@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.full_shell.switches import DummySwitches
 from controller.openflow.shapes import Table
-from skyslice.addresses import host_address, host_port
+from skyslice.addresses import host_address, host_at, host_port
 from skyslice.arrays import Bools
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
@@ -17,7 +17,7 @@ from skyslice.paths import shortest_trees
 MAX_HOPS = 200
 _ENTRY = re.compile(
     r"duration=([\d.]+)s.*hard_timeout=(\d+).*priority=(\d+)"
-    r".*nw_dst=0\.0\.(\d+)\.(\d+)/.*output:(\d+)"
+    r".*nw_dst=([\d.]+)/.*output:(\d+)"
 )
 
 
@@ -42,16 +42,18 @@ class Checks:
         """
         network = self._network
         node, middles_s = network.roles.station_node(station), np.array(seconds) + 0.5
-        lit: dict[int, Bools] = defaultdict(lambda: np.zeros(len(seconds), bool))
+        has_link: dict[int, Bools] = defaultdict(lambda: np.zeros(len(seconds), bool))
         for contact in network.plan.contacts(seconds.start, seconds.stop):
             if contact.b == node:
-                lit[contact.b_port] |= (contact.up_s <= middles_s) & (middles_s < contact.down_s)
+                has_link[contact.b_port] |= (contact.up_s <= middles_s) & (
+                    middles_s < contact.down_s
+                )
         listed, read_s = self._switches.rules(node, Table.BASE), self._now()
         routed = np.zeros((len(seconds), len(network.stations)), bool)
         entries = sorted(_ENTRY.findall(listed), key=lambda entry: int(entry[2]))
-        for age_s, timeout_s, _, high, low, port in entries:
+        for age_s, timeout_s, _, address, port in entries:
             alive = middles_s < read_s - float(age_s) + int(timeout_s)
-            routed[alive, 256 * int(high) + int(low) - 1] = lit[int(port)][alive]
+            routed[alive, host_at(address).station] = has_link[int(port)][alive]
         # A second that began before the rules were read is not vouched for.
         routed[: max(0, math.ceil(read_s) - seconds.start)] = False
         return routed

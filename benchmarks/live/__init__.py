@@ -1,1 +1,1 @@
-"""What the benchmarks on the live network share."""
+"""The benchmarks of the live network itself."""

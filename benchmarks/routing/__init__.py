@@ -1,1 +1,1 @@
-"""Inputs, peers and baselines of the routing benchmarks."""
+"""The benchmarks of routing."""

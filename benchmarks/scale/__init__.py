@@ -1,1 +1,1 @@
-"""The inputs and the peer of the `scale` benchmark."""
+"""`scale`: geometry, routes and rules at the size of real shells."""

@@ -1,1 +1,1 @@
-"""What the two slicing benchmarks share."""
+"""The benchmarks of slicing."""

@@ -1,1 +1,1 @@
-"""What the two STAR-RIS benchmarks share."""
+"""The benchmarks of STAR-RIS."""

@@ -46,7 +46,7 @@ class Api:
             self._hub.sleep(_LOOK_S)
 
     def _publish(self, socket: Path) -> None:
-        # The path is a switch's word, so the token goes only to a private folder of our own.
+        # A switch names the path, so the token goes only to a private folder of our own.
         found = socket.parent.stat()
         if found.st_uid != os.getuid() or found.st_mode & 0o077 or not socket.is_socket():
             raise PermissionError(f"{socket} is not a run of this user's")

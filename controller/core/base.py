@@ -138,8 +138,8 @@ class BaseRoutes:
         if avoided:
             # A switch that cannot be told may still forward, so it beats a link without carrier.
             failed = self._health.failures.links
-            doubts = np.array([(c in avoided) + 100 * (c in failed) for c in contacts])
-            graph = replace(graph, delay_s=graph.delay_s + _LAST_RESORT_S * doubts)
+            penalty = np.array([(each in avoided) + 100 * (each in failed) for each in contacts])
+            graph = replace(graph, delay_s=graph.delay_s + _LAST_RESORT_S * penalty)
         is_last_hop = graph.links[:, 1] == root
         carries = ~graph.is_ground_link | is_last_hop | graph.relays
         lasts = np.array(

@@ -68,8 +68,8 @@ class Rule(NamedTuple):
     until_s: int
 
     def add(self, timeout_s: int = 0) -> bytes:
-        header = self.cookie, timeout_s, self.priority
-        return self.shape.template.pack_in_order(header + self.values)
+        cookie, shape, priority, values, _ = self
+        return shape.template.pack_in_order((cookie, timeout_s, priority, *values))
 
     def message(self, timeout_s: int = 0) -> Any:
         """The library's own object for what `add` packs."""

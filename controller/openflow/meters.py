@@ -92,7 +92,7 @@ class StationMeters:
         self._set_since.clear()
 
     def reconcile(self, found: Mapping[int, tuple[int, int]], out: list[bytes]) -> None:
-        """Take the switch's word for its meters, except those set since it was asked."""
+        """Record the meters that the switch reports, except those set since it was asked."""
         self._has = {**found, **self._set_since}
         self._send(out)
 

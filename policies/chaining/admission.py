@@ -14,20 +14,20 @@ MAX_TOTAL_UTILISATION = 0.5
 
 def admit(planned: Problem, measured_bps: Floats) -> Problem:
     """The problem at the measured loads, cut to what the CPUs and the direct paths can take."""
-    t, cpu_hz = planned.tables, planned.substrate.cpu_hz
-    largest_hz = np.maximum.reduceat(t.demand, t.first[:-1])
+    tables, cpu_hz = planned.tables, planned.substrate.cpu_hz
+    largest_hz = np.maximum.reduceat(tables.demand, tables.first[:-1])
     growth = np.minimum(
-        np.fmax(measured_bps, 0) / t.rate_bps, MAX_UTILISATION * cpu_hz.max() / largest_hz
+        np.fmax(measured_bps, 0) / tables.rate_bps, MAX_UTILISATION * cpu_hz.max() / largest_hz
     )
     excess = np.maximum(growth - 1, 0)
     if not excess.any():
         return planned
-    direct = Decision(t.ranked[planned.function_chain, 0])
+    direct = Decision(tables.ranked[planned.function_chain, 0])
     excess = _cut(planned, excess, direct, first_resource=len(cpu_hz))
-    spare_hz = max(0.0, MAX_TOTAL_UTILISATION * cpu_hz.sum() - t.demand.sum())
-    if (excess_hz := excess[planned.function_chain] @ t.demand) > spare_hz:
+    spare_hz = max(0.0, MAX_TOTAL_UTILISATION * cpu_hz.sum() - tables.demand.sum())
+    if (excess_hz := excess[planned.function_chain] @ tables.demand) > spare_hz:
         excess *= spare_hz / excess_hz
-    return planned.at_rates(t.rate_pps * (1 + excess))
+    return planned.at_rates(tables.rate_pps * (1 + excess))
 
 
 def trim(planned: Problem, admitted: Problem, decision: Decision) -> Problem:

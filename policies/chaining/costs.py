@@ -70,50 +70,52 @@ def occupy(capacity: Floats, use: Floats, resource: int, demand: float, sign: fl
 
 
 @kernel
-def run_on(t: Tables, use: Floats, function: int, host: int, sign: float) -> float:
+def run_on(tables: Tables, use: Floats, function: int, host: int, sign: float) -> float:
     """The change in cost from a function's CPU and its migration."""
-    moved = t.charge[function] if host != t.current[function] else 0.0
-    return occupy(t.capacity, use, host, t.demand[function], sign) + sign * moved
+    moved = tables.charge[function] if host != tables.current[function] else 0.0
+    return occupy(tables.capacity, use, host, tables.demand[function], sign) + sign * moved
 
 
 @kernel
-def cross(t: Tables, use: Floats, chain: int, start: int, end: int, sign: float) -> float:
+def cross(tables: Tables, use: Floats, chain: int, start: int, end: int, sign: float) -> float:
     """The change in cost from queueing on the links between two terminals."""
     change = 0.0
-    link = t.toward[end, t.node[start]]
+    link = tables.toward[end, tables.node[start]]
     while link >= 0:
-        change += occupy(t.capacity, use, t.carrier[link], t.rate_bps[chain], sign)
-        link = t.toward[end, t.head[link]]
+        change += occupy(tables.capacity, use, tables.carrier[link], tables.rate_bps[chain], sign)
+        link = tables.toward[end, tables.head[link]]
     return change
 
 
 @kernel
-def on_hosts(t: Tables, use: Floats, place: Ints, chain: int, sign: float) -> float:
+def on_hosts(tables: Tables, use: Floats, place: Ints, chain: int, sign: float) -> float:
     """The change in cost from a chain's CPUs, migration and propagation: the quick part."""
-    change, way_s, at = 0.0, 0.0, t.source[chain]
-    for function in range(t.first[chain], t.first[chain + 1]):
-        change += run_on(t, use, function, place[function], sign)
-        way_s += t.delay_s[at, place[function]]
+    change, way_s, at = 0.0, 0.0, tables.source[chain]
+    for function in range(tables.first[chain], tables.first[chain + 1]):
+        change += run_on(tables, use, function, place[function], sign)
+        way_s += tables.delay_s[at, place[function]]
         at = place[function]
-    return change + sign * t.rate_pps[chain] * (way_s + t.delay_s[at, t.destination[chain]])
+    return change + sign * tables.rate_pps[chain] * (
+        way_s + tables.delay_s[at, tables.destination[chain]]
+    )
 
 
 @kernel
-def on_links(t: Tables, use: Floats, place: Ints, chain: int, sign: float) -> float:
+def on_links(tables: Tables, use: Floats, place: Ints, chain: int, sign: float) -> float:
     """The change in cost from queueing on all of a chain's links: the slow part."""
-    change, at = 0.0, t.source[chain]
-    for function in range(t.first[chain], t.first[chain + 1]):
-        change += cross(t, use, chain, at, place[function], sign)
+    change, at = 0.0, tables.source[chain]
+    for function in range(tables.first[chain], tables.first[chain + 1]):
+        change += cross(tables, use, chain, at, place[function], sign)
         at = place[function]
-    return change + cross(t, use, chain, at, t.destination[chain], sign)
+    return change + cross(tables, use, chain, at, tables.destination[chain], sign)
 
 
 @kernel
-def total_cost(t: Tables, use: Floats, place: Ints) -> float:
+def total_cost(tables: Tables, use: Floats, place: Ints) -> float:
     """The cost of a whole placement, migration included. Fills `use` afresh."""
     for resource in range(len(use)):
         use[resource, 0] = use[resource, 1] = 0.0
     cost = 0.0
-    for chain in range(len(t.source)):
-        cost += on_hosts(t, use, place, chain, 1.0) + on_links(t, use, place, chain, 1.0)
+    for chain in range(len(tables.source)):
+        cost += on_hosts(tables, use, place, chain, 1.0) + on_links(tables, use, place, chain, 1.0)
     return cost

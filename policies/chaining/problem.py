@@ -159,26 +159,28 @@ class Problem:
 
     def explain(self, decision: Decision) -> list[Delay]:
         """Each chain's delay. Every share is an M/M/1 queue, which takes 1/(μ − λ)."""
-        t, trees = self.tables, self.substrate.trees
+        tables, trees = self.tables, self.substrate.trees
         stage, _, demand, share = self.shares(decision)
         with np.errstate(divide="ignore"):
-            sojourn_s = demand / t.rate_pps[self.stage_chain[stage]] / np.maximum(share - demand, 0)
+            sojourn_s = (
+                demand / tables.rate_pps[self.stage_chain[stage]] / np.maximum(share - demand, 0)
+            )
         stage_s = np.bincount(stage, sojourn_s, len(self.stage_chain))
         cpu_hz = share[np.searchsorted(stage, self.function_stage)]
         delays = []
         for chain, span in enumerate(self.spans):
             fronthaul_s, *own_s = stage_s[self.stage_chain == chain].tolist()
-            stops = [t.source[chain], *decision.place[span], t.destination[chain]]
+            stops = [tables.source[chain], *decision.place[span], tables.destination[chain]]
             legs = tuple(
                 Leg(
-                    path=trees.path(end, int(t.node[start])),
-                    propagation_s=float(t.delay_s[start, end]),
+                    path=trees.path(end, int(tables.node[start])),
+                    propagation_s=float(tables.delay_s[start, end]),
                     link_s=own_s[2 * leg],
                     fronthaul_s=0.0 if leg else fronthaul_s,
                 )
                 for leg, (start, end) in enumerate(pairwise(stops))
             )
-            direct_s = float(t.delay_s[stops[0], stops[-1]])
+            direct_s = float(tables.delay_s[stops[0], stops[-1]])
             delays.append(Delay(legs, tuple(own_s[1::2]), tuple(cpu_hz[span].tolist()), direct_s))
         return delays
 

@@ -50,16 +50,16 @@ def action_size(problem: Problem) -> int:
 
 
 @kernel
-def decode(t: Tables, action: Floats, place: Ints, claims: Floats) -> None:
+def decode(tables: Tables, action: Floats, place: Ints, claims: Floats) -> None:
     """Fill `place` and `claims` from an action."""
-    for chain in range(len(t.source)):
+    for chain in range(len(tables.source)):
         shared = (len(place) + chain) * SLOTS
-        for function in range(t.first[chain], t.first[chain + 1]):
+        for function in range(tables.first[chain], tables.first[chain + 1]):
             highest = -np.inf
-            for slot in range(min(SLOTS, t.choices[chain])):
+            for slot in range(min(SLOTS, tables.choices[chain])):
                 score = action[function * SLOTS + slot] + action[shared + slot]
                 if score > highest:
-                    highest, place[function] = score, t.ranked[chain, slot]
+                    highest, place[function] = score, tables.ranked[chain, slot]
     for stage in range(len(claims)):
         log_claim = CLAIM_SCALE * action[len(action) - len(claims) + stage]
         claims[stage] = np.exp(min(max(log_claim, -5.0), 5.0))
@@ -67,36 +67,36 @@ def decode(t: Tables, action: Floats, place: Ints, claims: Floats) -> None:
 
 @njit(cache=True, error_model="numpy")
 def advance(
-    t: Tables, q: Queues, place: Ints, claims: Floats, most: int, rng: np.random.Generator
+    tables: Tables, q: Queues, place: Ints, claims: Floats, most: int, rng: np.random.Generator
 ) -> float:
     """One slot of Q′ = max(Q − μΔ, 0) + arrivals, where a stage receives what the last one served.
 
     Returns τ, the mean delay of this decision: propagation, each share's M/M/1 delay, and the time
     to clear the backlog. It stays finite in an overload, and grows with it.
     """
-    shares = split(t, place, claims, most)
+    shares = split(tables, place, claims, most)
     cost = 0.0
     for stage in range(len(q.chain)):
         q.service_pps[stage] = np.inf
     for row in range(len(shares.stage)):
         stage, served = shares.stage[row], shares.share[row] / shares.demand[row]
-        q.service_pps[stage] = min(q.service_pps[stage], served * t.rate_pps[q.chain[stage]])
+        q.service_pps[stage] = min(q.service_pps[stage], served * tables.rate_pps[q.chain[stage]])
         spare = served - 1
         cost += 1 / spare if spare > MIN_SPARE else (2 - spare / MIN_SPARE) / MIN_SPARE
     stage = 0
-    for chain in range(len(t.source)):
-        rate_pps, at = t.rate_pps[chain], t.source[chain]
-        for function in range(t.first[chain], t.first[chain + 1]):
-            cost += rate_pps * t.delay_s[at, place[function]]
+    for chain in range(len(tables.source)):
+        rate_pps, at = tables.rate_pps[chain], tables.source[chain]
+        for function in range(tables.first[chain], tables.first[chain + 1]):
+            cost += rate_pps * tables.delay_s[at, place[function]]
             at = place[function]
-        cost += rate_pps * t.delay_s[at, t.destination[chain]]
+        cost += rate_pps * tables.delay_s[at, tables.destination[chain]]
         passing = q.arrived[chain] = float(rng.poisson(rate_pps * SLOT_S))
         q.observation[chain] = min(passing / (rate_pps * SLOT_S) - 1, 1.0)
         while stage < len(q.chain) and q.chain[stage] == chain:
             left = q.backlog[stage] = max(q.packets[stage] - q.service_pps[stage] * SLOT_S, 0.0)
             q.packets[stage], passing = left + passing, q.packets[stage] - left
-            q.observation[len(t.source) + stage] = left / (left + rate_pps * SLOT_S)
+            q.observation[len(tables.source) + stage] = left / (left + rate_pps * SLOT_S)
             cost += rate_pps * left / q.service_pps[stage]
             stage += 1
         q.delivered[chain] = passing
-    return cost / t.rate_pps.sum()
+    return cost / tables.rate_pps.sum()

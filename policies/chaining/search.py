@@ -5,8 +5,10 @@ runs matters: functions that share a host save a leg, so moving one alone usuall
 """
 
 from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from policies.chaining.chain import Decision
 from policies.chaining.costs import Tables, kernel, on_hosts, on_links, total_cost
@@ -24,28 +26,46 @@ HEATS = (0.15, 1.0, 0.4)
 COLD = 0.008
 
 
+class _Walk(NamedTuple):
+    """Each function's host: in the best placement so far, the present one, and the one on trial."""
+
+    best: Ints
+    place: Ints
+    trial: Ints
+    #: What the links would gain if each chain left them. A step that loses more than that on the
+    #: hosts is dropped before any path is walked.
+    relief: Floats
+
+
+class _Cooling(NamedTuple):
+    hot: float
+    cold: float
+    steps: int
+
+
 class Search:
     def __init__(self, seed: int = 0) -> None:
         self._seed = seed
 
     def place(self, problem: Problem) -> Decision:
-        t, use = problem.tables, problem.empty_use()
-        functions = len(t.demand)
-        best = t.current.copy()
+        tables, use = problem.tables, problem.empty_use()
+        functions = len(tables.demand)
+        best = tables.current.copy()
         if (best < 0).any():
             best = np.where(best >= 0, best, LeastLoaded().place(problem).place)
-        state = np.random.SeedSequence(self._seed).generate_state(1, np.uint64)
-        relief = np.empty(len(t.source))
+        rng = np.random.default_rng(self._seed)
+        relief = np.empty(len(tables.source))
 
         def cool(hot: float, cold: float, steps: int) -> None:
-            _anneal(t, use, best, best.copy(), best.copy(), relief, state, hot, cold, steps)
+            walk = _Walk(best, place=best.copy(), trial=best.copy(), relief=relief)
+            _anneal(tables, use, walk, _Cooling(hot, cold, steps), rng)
 
         steps = min(max(STEPS_PER_PAIR * functions**2, MIN_STEPS), MAX_STEPS)
         descent = max(MIN_STEPS, steps // 8)
         cool(0.0, 0.0, descent)
         # An overload's penalty says nothing about the size of ordinary differences.
-        typical = min(total_cost(t, use, best) / functions, 100 + t.rate_pps.mean())
-        lightest = t.rate_pps.min() / t.rate_pps.mean()
+        typical = min(total_cost(tables, use, best) / functions, 100 + tables.rate_pps.mean())
+        lightest = tables.rate_pps.min() / tables.rate_pps.mean()
         for heat in islice(cycle(HEATS), min(max(ALL_STEPS // steps, 1), MAX_ROUNDS)):
             cool(heat * typical, COLD * typical * lightest, steps)
         cool(0.0, 0.0, descent)
@@ -53,20 +73,13 @@ class Search:
 
 
 @kernel
-def _uniform(state: Ints) -> float:
-    """A draw from [0, 1), by Knuth's 64-bit congruential generator."""
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return (state[0] >> np.uint64(11)) * 2.0**-53
-
-
-@kernel
-def _pick_run(t: Tables, place: Ints, chain: int, state: Ints) -> tuple[int, int]:
+def _pick_run(tables: Tables, place: Ints, chain: int, rng: Generator) -> tuple[int, int]:
     """The whole chain, one function, or one function with those around it on its host."""
-    first, last = t.first[chain], t.first[chain + 1]
-    kind = _uniform(state)
+    first, last = tables.first[chain], tables.first[chain + 1]
+    kind = rng.random()
     if kind < 0.15:
         return first, last
-    start = first + int(_uniform(state) * (last - first))
+    start = first + int(rng.random() * (last - first))
     stop = start + 1
     while 0.45 < kind < 0.85 and stop < last and place[stop] == place[start]:
         stop += 1
@@ -76,39 +89,44 @@ def _pick_run(t: Tables, place: Ints, chain: int, state: Ints) -> tuple[int, int
 
 
 @kernel
-def _propose(t: Tables, place: Ints, trial: Ints, state: Ints) -> tuple[int, int]:
+def _propose(tables: Tables, place: Ints, trial: Ints, rng: Generator) -> tuple[int, int]:
     """Change `trial`, which equals `place`. Returns the two chains changed, which may be one."""
-    chains = len(t.source)
-    chain = int(_uniform(state) * chains)
-    start, stop = _pick_run(t, place, chain, state)
-    kind = _uniform(state)
-    if kind < 0.03 and t.current[start] >= 0:
+    chains = len(tables.source)
+    chain = int(rng.random() * chains)
+    start, stop = _pick_run(tables, place, chain, rng)
+    kind = rng.random()
+    if kind < 0.03 and tables.current[start] >= 0:
         for function in range(start, stop):
-            if t.current[function] >= 0:
-                trial[function] = t.current[function]
+            if tables.current[function] >= 0:
+                trial[function] = tables.current[function]
         return chain, chain
     if kind < 0.2:
-        host = place[t.first[chain] + int(_uniform(state) * (t.first[chain + 1] - t.first[chain]))]
+        host = place[
+            tables.first[chain]
+            + int(rng.random() * (tables.first[chain + 1] - tables.first[chain]))
+        ]
     else:
-        reach = t.choices[chain] if kind > 0.85 else min(t.choices[chain], 12)
-        host = t.ranked[chain, int(_uniform(state) ** 2 * reach)]
+        reach = tables.choices[chain] if kind > 0.85 else min(tables.choices[chain], 12)
+        host = tables.ranked[chain, int(rng.random() ** 2 * reach)]
     if host == place[start] and host == place[stop - 1]:
-        host = t.ranked[chain, int(_uniform(state) * t.choices[chain])]
+        host = tables.ranked[chain, int(rng.random() * tables.choices[chain])]
     other = chain
-    if _uniform(state) < 0.65:
+    if rng.random() < 0.65:
         # Make room: a run that starts on the new host takes the old one.
-        function = int(_uniform(state) * len(place))
+        function = int(rng.random() * len(place))
         for _ in range(len(place)):
             if place[function] == host and not start <= function < stop:
                 other = 0
-                while t.first[other + 1] <= function:
+                while tables.first[other + 1] <= function:
                     other += 1
-                low, high = _pick_run(t, place, other, state)
+                low, high = _pick_run(tables, place, other, rng)
                 if place[low] != host:
                     low, high = function, function + 1
                 back = place[start]
-                if _uniform(state) < 0.3 or np.isinf(t.delay_s[back, host]):
-                    back = t.ranked[other, int(_uniform(state) ** 2 * min(t.choices[other], 6))]
+                if rng.random() < 0.3 or np.isinf(tables.delay_s[back, host]):
+                    back = tables.ranked[
+                        other, int(rng.random() ** 2 * min(tables.choices[other], 6))
+                    ]
                 for moved in range(low, high):
                     trial[moved] = back
                 break
@@ -119,18 +137,22 @@ def _propose(t: Tables, place: Ints, trial: Ints, state: Ints) -> tuple[int, int
 
 
 @kernel
-def _exchange_hosts(t: Tables, use: Floats, old: Ints, new: Ints, one: int, other: int) -> float:
-    change = on_hosts(t, use, old, one, -1.0) + on_hosts(t, use, new, one, 1.0)
+def _exchange_hosts(
+    tables: Tables, use: Floats, old: Ints, new: Ints, one: int, other: int
+) -> float:
+    change = on_hosts(tables, use, old, one, -1.0) + on_hosts(tables, use, new, one, 1.0)
     if other != one:
-        change += on_hosts(t, use, old, other, -1.0) + on_hosts(t, use, new, other, 1.0)
+        change += on_hosts(tables, use, old, other, -1.0) + on_hosts(tables, use, new, other, 1.0)
     return change
 
 
 @kernel
-def _exchange_links(t: Tables, use: Floats, old: Ints, new: Ints, one: int, other: int) -> float:
-    change = on_links(t, use, old, one, -1.0) + on_links(t, use, new, one, 1.0)
+def _exchange_links(
+    tables: Tables, use: Floats, old: Ints, new: Ints, one: int, other: int
+) -> float:
+    change = on_links(tables, use, old, one, -1.0) + on_links(tables, use, new, one, 1.0)
     if other != one:
-        change += on_links(t, use, old, other, -1.0) + on_links(t, use, new, other, 1.0)
+        change += on_links(tables, use, old, other, -1.0) + on_links(tables, use, new, other, 1.0)
     return change
 
 
@@ -141,48 +163,35 @@ def _copy(source: Ints, target: Ints, start: int, stop: int) -> None:
 
 
 @kernel
-def _anneal(
-    t: Tables,
-    use: Floats,
-    best: Ints,
-    place: Ints,
-    trial: Ints,
-    relief: Floats,
-    state: Ints,
-    hot: float,
-    cold: float,
-    steps: int,
-) -> None:
-    """Cool from `hot` to `cold`, and leave the best placement seen in `best`.
-
-    `relief` is what the links would gain if a chain left them. A step that loses more than that
-    on the hosts is dropped before any path is walked.
-    """
-    cost = lowest = total_cost(t, use, place)
+def _anneal(tables: Tables, use: Floats, walk: _Walk, schedule: _Cooling, rng: Generator) -> None:
+    """Leave the best placement seen in `walk.best`."""
+    best, place, trial, relief = walk
+    hot, cold, steps = schedule
+    cost = lowest = total_cost(tables, use, place)
     temperature, cooling = hot, (cold / hot) ** (1 / steps) if hot > 0 else 0.0
     for step in range(steps):
         if step % (32 * len(relief)) == 0:
             # Summing afresh also sheds the rounding left by passing overloads.
-            lowest = total_cost(t, use, best)
-            cost = total_cost(t, use, place)
+            lowest = total_cost(tables, use, best)
+            cost = total_cost(tables, use, place)
             for chain in range(len(relief)):
-                relief[chain] = -on_links(t, use, place, chain, -1.0)
-                on_links(t, use, place, chain, 1.0)
+                relief[chain] = -on_links(tables, use, place, chain, -1.0)
+                on_links(tables, use, place, chain, 1.0)
         temperature *= cooling
-        allowed = -temperature * np.log(1 - _uniform(state))
-        one, other = _propose(t, place, trial, state)
-        change = _exchange_hosts(t, use, place, trial, one, other)
+        allowed = -temperature * np.log(1 - rng.random())
+        one, other = _propose(tables, place, trial, rng)
+        change = _exchange_hosts(tables, use, place, trial, one, other)
         accepted = False
         if change < allowed + relief[one] + (relief[other] if other != one else 0.0):
-            change += _exchange_links(t, use, place, trial, one, other)
+            change += _exchange_links(tables, use, place, trial, one, other)
             accepted = change < allowed
             if not accepted:
-                _exchange_links(t, use, trial, place, one, other)
+                _exchange_links(tables, use, trial, place, one, other)
         if not accepted:
-            _exchange_hosts(t, use, trial, place, one, other)
+            _exchange_hosts(tables, use, trial, place, one, other)
         source, target = (trial, place) if accepted else (place, trial)
-        _copy(source, target, t.first[one], t.first[one + 1])
-        _copy(source, target, t.first[other], t.first[other + 1])
+        _copy(source, target, tables.first[one], tables.first[one + 1])
+        _copy(source, target, tables.first[other], tables.first[other + 1])
         if accepted:
             cost += change
             if cost < lowest * (1 - 1e-6):

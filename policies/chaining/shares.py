@@ -24,27 +24,31 @@ class Shares(NamedTuple):
 
 
 @njit(cache=True, error_model="numpy")
-def split(t: Tables, place: Ints, claims: Floats, most: int) -> Shares:
+def split(tables: Tables, place: Ints, claims: Floats, most: int) -> Shares:
     """Share out every resource. `most` bounds the rows. An overload cuts all its users alike."""
     stages, resources, demands = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most)
     rows = stage = 0
-    for chain in range(len(t.source)):
-        at, last, rate_bps = t.source[chain], t.first[chain + 1], t.rate_bps[chain]
-        for function in range(t.first[chain], last + 1):
-            end = place[function] if function < last else t.destination[chain]
-            link = t.toward[end, t.node[at]]
-            if function == t.first[chain]:
-                stages[rows], resources[rows], demands[rows] = stage, t.carrier[link], rate_bps
-                rows, stage, link = rows + 1, stage + 1, t.toward[end, t.head[link]]
+    for chain in range(len(tables.source)):
+        at, last, rate_bps = tables.source[chain], tables.first[chain + 1], tables.rate_bps[chain]
+        for function in range(tables.first[chain], last + 1):
+            end = place[function] if function < last else tables.destination[chain]
+            link = tables.toward[end, tables.node[at]]
+            if function == tables.first[chain]:
+                stages[rows], resources[rows], demands[rows] = stage, tables.carrier[link], rate_bps
+                rows, stage, link = rows + 1, stage + 1, tables.toward[end, tables.head[link]]
             while link >= 0:
-                stages[rows], resources[rows], demands[rows] = stage, t.carrier[link], rate_bps
-                rows, link = rows + 1, t.toward[end, t.head[link]]
+                stages[rows], resources[rows], demands[rows] = stage, tables.carrier[link], rate_bps
+                rows, link = rows + 1, tables.toward[end, tables.head[link]]
             stage += 1
             if function < last:
-                stages[rows], resources[rows], demands[rows] = stage, end, t.demand[function]
+                stages[rows], resources[rows], demands[rows] = stage, end, tables.demand[function]
                 rows, stage, at = rows + 1, stage + 1, end
 
-    load, claimed, shares = np.empty(len(t.capacity)), np.empty(len(t.capacity)), np.empty(rows)
+    load, claimed, shares = (
+        np.empty(len(tables.capacity)),
+        np.empty(len(tables.capacity)),
+        np.empty(rows),
+    )
     for row in range(rows):
         load[resources[row]] = claimed[resources[row]] = 0.0
     for row in range(rows):
@@ -52,9 +56,9 @@ def split(t: Tables, place: Ints, claims: Floats, most: int) -> Shares:
         claimed[resources[row]] += claims[stages[row]]
     for row in range(rows):
         resource = resources[row]
-        slack = t.capacity[resource] - load[resource]
+        slack = tables.capacity[resource] - load[resource]
         if slack > 0:
             shares[row] = demands[row] + slack * claims[stages[row]] / claimed[resource]
         else:
-            shares[row] = demands[row] * t.capacity[resource] / load[resource]
+            shares[row] = demands[row] * tables.capacity[resource] / load[resource]
     return Shares(stages[:rows], resources[:rows], demands[:rows], shares)

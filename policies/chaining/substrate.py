@@ -51,7 +51,7 @@ class Substrate:
         if resource < len(self.hosts):
             return f"the CPU of {self.names[self.hosts[resource]]}"
         tail, head = self.tail[resource], self.head[resource]
-        kind = "ground link" if max(tail, head) >= self.graph.satellites else "link"
+        kind = "ground link" if self.graph.roles.is_station(max(tail, head)) else "link"
         return f"the {kind} from {self.names[tail]} to {self.names[head]}"
 
 

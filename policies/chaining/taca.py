@@ -34,6 +34,40 @@ class Hyperparameters(NamedTuple):
     shrinkage: float = 3e-4
 
 
+class ActionLayout(NamedTuple):
+    """Where each entry of the action finds its chain's arrivals and its stage's backlog."""
+
+    chain: Ints
+    stage: Ints
+    #: The entries in use: a chain may have fewer hosts than slots.
+    used: Ints
+
+
+class Weights(NamedTuple):
+    #: The actor θ, the source's actor, and the advantage ω: a row for each entry of the action.
+    theta: Floats
+    source: Floats
+    omega: Floats
+    #: The critic v: a constant, and a weight for each entry of the observation.
+    value: Floats
+
+
+class Progress(NamedTuple):
+    zeta: float
+    steps: float = 0.0
+    #: The TD error's mean square.
+    variance: float = 0.0
+    #: The least τ so far.
+    least_s: float = np.inf
+
+
+class Task(NamedTuple):
+    tables: Tables
+    queues: Queues
+    most_shares: int
+    layout: ActionLayout
+
+
 class Taca:
     """A learner for one set of chains."""
 
@@ -48,59 +82,46 @@ class Taca:
         self.problem, self._rng = problem, rng
         self._settings = hyperparameters or Hyperparameters()
         shape = (action_size(problem), FEATURES)
-        self._theta, self._omega = np.zeros(shape), np.zeros(shape)
-        self._source = np.zeros(shape) if source is None else np.array(source, dtype=float)
-        if self._source.shape != shape:
+        given = np.zeros(shape) if source is None else np.array(source, dtype=float)
+        if given.shape != shape:
             raise InputError("the source policy was learned for chains of other lengths")
         self._queues, self._layout = empty_queues(problem), action_layout(problem)
-        self._value = np.zeros(1 + len(self._queues.observation))
-        #: ζ, the steps taken, the TD error's mean square, and the least τ so far.
-        self._running = np.array([float(source is not None), 0.0, 0.0, np.inf])
+        value = np.zeros(1 + len(self._queues.observation))
+        self._weights = Weights(np.zeros(shape), given, np.zeros(shape), value)
+        self._progress = Progress(zeta=float(source is not None))
 
     def move_to(self, problem: Problem) -> None:
         """Go on with the same chains at another moment, when other delays are the good ones."""
-        self.problem, self._layout, self._running[3] = problem, action_layout(problem), np.inf
+        self.problem, self._layout = problem, action_layout(problem)
+        self._progress = self._progress._replace(least_s=np.inf)
 
     @property
     def policy(self) -> Floats:
         """The weights of the mean action, (1 − ζ)·own + ζ·source."""
-        return self._theta + self._running[0] * (self._source - self._theta)
+        weights = self._weights
+        return weights.theta + self._progress.zeta * (weights.source - weights.theta)
 
     def learn(self, steps: int) -> Floats:
         """Act and learn. Returns each step's delay τ, exploration included."""
         problem, delays_s = self.problem, np.empty(steps)
-        _learn(
-            problem.tables,
-            self._queues,
-            problem.most_shares,
-            *self._layout,
-            self._theta,
-            self._source,
-            self._omega,
-            self._value,
-            self._running,
-            self._settings,
-            self._rng,
-            delays_s,
+        task = Task(problem.tables, self._queues, problem.most_shares, self._layout)
+        self._progress = _learn(
+            task, self._weights, self._progress, self._settings, self._rng, delays_s
         )
         return delays_s
 
     def decide(self, observation: Floats | None = None) -> Decision:
         """The mean action's placement and shares; by default, at mean arrivals and no backlog."""
-        t, (chain, stage, _) = self.problem.tables, self._layout
+        tables, (chain, stage, _) = self.problem.tables, self._layout
         action, by_arrivals, by_backlog = self.policy.T.copy()
         if observation is not None:
             action += by_arrivals * observation[chain] + by_backlog * observation[stage]
-        place, claims = np.empty_like(t.current), np.empty(len(self.problem.stage_chain))
-        decode(t, action, place, claims)
+        place, claims = np.empty_like(tables.current), np.empty(len(self.problem.stage_chain))
+        decode(tables, action, place, claims)
         return Decision(place, claims)
 
 
-def action_layout(problem: Problem) -> tuple[Ints, Ints, Ints]:
-    """Where each entry of the action finds its chain and stage in the observation.
-
-    The third array lists the entries in use: a chain may have fewer hosts than slots.
-    """
+def action_layout(problem: Problem) -> ActionLayout:
     chains = np.arange(len(problem.chains))
     first_stages = problem.function_stage[problem.tables.first[:-1]]
     scored = np.repeat(np.concatenate([problem.function_stage, first_stages]), SLOTS)
@@ -108,69 +129,66 @@ def action_layout(problem: Problem) -> tuple[Ints, Ints, Ints]:
     chain = problem.stage_chain[stage]
     entry = np.arange(len(stage))
     used = (entry >= len(scored)) | (entry % SLOTS < problem.tables.choices[chain])
-    return chain, len(chains) + stage, entry[used]
+    return ActionLayout(chain, len(chains) + stage, entry[used])
 
 
 @njit(cache=True, error_model="numpy")
 def _learn(
-    t: Tables,
-    q: Queues,
-    most: int,
-    chain: Ints,
-    stage: Ints,
-    used: Ints,
-    theta: Floats,
-    source: Floats,
-    omega: Floats,
-    value: Floats,
-    running: Floats,
-    h: Hyperparameters,
+    task: Task,
+    weights: Weights,
+    progress: Progress,
+    settings: Hyperparameters,
     rng: np.random.Generator,
     delays_s: Floats,
-) -> None:
-    zeta, taken, variance, least_s = running[0], running[1], running[2], running[3]
+) -> Progress:
+    """Take a step for each entry of `delays_s`, and write its delay τ there."""
+    tables, queues, most, (chain, stage, used) = task
+    theta, source, omega, value = weights
+    zeta, taken, variance, least_s = progress
     action, psi = np.zeros(len(theta)), np.zeros(theta.shape)
-    place, claims = np.empty(len(t.demand), np.int64), np.empty(len(q.chain))
-    before = np.empty(len(q.observation))
+    place, claims = np.empty(len(tables.demand), np.int64), np.empty(len(queues.chain))
+    before = np.empty(len(queues.observation))
     for step in range(len(delays_s)):
-        if taken % h.episode_steps == 0:
-            q.packets[:] = 0.0
-            q.observation[:] = 0.0
+        if taken % settings.episode_steps == 0:
+            queues.packets[:] = 0.0
+            queues.observation[:] = 0.0
         # The actor: a ~ N(θφ, 1), whose compatible features are ψ = (a − θφ)φᵀ.
         predicted, norm = 0.0, 0.0
         for entry in used:
             noise = rng.standard_normal()
             action[entry] = noise
             for k, phi in enumerate(
-                (1.0, q.observation[chain[entry]], q.observation[stage[entry]])
+                (1.0, queues.observation[chain[entry]], queues.observation[stage[entry]])
             ):
                 action[entry] += phi * ((1 - zeta) * theta[entry, k] + zeta * source[entry, k])
                 psi[entry, k] = noise * phi
                 predicted += omega[entry, k] * psi[entry, k]
                 norm += psi[entry, k] ** 2
         for k in range(len(before)):
-            before[k] = q.observation[k]
-        decode(t, action, place, claims)
-        delays_s[step] = advance(t, q, place, claims, most, rng)
+            before[k] = queues.observation[k]
+        decode(tables, action, place, claims)
+        delays_s[step] = advance(tables, queues, place, claims, most, rng)
 
         # The critic: δ = r + βV′ − V, with V = vᵀφ.
-        least_s = min(least_s * (1 + h.forgetting), delays_s[step])
-        reward = (least_s / delays_s[step]) ** h.sharpness
-        delta, size = reward + (h.discount - 1) * value[0], 1.0
+        least_s = min(least_s * (1 + settings.forgetting), delays_s[step])
+        reward = (least_s / delays_s[step]) ** settings.sharpness
+        delta, size = reward + (settings.discount - 1) * value[0], 1.0
         for k in range(len(before)):
-            delta += value[k + 1] * (h.discount * q.observation[k] - before[k])
+            delta += value[k + 1] * (settings.discount * queues.observation[k] - before[k])
             size += before[k] ** 2
-        rate = max(h.value_rate, 1 / (taken + 1)) * delta / size
+        rate = max(settings.value_rate, 1 / (taken + 1)) * delta / size
         value[0] += rate
         for k in range(len(before)):
             value[k + 1] += rate * before[k]
 
         # The advantage ωᵀψ is fitted to δ. Being compatible, ω is the actor's natural gradient.
         variance += max(0.01, 1 / (taken + 1)) * (delta**2 - variance)
-        rate = h.advantage_rate * (delta / np.sqrt(variance + 1e-12) - predicted) / norm
+        rate = settings.advantage_rate * (delta / np.sqrt(variance + 1e-12) - predicted) / norm
         for entry in used:
             for k in range(FEATURES):
                 omega[entry, k] += rate * psi[entry, k]
-                theta[entry, k] += h.actor_rate * omega[entry, k] - h.shrinkage * theta[entry, k]
-        zeta, taken = zeta * h.transfer_decay, taken + 1
-    running[0], running[1], running[2], running[3] = zeta, taken, variance, least_s
+                theta[entry, k] += (
+                    settings.actor_rate * omega[entry, k] - settings.shrinkage * theta[entry, k]
+                )
+        zeta, taken = zeta * settings.transfer_decay, taken + 1
+    return Progress(zeta, taken, variance, least_s)

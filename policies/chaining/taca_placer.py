@@ -46,7 +46,7 @@ class TacaPlacer:
 
 def split_policy(problem: Problem, policy: Floats) -> dict[str, Floats]:
     """Each chain's weights, by its name."""
-    owner = action_layout(problem)[0]
+    owner = action_layout(problem).chain
     return {chain.name: policy[owner == index] for index, chain in enumerate(problem.chains)}
 
 
@@ -56,7 +56,7 @@ def join_policy(problem: Problem, weights: Mapping[str, Floats]) -> Floats:
     functions, chains = len(problem.function_chain), len(problem.chains)
     preference = np.tile(PREFERENCE * np.arange(SLOTS), chains)
     policy[functions * SLOTS : (functions + chains) * SLOTS, 0] = -preference
-    owner = action_layout(problem)[0]
+    owner = action_layout(problem).chain
     for index, chain in enumerate(problem.chains):
         if chain.name in weights:
             policy[owner == index] = weights[chain.name]

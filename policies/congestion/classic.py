@@ -16,51 +16,55 @@ COMPOUND_LOW_WINDOW = 38
 
 
 @njit(cache=True)
-def grow(f: Flow, now: float, packets: int, rtt: float) -> None:
+def grow(flow: Flow, now: float, packets: int, rtt: float) -> None:
     """Open the window for packets acknowledged outside loss recovery."""
-    f.round_min_rtt = min(f.round_min_rtt, rtt)
-    if f.cwnd < f.ssthresh:
-        f.cwnd += packets
-    elif f.algorithm == CUBIC:
-        if f.epoch_at == 0:
-            f.epoch_at = now + (max(f.peak - f.cwnd, 0.0) / CUBIC_C) ** (1 / 3)
-            f.peak = max(f.peak, f.cwnd)
-            f.reno_cwnd = f.cwnd
-        f.reno_cwnd += 3 * (1 - CUBIC_BETA) / (1 + CUBIC_BETA) * packets / f.cwnd
-        target = max(f.peak + CUBIC_C * (now + f.min_rtt - f.epoch_at) ** 3, f.reno_cwnd)
-        f.cwnd += packets * min(max((target - f.cwnd) / f.cwnd, 0.01 / f.cwnd), 0.5)
+    flow.round_min_rtt = min(flow.round_min_rtt, rtt)
+    if flow.cwnd < flow.ssthresh:
+        flow.cwnd += packets
+    elif flow.algorithm == CUBIC:
+        if flow.epoch_at == 0:
+            flow.epoch_at = now + (max(flow.peak - flow.cwnd, 0.0) / CUBIC_C) ** (1 / 3)
+            flow.peak = max(flow.peak, flow.cwnd)
+            flow.reno_cwnd = flow.cwnd
+        flow.reno_cwnd += 3 * (1 - CUBIC_BETA) / (1 + CUBIC_BETA) * packets / flow.cwnd
+        target = max(
+            flow.peak + CUBIC_C * (now + flow.min_rtt - flow.epoch_at) ** 3, flow.reno_cwnd
+        )
+        flow.cwnd += packets * min(max((target - flow.cwnd) / flow.cwnd, 0.01 / flow.cwnd), 0.5)
     else:
-        f.cwnd += packets / (f.cwnd + f.dwnd)
-    if f.resolved > f.round_end:
-        _end_round(f)
+        flow.cwnd += packets / (flow.cwnd + flow.dwnd)
+    if flow.resolved > flow.round_end:
+        _end_round(flow)
 
 
 @njit(cache=True)
-def _end_round(f: Flow) -> None:
-    window = f.cwnd + f.dwnd
-    queueing = f.round_min_rtt - f.min_rtt
-    if f.cwnd < f.ssthresh:
+def _end_round(flow: Flow) -> None:
+    window = flow.cwnd + flow.dwnd
+    queueing = flow.round_min_rtt - flow.min_rtt
+    if flow.cwnd < flow.ssthresh:
         if (
-            f.algorithm == CUBIC
+            flow.algorithm == CUBIC
             and window >= 16
-            and queueing > min(max(f.min_rtt / 8, 4e-3), 16e-3)
+            and queueing > min(max(flow.min_rtt / 8, 4e-3), 16e-3)
         ):
-            f.ssthresh = f.cwnd
-    elif f.algorithm == COMPOUND and window > COMPOUND_LOW_WINDOW:
-        backlog = window * queueing / f.round_min_rtt
+            flow.ssthresh = flow.cwnd
+    elif flow.algorithm == COMPOUND and window > COMPOUND_LOW_WINDOW:
+        backlog = window * queueing / flow.round_min_rtt
         if backlog < COMPOUND_GAMMA:
-            f.dwnd += max(COMPOUND_ALPHA * window**COMPOUND_K - 1, 0.0)
+            flow.dwnd += max(COMPOUND_ALPHA * window**COMPOUND_K - 1, 0.0)
         else:
-            f.dwnd = max(f.dwnd - COMPOUND_ZETA * backlog, 0.0)
-    f.round_end = f.sent
-    f.round_min_rtt = 1e9
+            flow.dwnd = max(flow.dwnd - COMPOUND_ZETA * backlog, 0.0)
+    flow.round_end = flow.sent
+    flow.round_min_rtt = 1e9
 
 
 @njit(cache=True)
-def shrink(f: Flow) -> None:
+def shrink(flow: Flow) -> None:
     """Answer the first loss of a window."""
-    if f.algorithm == CUBIC:
-        f.peak = f.cwnd * (1 + CUBIC_BETA) / 2 if f.cwnd < f.peak else f.cwnd
-        f.epoch_at = 0.0
-    f.dwnd /= 2
-    f.cwnd = f.ssthresh = max(int(f.cwnd * (CUBIC_BETA if f.algorithm == CUBIC else 0.5)), 2)
+    if flow.algorithm == CUBIC:
+        flow.peak = flow.cwnd * (1 + CUBIC_BETA) / 2 if flow.cwnd < flow.peak else flow.cwnd
+        flow.epoch_at = 0.0
+    flow.dwnd /= 2
+    flow.cwnd = flow.ssthresh = max(
+        int(flow.cwnd * (CUBIC_BETA if flow.algorithm == CUBIC else 0.5)), 2
+    )

@@ -6,13 +6,13 @@ for every second packet (every one while there is a hole), RACK, tail-loss probe
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.random import Generator
 
 from policies.congestion import classic, paper
-from policies.congestion.chance import uniform
 from policies.congestion.layout import GAINS
 from policies.congestion.records import NEWRENO, PAPER, QLCC, RING
 from policies.congestion.sender import rounds
@@ -33,63 +33,72 @@ RATE, DELAY, CAPACITY = range(3)
 GOODPUT, DELAY_SUM, SENT, DROPPED = range(4)
 
 
+#: What can happen next to a flow.
+ACK_ARRIVES, DELAYED_ACK_DUE, SEND, TIMER = range(4)
+
+
+class Memory(NamedTuple):
+    """All of a simulation. `link` and `policy` are arrays of one record, so they can be changed."""
+
+    link: np.ndarray
+    #: A row for each time bin, and a ring of the times at which queued packets leave.
+    path: Floats
+    queue: Floats
+    flows: np.ndarray
+    policy: np.ndarray
+    paper_values: Floats
+    history: Floats
+    log: np.ndarray
+
+
 @njit(cache=True)
-def advance(
-    links: np.ndarray,
-    path: Floats,
-    queue: Floats,
-    flows: np.ndarray,
-    policies: np.ndarray,
-    paper_values: Floats,
-    history: Floats,
-    log: np.ndarray,
-    until_s: float,
-    decisions: int,
-) -> None:
+def advance(memory: Memory, rng: Generator, until_s: float, decisions: int) -> None:
     """Run until the time is up, or the log holds that many decisions. No entry is overwritten."""
-    link, policy = links[0], policies[0]
+    link, policy, path, flows = memory.link[0], memory.policy[0], memory.path, memory.flows
     while link.logged < decisions:
-        when, which, kind = until_s, -1, 0
+        when, which, kind = until_s, -1, ACK_ARRIVES
         for index in range(len(flows)):
-            f = flows[index]
-            if f.ack_head < f.ack_tail:
-                if f.ack_at[f.ack_head % RING] < when:
-                    when, which, kind = f.ack_at[f.ack_head % RING], index, 0
-            elif f.ack_due < when:
-                when, which, kind = f.ack_due, index, 1
-            if f.send_at < min(when, f.stop_s) and (f.burst or _has_room(f)):
-                when, which, kind = f.send_at, index, 2
-            if f.timer_at < min(when, f.stop_s):
-                when, which, kind = f.timer_at, index, 3
+            flow = flows[index]
+            if flow.ack_head < flow.ack_tail:
+                if flow.ack_at[flow.ack_head % RING] < when:
+                    when, which, kind = flow.ack_at[flow.ack_head % RING], index, ACK_ARRIVES
+            elif flow.ack_due < when:
+                when, which, kind = flow.ack_due, index, DELAYED_ACK_DUE
+            if flow.send_at < min(when, flow.stop_s) and (flow.burst or _has_room(flow)):
+                when, which, kind = flow.send_at, index, SEND
+            if flow.timer_at < min(when, flow.stop_s):
+                when, which, kind = flow.timer_at, index, TIMER
         link.now = max(link.now, when)
         if which < 0:
             return
-        f = flows[which]
-        if kind == 1:
-            _acknowledge(f, link, path, f.ack_due, f.unacked)
-        elif kind == 0:
-            packets, lost, rtt = _take_ack(f, link.now)
-            if f.algorithm == PAPER:
-                paper.on_ack(f, link, paper_values[which], packets, rtt)
-            elif f.algorithm >= NEWRENO:
-                if f.resolved > f.recover and not lost:
-                    classic.grow(f, link.now, packets, rtt)
-            elif _run_qlcc(f, link, policy, packets, lost, rtt):
-                entry = log[link.logged]
+        flow = flows[which]
+        if kind == DELAYED_ACK_DUE:
+            _acknowledge(flow, link, path, flow.ack_due, flow.unacked, rng)
+        elif kind == ACK_ARRIVES:
+            packets, lost, rtt = _take_ack(flow, link.now)
+            if flow.algorithm == PAPER:
+                paper.on_ack(flow, link, memory.paper_values[which], packets, rtt, rng)
+            elif flow.algorithm >= NEWRENO:
+                if flow.resolved > flow.recover and not lost:
+                    classic.grow(flow, link.now, packets, rtt)
+            elif _run_qlcc(flow, link, policy, packets, lost, rtt, rng):
+                entry = memory.log[link.logged]
                 entry.time_s, entry.flow = link.now, which
-                entry.state, entry.action = f.sender.state, f.sender.action
-                entry.reward = _reward(f, link, path, flows)
+                entry.state, entry.action = flow.sender.state, flow.sender.action
+                entry.reward = _reward(flow, link, path, flows)
                 link.logged += 1
-        elif kind == 3:
-            _time_out(f, link.now)
+        elif kind == TIMER:
+            _time_out(flow, link.now)
         else:
-            _send(f, link, path, queue, history, which)
+            _send(flow, link, path, memory.queue, memory.history[which], rng)
 
 
 @njit(cache=True, inline="always")
-def _has_room(f: Flow) -> bool:
+def _has_room(flow: Flow) -> bool:
     """Linux waits until a whole burst fits in the window."""
-    return f.sent - f.resolved + max(f.segments, 1) <= min(int(f.cwnd + f.dwnd), RING // 2)
+    return flow.sent - flow.resolved + max(flow.segments, 1) <= min(
+        int(flow.cwnd + flow.dwnd), RING // 2
+    )
 
 
 @njit(cache=True, inline="always")
@@ -105,26 +114,28 @@ def _capacity(link: Link, path: Floats, time_s: float) -> float:
 
 
 @njit(cache=True, inline="always")
-def _send(f: Flow, link: Link, path: Floats, queue: Floats, history: Floats, which: int) -> None:
-    now, slot = link.now, f.sent % RING
-    if f.burst == 0:
-        f.burst = max(f.segments, 1)
-        f.burst_s = f.burst / f.pacing if f.pacing else 0.0
-    f.burst -= 1
-    f.send_at = now if f.burst else now + f.burst_s
-    if f.sent == f.resolved:
-        f.timer_at = now + _timeout(f)
-    f.sent += 1
-    f.sent_at[slot] = now
-    resent = f.resend > 0
-    f.resend -= resent
-    f.was_resent[slot] = resent
-    f.was_dropped[slot] = dropped = _dropped(link, queue)
-    column = min(int(now / link.history_s), history.shape[2] - 1)
-    history[which, SENT, column] += 1
+def _send(
+    flow: Flow, link: Link, path: Floats, queue: Floats, history: Floats, rng: Generator
+) -> None:
+    now, slot = link.now, flow.sent % RING
+    if flow.burst == 0:
+        flow.burst = max(flow.segments, 1)
+        flow.burst_s = flow.burst / flow.pacing if flow.pacing else 0.0
+    flow.burst -= 1
+    flow.send_at = now if flow.burst else now + flow.burst_s
+    if flow.sent == flow.resolved:
+        flow.timer_at = now + _timeout(flow)
+    flow.sent += 1
+    flow.sent_at[slot] = now
+    resent = flow.resend > 0
+    flow.resend -= resent
+    flow.was_resent[slot] = resent
+    flow.was_dropped[slot] = dropped = _dropped(link, queue, rng)
+    column = min(int(now / link.history_s), history.shape[1] - 1)
+    history[SENT, column] += 1
     if dropped:
-        history[which, DROPPED, column] += 1
-        f.holes += not resent
+        history[DROPPED, column] += 1
+        flow.holes += not resent
         return
     start = max(now, link.free_at)
     done = _capacity(link, path, start) + 1
@@ -137,29 +148,32 @@ def _send(f: Flow, link: Link, path: Floats, queue: Floats, history: Floats, whi
     queue[link.queue_tail % len(queue)] = link.free_at
     link.queue_tail += 1
     arrival = link.arrived_at = max(link.free_at + path[row, DELAY], link.arrived_at)
-    f.passed += 1
-    f.wait_sum += start - now
-    history[which, DELAY_SUM, column] += arrival - now + f.extra_s
-    history[which, GOODPUT, min(int(arrival / link.history_s), history.shape[2] - 1)] += 1
-    if f.ack_due < arrival:
-        _acknowledge(f, link, path, f.ack_due, f.unacked)
+    flow.passed += 1
+    flow.wait_sum += start - now
+    history[DELAY_SUM, column] += arrival - now + flow.extra_s
+    history[GOODPUT, min(int(arrival / link.history_s), history.shape[1] - 1)] += 1
+    if flow.ack_due < arrival:
+        _acknowledge(flow, link, path, flow.ack_due, flow.unacked, rng)
     # Linux acknowledges a connection's first packets at once, too.
-    if f.holes or f.passed <= 16 or (f.ack_due < math.inf and not link.gather_s):
-        _acknowledge(f, link, path, arrival, f.sent)
+    if flow.holes or flow.passed <= 16 or (flow.ack_due < math.inf and not link.gather_s):
+        _acknowledge(flow, link, path, arrival, flow.sent, rng)
     else:
-        f.ack_due, f.unacked = min(f.ack_due, arrival + (link.gather_s or DELAYED_ACK_S)), f.sent
-    f.holes -= resent
+        flow.ack_due, flow.unacked = (
+            min(flow.ack_due, arrival + (link.gather_s or DELAYED_ACK_S)),
+            flow.sent,
+        )
+    flow.holes -= resent
 
 
 @njit(cache=True, inline="always")
-def _dropped(link: Link, queue: Floats) -> bool:
+def _dropped(link: Link, queue: Floats, rng: Generator) -> bool:
     if link.meter_rate:
         earned = link.meter_rate * (link.now - link.tokens_at)
         link.tokens, link.tokens_at = min(link.tokens + earned, link.meter_burst), link.now
         if link.tokens < 1:
             return True
         link.tokens -= 1
-    if link.loss and uniform(link) < link.loss:
+    if link.loss and rng.random() < link.loss:
         return True
     while link.queue_head < link.queue_tail and queue[link.queue_head % len(queue)] <= link.now:
         link.queue_head += 1
@@ -167,79 +181,83 @@ def _dropped(link: Link, queue: Floats) -> bool:
 
 
 @njit(cache=True, inline="always")
-def _acknowledge(f: Flow, link: Link, path: Floats, at: float, upto: int) -> None:
-    back = at + path[_row(link, path, at), DELAY] + 2 * f.extra_s + link.noise_s * uniform(link)
-    f.returned_at = max(back, f.returned_at)
-    f.ack_at[f.ack_tail % RING], f.ack_upto[f.ack_tail % RING] = f.returned_at, upto
-    f.ack_tail += 1
-    f.ack_due = math.inf
+def _acknowledge(
+    flow: Flow, link: Link, path: Floats, at: float, upto: int, rng: Generator
+) -> None:
+    back = at + path[_row(link, path, at), DELAY] + 2 * flow.extra_s + link.noise_s * rng.random()
+    flow.returned_at = max(back, flow.returned_at)
+    flow.ack_at[flow.ack_tail % RING], flow.ack_upto[flow.ack_tail % RING] = flow.returned_at, upto
+    flow.ack_tail += 1
+    flow.ack_due = math.inf
 
 
 @njit(cache=True)
-def _take_ack(f: Flow, now: float) -> tuple[int, int, float]:
+def _take_ack(flow: Flow, now: float) -> tuple[int, int, float]:
     """Packets delivered, packets found lost because a later one arrived, and the round trip."""
-    upto = f.ack_upto[f.ack_head % RING]
-    f.ack_head += 1
+    upto = flow.ack_upto[flow.ack_head % RING]
+    flow.ack_head += 1
     lost = 0
-    for packet in range(f.resolved, upto):
-        lost += f.was_dropped[packet % RING]
-    packets = upto - f.resolved - lost
-    if lost and upto > f.recover:
-        f.recover = f.sent
-        if f.algorithm >= NEWRENO:
-            classic.shrink(f)
-    f.resolved = upto
-    f.resend += lost
-    rtt = now - f.sent_at[(upto - 1) % RING]
-    f.srtt += (rtt - f.srtt) / 8 if f.srtt else rtt
-    f.min_rtt = min(f.min_rtt, rtt)
-    f.backoff = 0
-    f.timer_at = now + _timeout(f)
+    for packet in range(flow.resolved, upto):
+        lost += flow.was_dropped[packet % RING]
+    packets = upto - flow.resolved - lost
+    if lost and upto > flow.recover:
+        flow.recover = flow.sent
+        if flow.algorithm >= NEWRENO:
+            classic.shrink(flow)
+    flow.resolved = upto
+    flow.resend += lost
+    rtt = now - flow.sent_at[(upto - 1) % RING]
+    flow.srtt += (rtt - flow.srtt) / 8 if flow.srtt else rtt
+    flow.min_rtt = min(flow.min_rtt, rtt)
+    flow.backoff = 0
+    flow.timer_at = now + _timeout(flow)
     return packets, lost, rtt
 
 
 @njit(cache=True)
-def _timeout(f: Flow) -> float:
-    if f.backoff == 0 and f.resolved > f.recover:
-        return 2 * f.srtt + (MIN_TIMEOUT_S if f.sent - f.resolved <= 1 else 0.004)
-    return (1.5 * f.srtt + MIN_TIMEOUT_S) * (1 << min(max(f.backoff - 1, 0), 8))
+def _timeout(flow: Flow) -> float:
+    if flow.backoff == 0 and flow.resolved > flow.recover:
+        return 2 * flow.srtt + (MIN_TIMEOUT_S if flow.sent - flow.resolved <= 1 else 0.004)
+    return (1.5 * flow.srtt + MIN_TIMEOUT_S) * (1 << min(max(flow.backoff - 1, 0), 8))
 
 
 @njit(cache=True)
-def _time_out(f: Flow, now: float) -> None:
+def _time_out(flow: Flow, now: float) -> None:
     """Send a tail-loss probe or, if that was tried or recovery is under way, start again."""
-    probing = f.backoff == 0 and f.resolved > f.recover
+    probing = flow.backoff == 0 and flow.resolved > flow.recover
     # While an acknowledgement is on its way the timeout is spurious, and Linux undoes it.
-    if not probing and f.ack_head == f.ack_tail and f.ack_due == math.inf:
-        f.resend += f.sent - f.resolved
-        f.resolved = f.sent
-        if f.algorithm >= NEWRENO and f.sent > f.recover and f.cwnd > 1:
-            classic.shrink(f)
-        f.cwnd, f.dwnd, f.segments, f.recover = 1.0, 0.0, 1, 0
-        f.backoff = max(f.backoff, 1)
-    f.burst = 1
-    f.backoff += 1
-    f.timer_at = now + _timeout(f)
+    if not probing and flow.ack_head == flow.ack_tail and flow.ack_due == math.inf:
+        flow.resend += flow.sent - flow.resolved
+        flow.resolved = flow.sent
+        if flow.algorithm >= NEWRENO and flow.sent > flow.recover and flow.cwnd > 1:
+            classic.shrink(flow)
+        flow.cwnd, flow.dwnd, flow.segments, flow.recover = 1.0, 0.0, 1, 0
+        flow.backoff = max(flow.backoff, 1)
+    flow.burst = 1
+    flow.backoff += 1
+    flow.timer_at = now + _timeout(flow)
 
 
 @njit(cache=True)
-def _run_qlcc(f: Flow, link: Link, policy: Any, packets: int, lost: int, rtt: float) -> bool:
+def _run_qlcc(
+    flow: Flow, link: Link, policy: Any, packets: int, lost: int, rtt: float, rng: Generator
+) -> bool:
     """Give the sender an acknowledgement, as the kernel does. True if the table chose."""
-    ack, s = f.ack, f.sender
+    ack, s = flow.ack, flow.sender
     ack.now, ack.hint = int((link.now + link.clock_s) * 1e6), link.hint
-    ack.rtt = 0 if f.was_resent[(f.resolved - 1) % RING] else int(rtt * 1e6)
+    ack.rtt = 0 if flow.was_resent[(flow.resolved - 1) % RING] else int(rtt * 1e6)
     ack.delivered, ack.lost = packets, lost
     decided = rounds.on_ack(s, policy, ack) == 1
-    if decided and uniform(link) < link.explore:
-        stray = int(uniform(link) * (2 * EXPLORE_STEPS + 1)) - EXPLORE_STEPS
-        overrule(f, policy, min(max(s.action + stray, 0), ACTIONS - 1))
+    if decided and rng.random() < link.explore:
+        stray = int(rng.random() * (2 * EXPLORE_STEPS + 1)) - EXPLORE_STEPS
+        overrule(flow, policy, min(max(s.action + stray, 0), ACTIONS - 1))
     elif s.window:
-        _obey(f)
+        _obey(flow)
     return decided
 
 
 @njit(cache=True)
-def _reward(f: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
+def _reward(flow: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
     """Since the flow's last decision: minus capacity left idle, queueing, and unfairness.
 
     The sender sees none of these. Only training does.
@@ -250,26 +268,26 @@ def _reward(f: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
         sharing += other.start_s <= link.now < other.stop_s and other.algorithm == QLCC
     capacity = _capacity(link, path, link.now)
     idle = link.idle + max(capacity - link.served, 0.0)
-    mine = max(f.passed - f.passed_before, 1)
-    unused = (idle - f.idle_before) / max(capacity - f.capacity_before, 1.0)
-    rtt = 2 * (path[_row(link, path, link.now), DELAY] + f.extra_s) + 1e-3
-    queueing = math.log1p((f.wait_sum - f.wait_before) / mine / rtt)
-    unfair = abs(math.log(mine * max(sharing, 1) / max(everyone - f.all_before, 1)))
-    f.idle_before, f.capacity_before, f.wait_before = idle, capacity, f.wait_sum
-    f.passed_before, f.all_before = f.passed, everyone
+    mine = max(flow.passed - flow.passed_before, 1)
+    unused = (idle - flow.idle_before) / max(capacity - flow.capacity_before, 1.0)
+    rtt = 2 * (path[_row(link, path, link.now), DELAY] + flow.extra_s) + 1e-3
+    queueing = math.log1p((flow.wait_sum - flow.wait_before) / mine / rtt)
+    unfair = abs(math.log(mine * max(sharing, 1) / max(everyone - flow.all_before, 1)))
+    flow.idle_before, flow.capacity_before, flow.wait_before = idle, capacity, flow.wait_sum
+    flow.passed_before, flow.all_before = flow.passed, everyone
     return (
         math.log(max(1 - unused, 0.02)) - link.delay_weight * queueing - UNFAIRNESS_WEIGHT * unfair
     )
 
 
 @njit(cache=True)
-def overrule(f: Flow, policy: Any, action: int) -> None:
-    f.sender.action = action
-    rounds.pace(f.sender, policy)
-    _obey(f)
+def overrule(flow: Flow, policy: Any, action: int) -> None:
+    flow.sender.action = action
+    rounds.pace(flow.sender, policy)
+    _obey(flow)
 
 
 @njit(cache=True)
-def _obey(f: Flow) -> None:
-    f.cwnd, f.pacing = f.sender.window, f.sender.pacing / 1e3
-    f.segments = int(min(f.pacing / 1024, f.cwnd / 3, 44))
+def _obey(flow: Flow) -> None:
+    flow.cwnd, flow.pacing = flow.sender.window, flow.sender.pacing / 1e3
+    flow.segments = int(min(flow.pacing / 1024, flow.cwnd / 3, 44))

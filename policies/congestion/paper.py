@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from policies.congestion.chance import uniform
 from skyslice.arrays import Floats
 
 Flow = Any
@@ -33,32 +32,36 @@ def squash(gap_s: float) -> int:
 
 
 @njit(cache=True)
-def on_ack(f: Flow, link: Link, values: Floats, packets: int, rtt: float) -> None:
+def on_ack(
+    flow: Flow, link: Link, values: Floats, packets: int, rtt: float, rng: np.random.Generator
+) -> None:
     """Apply the current action for each packet, and learn at the end of a round (§3.5)."""
     now = link.now
-    if f.acked_at:
-        f.ack_ewma += EWMA * ((now - f.acked_at) / packets - f.ack_ewma)
-        f.send_ewma += EWMA * (max(now - rtt - f.acked_sent_at, 0.0) / packets - f.send_ewma)
-    f.acked_at, f.acked_sent_at = now, now - rtt
-    step = (0.0, -1.0, -1 / f.cwnd, 1.0, 1 / f.cwnd)[f.action]
-    f.cwnd = max(f.cwnd + packets * step, 2.0)
-    f.round_packets += packets
-    f.round_rtt_sum += packets * rtt
-    if f.resolved <= f.round_end or now <= f.decided_at:
+    if flow.acked_at:
+        flow.ack_ewma += EWMA * ((now - flow.acked_at) / packets - flow.ack_ewma)
+        flow.send_ewma += EWMA * (
+            max(now - rtt - flow.acked_sent_at, 0.0) / packets - flow.send_ewma
+        )
+    flow.acked_at, flow.acked_sent_at = now, now - rtt
+    step = (0.0, -1.0, -1 / flow.cwnd, 1.0, 1 / flow.cwnd)[flow.action]
+    flow.cwnd = max(flow.cwnd + packets * step, 2.0)
+    flow.round_packets += packets
+    flow.round_rtt_sum += packets * rtt
+    if flow.resolved <= flow.round_end or now <= flow.decided_at:
         return
-    ratio = min(int(BINS * (rtt / f.min_rtt - 1)), BINS - 1)
-    state = (squash(f.ack_ewma) * BINS + squash(f.send_ewma)) * BINS + ratio
+    ratio = min(int(BINS * (rtt / flow.min_rtt - 1)), BINS - 1)
+    state = (squash(flow.ack_ewma) * BINS + squash(flow.send_ewma)) * BINS + ratio
     best = 0
     for action in range(ACTIONS):
         if values[state, action] > values[state, best]:
             best = action
-    f.round_end = f.sent
+    flow.round_end = flow.sent
     if link.paper_learns:
-        throughput = f.round_packets / (now - f.decided_at)
-        utility = math.log(throughput) - math.log(f.round_rtt_sum / f.round_packets)
-        error = utility + DISCOUNT * values[state, best] - values[f.state, f.action]
-        values[f.state, f.action] += LEARNING_RATE * error
-        if uniform(link) >= GREEDY:
-            best = int(uniform(link) * ACTIONS)
-    f.state, f.action, f.decided_at = state, best, now
-    f.round_packets, f.round_rtt_sum = 0, 0.0
+        throughput = flow.round_packets / (now - flow.decided_at)
+        utility = math.log(throughput) - math.log(flow.round_rtt_sum / flow.round_packets)
+        error = utility + DISCOUNT * values[state, best] - values[flow.state, flow.action]
+        values[flow.state, flow.action] += LEARNING_RATE * error
+        if rng.random() >= GREEDY:
+            best = int(rng.random() * ACTIONS)
+    flow.state, flow.action, flow.decided_at = state, best, now
+    flow.round_packets, flow.round_rtt_sum = 0, 0.0

@@ -24,7 +24,7 @@ LINK = np.dtype(
         "explore delay_weight "
         # The bottleneck, and the capacity that it has had and has left idle.
         "now free_at arrived_at tokens tokens_at served idle",
-        "queue_head queue_tail random logged hint paper_learns",
+        "queue_head queue_tail logged hint paper_learns",
     )
 )
 

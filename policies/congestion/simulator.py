@@ -125,7 +125,7 @@ class Simulation:
         rate[-1] = rate[-1] or rate.max() or 1.0
         self._path = np.column_stack([rate, delay_s, np.append(0, rate[:-1].cumsum() * bin_s)])
         self._queue = np.zeros(link.queue_packets)
-        rng = np.random.default_rng(seed)
+        self._rng = rng = np.random.default_rng(seed)
         self._link = np.zeros(1, records.LINK)
         meter = (link.meter_bps or 0) / FRAME_BITS
         for name, value in {
@@ -138,7 +138,6 @@ class Simulation:
             "meter_burst": max(meter * METER_BURST_S, 2),
             "tokens_at": -1.0,
             "clock_s": rng.uniform(100, 200),
-            "random": rng.integers(1 << 62),
             "explore": explore,
             "delay_weight": delay_weight,
             "paper_learns": frozen_paper_values is None,
@@ -166,15 +165,19 @@ class Simulation:
 
     def run(self, until_s: float = math.inf, *, pause: bool = False) -> "Simulation":
         """Go on to that time or, with `pause`, to the table's next decision if that is sooner."""
+        memory = engine.Memory(
+            link=self._link,
+            path=self._path,
+            queue=self._queue,
+            flows=self.flows,
+            policy=self._policy,
+            paper_values=self.paper_values,
+            history=self.history,
+            log=self._log,
+        )
         engine.advance(
-            self._link,
-            self._path,
-            self._queue,
-            self.flows,
-            self._policy,
-            self.paper_values,
-            self.history,
-            self._log,
+            memory,
+            self._rng,
             float(min(until_s, self.duration_s)),
             len(self.decisions) + 1 if pause else len(self._log),
         )

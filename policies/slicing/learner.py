@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,10 @@ from policies.slicing import checks
 from policies.slicing.checks import State
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
+
+#: A named tuple's fields, as a plain tuple. Numba takes that a microsecond or two sooner, which is
+#: a tenth of a whole window in `scripts/bench slicing`.
+Arrays = tuple[Any, ...]
 
 
 class Learner(ABC):

@@ -1,10 +1,13 @@
 """The paper's allocator: a classifier of the SLA, plus a margin that bounds its errors (§3)."""
 
+from operator import itemgetter
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
 from policies.slicing.checks import State
-from policies.slicing.learner import Learner
+from policies.slicing.learner import Arrays, Learner
 from policies.slicing.pool import even_split
 from policies.slicing.projectron import LEVEL, STATE, correct, score
 from skyslice.arrays import Bools, Floats, Ints
@@ -20,17 +23,28 @@ MAX_LEVELS = 512
 SIZE, TOP, STEP, LOWEST = range(4)
 
 
+class _Model(NamedTuple):
+    """Each array but `profile` has a row for each slice."""
+
+    states: Floats
+    #: The Projectron's support vectors, and their inverse Gram matrix.
+    support: Floats
+    inverse: Floats
+    counts: Ints
+    #: For each margin, how often a prediction with it was violated (Eq. 12).
+    errors: Floats
+    #: The classifier's h(state, level) in this window.
+    scores: Floats
+    profile: Floats
+
+
+_stored_model = itemgetter(*_Model._fields[:-1])
+
+
 @njit(cache=True)
-def _decide(
-    states: Floats,
-    support: Floats,
-    counts: Ints,
-    errors: Floats,
-    scores: Floats,
-    profile: Floats,
-    delta: Floats,
-) -> Floats:
+def _decide(model: Arrays, delta: Floats) -> Floats:
     """§3.3: the fewest blocks predicted to meet the SLA, plus the smallest safe margin."""
+    states, support, _, counts, errors, scores, profile = _Model(*model)
     wishes = np.empty(len(states))
     for i in range(len(states)):
         top = counts[i, TOP]
@@ -46,18 +60,9 @@ def _decide(
 
 
 @njit(cache=True)
-def _learn(
-    states: Floats,
-    support: Floats,
-    inverse: Floats,
-    counts: Ints,
-    errors: Floats,
-    scores: Floats,
-    profile: Floats,
-    blocks: Ints,
-    violated: Bools,
-) -> bool:
+def _learn(model: Arrays, blocks: Ints, violated: Bools) -> bool:
     """§3.1 and §3.2. Returns whether a slice was violated at its highest level."""
+    states, support, inverse, counts, errors, scores, profile = _Model(*model)
     outgrown = False
     for i in range(len(states)):
         top = counts[i, TOP]
@@ -131,35 +136,19 @@ class Mbrl(Learner):
             scale = memory["context_scale"]
             np.maximum(scale, np.abs(memory["context"]).max(axis=0), out=scale)
             np.divide(memory["context"], scale, out=states)
-        wishes = _decide(
-            states,
-            memory["support"],
-            counts,
-            memory["errors"],
-            memory["scores"],
-            self._profiles[self.sees_requests],
-            self.delta,
-        )
+        wishes = _decide(self._model(), self.delta)
         return wishes if memory["started"] else even_split(self.budget, self.slices)
 
     def learn(self, violated: Bools, peak: Floats | None) -> None:
         memory = self.memory
-        outgrown = _learn(
-            memory["states"],
-            memory["support"],
-            memory["inverse"],
-            memory["counts"],
-            memory["errors"],
-            memory["scores"],
-            self._profiles[self.sees_requests],
-            memory["blocks"],
-            violated,
-        )
-        if outgrown:
+        if _learn(self._model(), memory["blocks"], violated):
             self._widen(violated)
         if peak is not None:
             memory["last_peak"] = peak
         memory["started"][()] = True
+
+    def _model(self) -> Arrays:
+        return *_stored_model(self.memory), self._profiles[self.sees_requests]
 
     def _widen(self, violated: Bools) -> None:
         """Double the range of each slice that was violated at the top of it."""

@@ -5,16 +5,27 @@ row of the surface that faces user k.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from policies.starris.elements import TIMED, TINY, kernel, nearest, phase, power, project
+from policies.starris.elements import TIMED, TINY, Hardware, kernel, nearest, phase, power, project
 from policies.starris.powers import fill
 from skyslice.arrays import Complexes, Floats, Ints
 
 MAX_STEPS = 200
 MOMENTUM = 0.9
 LONGEST_STEP = 2.0
+
+
+class Task(NamedTuple):
+    cascade: Complexes
+    #: (K, M): each user's path that misses the surface.
+    direct: Complexes
+    side: Ints
+    #: Each user's share of the time, and the SNR that its minimum rate needs.
+    times: Floats
+    targets: Floats
 
 
 @kernel
@@ -93,21 +104,15 @@ def opening(cascade: Complexes, direct: Complexes, side: Ints, noise: Complexes)
 
 @kernel
 def climb(
-    cascade: Complexes,
-    direct: Complexes,
-    side: Ints,
-    times: Floats,
-    targets: Floats,
-    start: Complexes,
-    kind: int,
-    levels: int,
-    tolerance: float,
+    task: Task, start: Complexes, hardware: Hardware, tolerance: float
 ) -> tuple[Complexes, float]:
     """Projected ascent with momentum, each element's gradient scaled to unit length.
 
     A step of 1 goes half way to the gradient's direction; going all the way would swing the
     surface from one user to another. A step that does not help is retried, shorter.
     """
+    cascade, direct, side, times, targets = task
+    kind, levels = hardware
     powers = np.empty(len(side))
     surface = previous = project(start, kind, levels)
     total, gains = combine(cascade, direct, side, surface)
@@ -138,21 +143,14 @@ def climb(
 
 
 @kernel
-def sweep(
-    cascade: Complexes,
-    direct: Complexes,
-    side: Ints,
-    times: Floats,
-    targets: Floats,
-    surface: Complexes,
-    kind: int,
-    levels: int,
-) -> None:
+def sweep(task: Task, surface: Complexes, hardware: Hardware) -> None:
     """Reset one element at a time, in place: the jumps that small steps cannot make.
 
     Each is aimed at what the other elements deliver: on both sides, on either alone, and on both
     with its present split.
     """
+    cascade, direct, side, times, targets = task
+    kind, levels = hardware
     users, antennas, elements = cascade.shape
     powers, trial = np.empty(users), np.empty(users)
     total, gains = combine(cascade, direct, side, surface)

@@ -5,16 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from policies.starris.ascent import climb, opening, sweep
+from policies.starris.ascent import Task, climb, opening, sweep
 from policies.starris.bound import ceilings, upper_bound
 from policies.starris.elements import COUPLED, MIRROR, SPLIT, SWITCHED, Hardware
 from policies.starris.powers import serve, target_snrs, trusted_share
 from policies.starris.problem import Answer, Channels, Rules, airtime
 from policies.starris.scene import scatter
-from skyslice.arrays import Complexes, Floats, Ints
+from skyslice.arrays import Complexes, Floats
 
 #: The cascade, direct links, sides, time shares and target SNRs, as the kernels take them.
-Task = tuple[Complexes, Complexes, Ints, Floats, Floats]
 #: The search ends when a step adds less than this share of the sum rate.
 TOLERANCE = 5e-5
 RELAXED_STARTS = 4
@@ -34,19 +33,23 @@ def _search(task: Task, hardware: Hardware, warm: list[Complexes]) -> Complexes:
     """The best of several climbs."""
     kind, levels = hardware
     discrete = kind == SWITCHED or levels > 0
-    elements = task[0].shape[2]
+    elements = task.cascade.shape[2]
     tolerance = TOLERANCE * min(1, elements / 64) ** 2 / (10 if kind == COUPLED else 1)
     first, *others = _starts(elements, discrete or kind == COUPLED)
     found = []
-    for index, start in enumerate([opening(*task[:3], first), *others, *warm]):
+    for index, start in enumerate(
+        [opening(task.cascade, task.direct, task.side, first), *others, *warm]
+    ):
         # Rounding a continuous optimum is best on large surfaces; small ones need variety too.
         if discrete and index < RELAXED_STARTS:
-            start = climb(*task, start, SPLIT if kind == SWITCHED else kind, 0, tolerance)[0]
-        surface, merit = climb(*task, start, kind, levels, tolerance)
+            start = climb(task, start, Hardware(SPLIT if kind == SWITCHED else kind, 0), tolerance)[
+                0
+            ]
+        surface, merit = climb(task, start, hardware, tolerance)
         for _ in range(MAX_SWEEPS if discrete else 0):
             before = merit
-            sweep(*task, surface, kind, levels)
-            surface, merit = climb(*task, surface, kind, levels, tolerance)
+            sweep(task, surface, hardware)
+            surface, merit = climb(task, surface, hardware, tolerance)
             if merit - before <= tolerance * abs(merit):
                 break
         found.append((merit, surface))
@@ -69,7 +72,8 @@ def solve(channels: Channels, rules: Rules, hardware: Hardware) -> Answer:
     for _ in range(ROUNDS if timed or (rules.csi_error and owed) else 1):
         if warm:
             trust = trusted_share(channels, rules, warm[0])
-        surface = _search((*links, times, target_snrs(min_rates, times, trust)), hardware, warm)
+        task = Task._make((*links, times, target_snrs(min_rates, times, trust)))
+        surface = _search(task, hardware, warm)
         answer = serve(channels, rules, surface)
         times, warm = airtime(channels.indoor, answer.transmit_time), [surface]
     targets = target_snrs(0.0 if answer.unmet else min_rates, times, 1.0)

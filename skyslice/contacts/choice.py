@@ -30,7 +30,7 @@ class Choice:
         if len(windows) < 2:
             return windows
         passes, settings = self._passes, self._settings
-        self._look(now)
+        self._locate_satellites(now)
         links = len(self._slots[slot.station])
         site, ranks = self._sky.sites[slot.station].tolist(), {}
         for window in windows:
@@ -78,7 +78,7 @@ class Choice:
         room_s = 2 * len(self._slots[slot.station]) * self._passes.dwell_s
         return self._passes.last_use(window, now) < now + room_s
 
-    def _look(self, now: int) -> None:
+    def _locate_satellites(self, now: int) -> None:
         if now != self._second:
             self._second = now
             self._here, soon = self._sky.orbits(np.array([now, now + 1 / self._sky.time_scale]))

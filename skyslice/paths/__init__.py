@@ -45,11 +45,12 @@ def shortest_trees(graph: Graph, roots: Ints, *, once: bool = False, often: bool
     large = len(roots) >= COMPILED_ROOTS and len(roots) * graph.nodes >= COMPILED_CELLS
     if once or not (large or often) or not _all_count(graph.delay_s):
         return _dijkstra(graph, roots)
-    from skyslice.paths.relaxation import relax
+    from skyslice.paths.relaxation import least_delays
 
-    transit = graph.transit
     links, roots = np.array(graph.links, np.int64, order="C"), np.array(roots, np.int64)
-    delay_s, next_hop = relax(graph.nodes, transit, links, np.array(graph.delay_s, float), roots)
+    delay_s, next_hop = least_delays(
+        graph.nodes, graph.transit, links, np.array(graph.delay_s, float), roots
+    )
     return Trees(delay_s.T, next_hop.T)
 
 

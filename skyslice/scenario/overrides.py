@@ -26,9 +26,13 @@ def apply_overrides(table: Table, overrides: Overrides) -> None:
             if not equals:
                 raise InputError("write KEY=VALUE, such as --set time_scale=5")
             _override(table, key.strip(), parse_value(text))
-    else:
+    elif isinstance(overrides, Iterable):
         for each in overrides:
             apply_overrides(table, each)
+    else:
+        raise InputError(
+            f"overrides are a dictionary of values by dotted key, not {overrides!r:.60}"
+        )
 
 
 def parse_value(text: str) -> Any:

@@ -6,6 +6,7 @@ up the orbits and nothing else.
 
 from collections import Counter
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -84,6 +85,8 @@ class Slice(Section):
 
 
 class Scenario(Section):
+    """A checked scenario, with a field for each key of its file. It cannot be changed."""
+
     format: Literal[1] = 1
     start: datetime | None = None
     seed: int = Field(default=1, ge=0)
@@ -145,6 +148,11 @@ class Scenario(Section):
     @classmethod
     def _in_utc(cls, start: datetime | None) -> datetime | None:
         return start and start.replace(tzinfo=start.tzinfo or UTC).astimezone(UTC)
+
+    @field_validator("python_path")
+    @classmethod
+    def _each_once(cls, folders: tuple[Path, ...]) -> tuple[Path, ...]:
+        return tuple(dict.fromkeys(folders))
 
     @field_validator("slices")
     @classmethod

@@ -22,30 +22,37 @@ def builtin_names() -> list[str]:
     return sorted(path.stem for path in BUILTIN.glob("*.toml"))
 
 
-def read_source(source: str | Path, folder: Path = Path(), depth: int = 0) -> tuple[Table, Path]:
-    """A file under `folder`, or a built-in scenario; and the folder that its paths start from."""
+def read_source(
+    source: str | Path, folder: Path = Path(), chain: tuple[Path, ...] = ()
+) -> tuple[Table, Path]:
+    """A file under `folder`, or a built-in scenario; and the folder that its paths start from.
+
+    `chain` has the files that have extended their way to this one.
+    """
     path = folder / Path(source).expanduser()
     if not path.is_file():
         if str(source) not in builtin_names():
             hint = suggest(str(source), builtin_names())
             raise InputError(f"{source}: not a file, and not a built-in scenario; {hint}")
         path = BUILTIN / f"{source}.toml"
+    if path.resolve() in chain:
+        raise InputError(f"{source}: extends goes round in a circle; break it")
     # A built-in scenario names no files, so any that it is given come from whoever asked for it.
     own_folder = folder if path.parent == BUILTIN else path.parent
     with blaming(source):
-        return with_inherited(_read(path), own_folder, depth), own_folder
+        return with_inherited(_read(path), own_folder, (*chain, path.resolve())), own_folder
 
 
-def with_inherited(table: Table, folder: Path, depth: int = 0) -> Table:
+def with_inherited(table: Table, folder: Path, chain: tuple[Path, ...] = ()) -> Table:
     """The table laid over the one that it extends: tables merge, and lists are replaced."""
     if (source := table.pop("extends", None)) is None:
         return table
     if not isinstance(source, str | Path):
         raise InputError('extends: name one file or built-in scenario, such as extends = "default"')
-    if depth == MAX_DEPTH:
-        raise InputError(f"extends goes round in a circle, or over {MAX_DEPTH} deep; break it")
+    if len(chain) > MAX_DEPTH:
+        raise InputError(f"extends may go {MAX_DEPTH} files deep at most")
     with blaming("extends"):
-        base, base_folder = read_source(source, folder, depth + 1)
+        base, base_folder = read_source(source, folder, chain)
     _name_default_folders(base)
     base = _inherited(base, base_folder.resolve())
     own, inherited = table.get("constellation"), base.get("constellation")

@@ -133,12 +133,14 @@ class Timeline:
             "slice, allocator, min(shadow), round(avg(blocks), 2), round(avg(peak_blocks), 2), "
             "sum(violated AND NOT idle), sum(NOT idle)"
         )
-        rows = self._select(record, "windows", numbers, self._window_s, columns, 2, final)
+        rows = self._select(
+            record, "windows", numbers, self._window_s, columns, keys=2, final=final
+        )
         return ((k, self._slices[name], *rest) for k, name, *rest in rows)
 
     def _delivered(self, record: sqlite3.Connection, numbers: range) -> Iterator[Any]:
         columns = f"slice, round(total(bytes) * 8e-6 / {self.step_s}, 4)"
-        rows = self._select(record, "deliveries", numbers, -self._interval_s / 2, columns, 1)
+        rows = self._select(record, "deliveries", numbers, -self._interval_s / 2, columns, keys=1)
         return ((k, self._slices[name], mbps) for k, name, mbps in rows)
 
     def _paths(self, record: sqlite3.Connection, numbers: range) -> Iterator[Any]:
@@ -150,7 +152,7 @@ class Timeline:
         among = f"({','.join('?' * len(self._stations))})"
         where = f"rtt_ms IS NOT NULL AND source IN {among} AND destination IN {among}"
         rows = self._select(
-            record, "probes", numbers, 0, columns, 3, where=where, values=self._stations * 2
+            record, "probes", numbers, 0, columns, keys=3, where=where, values=self._stations * 2
         )
         for k, name, source, destination, rtt_ms, geometric_ms, path, _ in rows:
             ends = sorted((self._nodes[source], self._nodes[destination]))
@@ -163,7 +165,7 @@ class Timeline:
         columns = f"source, destination, total(utilisation) * {share}, sum(dropped_packets)"
         links: dict[tuple[int, ...], tuple[float, int]] = {}
         for k, a, b, load, drops in self._select(
-            record, "links", numbers, -self._interval_s / 2, columns, 2
+            record, "links", numbers, -self._interval_s / 2, columns, keys=2
         ):
             if a in self._nodes and b in self._nodes:
                 key = k, *sorted((self._nodes[a], self._nodes[b]))
@@ -178,6 +180,7 @@ class Timeline:
         numbers: range,
         shift_s: float,
         columns: str,
+        *,
         keys: int = 0,
         final: bool = False,
         where: str = "1",

@@ -120,14 +120,14 @@ class LinkLayer:
     def set_peers(self, peers: Ints) -> None:
         """Give each port its peer, or −1 to take its link and its carrier away. Cables stay."""
         peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
-        lit = peers >= 0
+        has_peer = peers >= 0
         # Carrier goes before the link does, so our own time in taking it away is not an outage.
-        for port in np.flatnonzero(self._carrier & ~lit).tolist():
+        for port in np.flatnonzero(self._carrier & ~has_peer).tolist():
             set_interface_up(self._socket, self.interface(port), False)
         self.ports["peer"] = peers
-        for port in np.flatnonzero(lit & ~self._carrier).tolist():
+        for port in np.flatnonzero(has_peer & ~self._carrier).tolist():
             set_interface_up(self._socket, self.interface(port), True)
-        self._carrier = lit
+        self._carrier = has_peer
 
     def drops(self) -> dict[str, int]:
         """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""

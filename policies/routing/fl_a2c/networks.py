@@ -1,7 +1,9 @@
 """The paper's networks, two hidden layers of 128 ReLUs, each stored as one flat row of weights.
 
-An actor scores one port at a time, so it serves any number of ports. Inference is compiled here
-and needs no torch; `local.py` has the same function for autograd.
+An actor scores one port at a time, so it serves any number of ports. Read the network in
+`local.stacked_outputs`, where it is three matrix products. `outputs_in_order` is its inference,
+compiled. Routing by the matrix products instead is 3 to 4 times slower in `scripts/bench routing`,
+because most of a trained actor's units are silent, and a product cannot skip them.
 """
 
 import os

@@ -61,10 +61,10 @@ class Trainer:
     def run_episode(self, mapper: Mapper = map, tick: Callable[[], None] = lambda: None) -> Report:
         """`mapper` runs each round's jobs, one for each cluster. `tick` is called after a round."""
         settings, episode = self.settings, len(self.reports)
-        world, rng, lottery = map(
+        episode_rng, rng, lottery = map(
             np.random.default_rng, np.random.SeedSequence([settings.seed, episode]).spawn(3)
         )
-        simulator = draw_episode(self.network, world)
+        simulator = draw_episode(self.network, episode_rng)
         experience = Experience(simulator.view.ports.out.shape[1], settings.toll)
         rounds = settings.episode_slots // settings.round_slots
         samples, uploads_j = self.samples[0].sum(), 0.0

@@ -9,9 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from policies.routing.flows.distances import UNREACHABLE
 from policies.routing.ports import Ports
 from skyslice.arrays import Floats, Ints
+
+#: Lengths are whole numbers, so that a path can be read back exactly. No path is as long as this.
+UNREACHABLE = 2**30
+
+
+def whole_lengths(lengths: Floats) -> Ints:
+    """Positive integers in nearly the same proportions, that no path can overflow."""
+    return (lengths * (UNREACHABLE / 2 / (lengths.sum() or 1))).astype(np.int32) + np.int32(1)
 
 
 class PathSets(NamedTuple):

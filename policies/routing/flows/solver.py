@@ -2,13 +2,21 @@
 
 import numpy as np
 
-from policies.routing.flows.distances import distance_table, fill_distances, whole_lengths
-from policies.routing.flows.paths import PathSets, Prices, add_shortest, arc_flows, equalise
+from policies.routing.flows.paths import (
+    UNREACHABLE,
+    PathSets,
+    Prices,
+    add_shortest,
+    arc_flows,
+    equalise,
+    whole_lengths,
+)
 from policies.routing.ports import build_ports
 from policies.routing.repeatable import dot
 from policies.routing.shortest import MAX_PATHS
 from skyslice.arrays import Floats, Ints
 from skyslice.graph import Graph
+from skyslice.paths.relaxation import distance_table, fill_distances, find_neighbours
 from skyslice.routes import Demands, WeightedPath
 
 #: In `relieve`, a link's price rises by this many mean path delays for a whole rate of excess.
@@ -40,7 +48,9 @@ class Flows:
         roots, tree = _distinct(proxy[demands.destinations])
         keys, self._commodity = _distinct(tree * graph.nodes + proxy[demands.sources])
         self._ports = build_ports(graph, roots)
-        self._distance = distance_table(self._ports)
+        links = np.array(graph.links, np.int64, order="C")
+        self._neighbours = find_neighbours(graph.nodes, graph.transit, links, self._ports.roots)
+        self._distance = distance_table(graph.nodes, len(roots), np.int32)
         shape = (len(keys), MAX_PATHS)
         self._sets = PathSets(
             source=keys % graph.nodes,
@@ -155,7 +165,7 @@ class Flows:
 
     def _measure(self, lengths: Floats) -> Ints:
         whole = whole_lengths(lengths)
-        fill_distances(self._ports, whole, self._distance)
+        fill_distances(self._neighbours, whole, UNREACHABLE, self._distance)
         return whole
 
     def _add_paths(self, lengths: Floats) -> None:

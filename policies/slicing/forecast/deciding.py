@@ -5,16 +5,19 @@ from numba import njit
 
 from policies.slicing.forecast.history import note_context, unit_of
 from policies.slicing.forecast.ledger import MAX_RISK, set_price
+from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import INPUTS, predict
 from policies.slicing.forecast.residuals import BELOW, KNOTS, exceedance
 from policies.slicing.forecast.views import (
     VIEWS,
     blocks_at,
     error,
-    fill_inputs,
+    fill_context_inputs,
+    fill_demand_inputs,
     noise_variance,
     owner,
 )
+from policies.slicing.learner import Arrays
 from skyslice.arrays import Floats, Ints
 
 #: A view with less weight than this is left out of the decision.
@@ -78,19 +81,15 @@ def _cheapest(
 
 @njit(cache=True)
 def decide(
+    memory: Arrays,
     requested: Floats,
     context: Floats,
     moments: Floats,
     budget: float,
     delta: Floats,
-    history: np.ndarray,
-    ledger: np.ndarray,
-    forecasts: np.ndarray,
-    tables: Floats,
-    location: Floats,
-    spread: Floats,
 ) -> Floats:
     """Forecast every slice under every view, and return the wishes."""
+    history, ledger, forecasts, tables, location, spread = Memory(*memory)
     pool, wishes, gain = history[-1], np.empty(len(requested)), np.empty(location.shape[-1])
     pool["requested"] = 0.0
     for i in range(len(requested)):
@@ -103,7 +102,8 @@ def decide(
         for view in range(VIEWS):
             forecast, row = forecasts[i, view], owner(view, i)
             inputs, spread_inputs = location[i, view, INPUTS], spread[i, view, INPUTS]
-            fill_inputs(view, past, pool, forecast, context[i], moments, inputs, spread_inputs)
+            fill_demand_inputs(view, past, pool, forecast, inputs, spread_inputs)
+            fill_context_inputs(pool, context[i], moments, inputs, spread_inputs)
             forecast["location"], doubt = predict(location[row, view], inputs, gain)
             log_deviation, _ = predict(spread[row, view], spread_inputs, gain)
             forecast["deviation"] = np.sqrt(noise_variance(log_deviation) + doubt)
@@ -123,14 +123,7 @@ def decide(
 
 @njit(cache=True)
 def economise(
-    tier: Ints,
-    floors: Ints,
-    wishes: Ints,
-    room: int,
-    history: np.ndarray,
-    ledger: np.ndarray,
-    forecasts: np.ndarray,
-    tables: Floats,
+    memory: Arrays, tier: Ints, floors: Ints, wishes: Ints, room: int
 ) -> tuple[Ints, Ints]:
     """Discount the tier's prices together: the wishes that just fit, and those that just do not.
 
@@ -138,6 +131,7 @@ def economise(
     Safety margins go first, where they buy least. A cut in proportion would take certain demand
     from a steady slice to pay for a bursty one's margin.
     """
+    history, ledger, forecasts, tables, _, _ = Memory(*memory)
     over, under, trial = wishes.copy(), wishes.copy(), wishes.copy()
     low, high = -DEEPEST_DISCOUNT, 0.0
     for step in range(10):

@@ -1,10 +1,13 @@
 """The end of a window: settle the ledger, reweigh the views and train each of them."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 
 from policies.slicing.forecast.history import note_steps, remember
 from policies.slicing.forecast.ledger import settle
+from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import INPUTS, predict, truncated_moments, update
 from policies.slicing.forecast.residuals import absorb, exceedance
 from policies.slicing.forecast.views import (
@@ -17,6 +20,7 @@ from policies.slicing.forecast.views import (
     noise_variance,
     owner,
 )
+from policies.slicing.learner import Arrays
 from skyslice.arrays import Bools, Floats, Ints
 
 #: The share of the views' weight that is spread evenly in each window, so that any can come back.
@@ -49,51 +53,43 @@ def _reweigh(
         forecast["weight"] = (1 - SWITCHING) * forecast["weight"] / total + SWITCHING / VIEWS
 
 
-@njit(cache=True)
+class _Regression(NamedTuple):
+    model: Floats
+    #: The slice's inputs in this window, and room for the model's gain.
+    inputs: Floats
+    gain: Floats
+
+
+@njit(cache=True, inline="always")
 def _regress(
-    i: int,
-    view: int,
+    location: _Regression,
+    spread: _Regression,
+    forecast: np.void,
     bottom: float,
     top: float,
     forgetting: float,
-    forecast: np.void,
-    location: Floats,
-    spread: Floats,
-    gain: Floats,
-    spread_gain: Floats,
 ) -> None:
     """Move a view's location and deviation towards a warped peak between `bottom` and `top`."""
-    model, spread_model = location[owner(view, i), view], spread[owner(view, i), view]
-    mean, doubt = predict(model, location[i, view, INPUTS], gain)
-    log_deviation, log_doubt = predict(spread_model, spread[i, view, INPUTS], spread_gain)
+    mean, doubt = predict(location.model, location.inputs, location.gain)
+    log_deviation, log_doubt = predict(spread.model, spread.inputs, spread.gain)
     noise = noise_variance(log_deviation)
     deviation, part = np.sqrt(noise + doubt), noise / (noise + doubt)
     first, second, fourth = truncated_moments((bottom - mean) / deviation, (top - mean) / deviation)
 
     narrowing = min(max(1 - second + first**2, 0.0), 0.999)
-    update(model, gain, first / deviation, narrowing / deviation**2, forgetting)
+    update(location.model, location.gain, first / deviation, narrowing / deviation**2, forgetting)
     information = part**2 * max(2 * second - fourth + second**2, 0.3 * narrowing)
     damping = 1 / (1 + information * log_doubt)
     slope = part * (second - 1) * damping
-    update(spread_model, spread_gain, slope, information * damping, forgetting)
+    update(spread.model, spread.gain, slope, information * damping, forgetting)
     forecast["drift"] += DRIFT_RATE * (first * deviation - forecast["drift"])
     forecast["unrest"] += UNREST_RATE * (second - 1 - forecast["unrest"])
 
 
 @njit(cache=True)
-def learn(
-    violated: Bools,
-    peak: Floats,
-    blocks: Ints,
-    delta: Floats,
-    history: np.ndarray,
-    ledger: np.ndarray,
-    forecasts: np.ndarray,
-    tables: Floats,
-    location: Floats,
-    spread: Floats,
-) -> None:
+def learn(memory: Arrays, violated: Bools, peak: Floats, blocks: Ints, delta: Floats) -> None:
     """`peak` is empty if it was not shown."""
+    history, ledger, forecasts, tables, location, spread = Memory(*memory)
     slices, pool = len(blocks), history[-1]
     gain, spread_gain = np.empty(location.shape[-1]), np.empty(spread.shape[-1])
     pool["windows"] += 1
@@ -124,17 +120,14 @@ def learn(
             if forecast["unrest"] > SURPRISE:
                 forgetting = max(forgetting, SURPRISED_FORGETTING)
             bottom, top = edge(view, past, low), edge(view, past, upper)
+            row = owner(view, i)
             _regress(
-                i,
-                view,
+                _Regression(location[row, view], location[i, view, INPUTS], gain),
+                _Regression(spread[row, view], spread[i, view, INPUTS], spread_gain),
+                forecast,
                 bottom,
                 top,
                 forgetting / sharers,
-                forecast,
-                location,
-                spread,
-                gain,
-                spread_gain,
             )
 
         if len(peak):

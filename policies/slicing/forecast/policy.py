@@ -8,6 +8,7 @@ from policies.slicing.checks import State
 from policies.slicing.forecast import deciding, learning
 from policies.slicing.forecast.history import HISTORY
 from policies.slicing.forecast.ledger import LEDGER
+from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import new_models
 from policies.slicing.forecast.residuals import FIRST_TABLE
 from policies.slicing.forecast.views import FIRST_DEMAND, FORECAST, VIEWS, priors
@@ -19,9 +20,7 @@ from skyslice.errors import InputError
 #: Time and memory grow with the square of the context's width.
 MAX_FEATURES = 32
 NO_PEAK = np.zeros(0)
-_inputs = itemgetter("requested", "context", "moments")
-_forecasts = itemgetter("history", "ledger", "forecasts", "tables")
-_regressions = itemgetter("location", "spread")
+_arrays = itemgetter(*Memory._fields)
 
 
 class Forecast(Learner):
@@ -52,22 +51,20 @@ class Forecast(Learner):
         }
 
     def decide(self) -> Floats:
-        memory, budget = self.memory, float(self.budget)
+        memory = self.memory
         return deciding.decide(
-            *_inputs(memory), budget, self.delta, *_forecasts(memory), *_regressions(memory)
+            _arrays(self.memory),
+            memory["requested"],
+            memory["context"],
+            memory["moments"],
+            float(self.budget),
+            self.delta,
         )
 
     def economise(self, tier: Ints, floors: Ints, wishes: Ints, room: int) -> Ints:
-        under, over = deciding.economise(tier, floors, wishes, room, *_forecasts(self.memory))
+        under, over = deciding.economise(_arrays(self.memory), tier, floors, wishes, room)
         return under + project(np.maximum(over - under, 0), max(room - int(under.sum()), 0))
 
     def learn(self, violated: Bools, peak: Floats | None) -> None:
-        memory, shown = self.memory, NO_PEAK if peak is None else peak
-        learning.learn(
-            violated,
-            shown,
-            memory["blocks"],
-            self.delta,
-            *_forecasts(memory),
-            *_regressions(memory),
-        )
+        shown = NO_PEAK if peak is None else peak
+        learning.learn(_arrays(self.memory), violated, shown, self.memory["blocks"], self.delta)

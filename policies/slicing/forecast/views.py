@@ -98,17 +98,10 @@ def blocks_at(view: int, past: np.void, forecast: np.void, z: float) -> float:
 
 
 @njit(cache=True)
-def fill_inputs(
-    view: int,
-    past: np.void,
-    pool: np.void,
-    forecast: np.void,
-    context: Floats,
-    moments: Floats,
-    location: Floats,
-    spread: Floats,
+def fill_demand_inputs(
+    view: int, past: np.void, pool: np.void, forecast: np.void, location: Floats, spread: Floats
 ) -> None:
-    """Write the two regressions' inputs to `location` and `spread`, in the order of `priors`."""
+    """Write the two regressions' first inputs, in the order of `priors`."""
     fast = past["fast_rise"] if FROM_REQUEST[view] else past["fast_peak"]
     slow = past["slow_rise"] if FROM_REQUEST[view] else past["slow_peak"]
     location[0] = spread[0] = 1.0
@@ -124,6 +117,13 @@ def fill_inputs(
     spread[1] = np.log((1 + past["requested"]) / (1 + past["slow_peak"])) if past["peaks"] else 0
     spread[2] = np.log((1 + slow) / (1 + pool["slow_rise"])) if SHARED[view] else 0
     spread[3] = np.log(1.2 + forecast["unrest"])
+
+
+@njit(cache=True)
+def fill_context_inputs(
+    pool: np.void, context: Floats, moments: Floats, location: Floats, spread: Floats
+) -> None:
+    """Write the rest of their inputs, after `fill_demand_inputs`."""
     for k in range(len(context)):
         mean, variance = moments[0, k], moments[1, k] + 1e-12
         size = min(abs(context[k]) / np.sqrt(mean * mean + variance), 25.0)

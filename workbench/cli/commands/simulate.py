@@ -38,10 +38,14 @@ def command(
                 "--require-sla: the packet engine does not measure SLAs; use fluid"
             )
     signals: list[int] = []
-    run, began_s = None, time.monotonic()
+    run, has_begun, began_s = None, False, time.monotonic()
     with progress_bar("Simulating", 1) as show:
 
         def begin(notes: list[str]) -> None:
+            nonlocal has_begun
+            if has_begun:  # The caveats are printed with the results.
+                return
+            has_begun = True
             heading = (
                 f"Simulating {live_s * settings.time_scale:g} scenario seconds, which live would "
                 f"take {live_s:g} s. Ctrl-C ends it and keeps its results."

@@ -1,0 +1,82 @@
+"""What version 0.1.0 wrote, and the names that its manual shows, still work.
+
+That version made the files in `released/` from `small.toml`. In `scenario.json`, only `python_path`
+has been changed, from the folder in which it ran.
+"""
+
+import json
+import pkgutil
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import skyslice as api
+from workbench.sweeps.outcomes import saved_outcome
+
+RELEASED = Path(__file__).with_name("released")
+NAMES = """
+    controller.app emulation.congestion:KernelQlcc emulation.functions.builtin
+    policies.chaining.instances:from_networkx policies.chaining.problem:Problem
+    policies.congestion.simulator:Flow policies.congestion.simulator:Link
+    policies.congestion.simulator:Simulation policies.routing:check_routing
+    policies.routing:make_router policies.routing.flows.solver:Flows
+    policies.routing.packets.run:simulate_packets policies.routing.shortest:least_delay_paths
+    policies.slicing:Allocator policies.slicing:load_states policies.slicing:make_allocator
+    policies.slicing:save_states policies.slicing.agent:AgentAllocator policies.slicing.env:play
+    policies.starris:Answer policies.starris:Channels policies.starris:Rules
+    policies.starris.powers:serve_nearest skyslice.addresses:PATH_PROBE_PORT
+    skyslice.addresses:SINK_PORT skyslice.addresses:SLICE_PROBE_PORT skyslice.addresses:datapath_id
+    skyslice.addresses:host_address skyslice.addresses:host_mac skyslice.addresses:host_port
+    skyslice.addresses:node_of skyslice.addresses:switch_name skyslice.arrays:Bools
+    skyslice.arrays:Floats skyslice.clock:RunIdentity.parse skyslice.errors:InputError
+    skyslice.graph:Graph skyslice.hosts:list_hosts skyslice.network:Network
+    skyslice.paths:shortest_trees skyslice.record.sla:judge skyslice.record.store:open_record
+    skyslice.routes:Demands skyslice.routes:Routing skyslice.routes:WeightedPath
+    skyslice.scenario:load_scenario skyslice.scenario.traffic:DemandLog skyslice.traces:read_trace
+    skyslice.workload.demand:read_demand
+"""
+
+
+@pytest.mark.parametrize("name", NAMES.split())
+def test_a_name_from_the_manual_can_be_imported(name):
+    assert pkgutil.resolve_name(name)
+
+
+def test_a_stored_scenario_keeps_every_value_and_its_allocators_start_warm(tmp_path):
+    stored, scenario = (
+        json.loads((RELEASED / "scenario.json").read_text()),
+        api.load(RELEASED / "scenario.json"),
+    )
+    loaded = scenario.model_dump(mode="json")
+    assert {key: loaded[key] for key in stored} == stored | {"python_path": [str(RELEASED)]}
+    warm = {"slicing.warm_start": RELEASED / "allocators.npz"}
+    cold, warm = (
+        api.simulate(scenario, 10, overrides=each, out=tmp_path / name).table("windows")
+        for name, each in (("cold", {}), ("warm", warm))
+    )
+    assert warm["blocks"].mean() < cold["blocks"].mean() == 200
+
+
+def test_stored_weights_place_a_chain(tmp_path):
+    keys = {"chaining.weights": "taca.safetensors", "chaining.learning_steps": 0}
+    run = api.simulate(RELEASED / "small.toml", 20, overrides=keys, placer="taca", out=tmp_path)
+    assert (run.caveats, set(run.table("functions")["kind"])) == ([], {"monitor"})
+
+
+def test_a_stored_scene_gives_the_stored_surface(skyslice, tmp_path):
+    assert skyslice("starris", RELEASED / "scene.npz", "--out", "again").returncode == 0
+    with np.load(RELEASED / "surface.npz") as old, np.load(tmp_path / "again/surface.npz") as new:
+        assert set(old) == set(new)
+        assert new["rates"] == pytest.approx(old["rates"], rel=1e-3)
+
+
+def test_a_stored_outcome_and_a_stored_record_open_whole(tmp_path):
+    outcome = saved_outcome(RELEASED, SimpleNamespace(name="outcome", keeps_record=False))
+    assert outcome.summary == json.loads((RELEASED / "outcome.json").read_text())["summary"]
+    run = api.open_run(shutil.copytree(RELEASED / "run", tmp_path / "run"))
+    stored = json.loads((RELEASED / "run/summary.json").read_text())
+    assert len(run.table("probes").query("kind == 'path'")) == stored["path_probes"]
+    assert run.summary["mean_resource_blocks"] == stored["mean_resource_blocks"]
