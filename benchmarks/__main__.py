@@ -23,6 +23,7 @@ MODULES = {
     "faults": "live.faults",
     "fidelity": "live.fidelity",
     "full-shell": "full_shell.main",
+    "load": "live.load",
     "routing": "routing.main",
     "routing-live": "routing.live",
     "routing-paper": "routing.paper",
@@ -34,6 +35,7 @@ MODULES = {
     "starris-live": "starris.live",
     "starris-paper": "starris.paper",
     "twin": "twin",
+    "whole-shell": "live.whole_shell",
 }
 
 

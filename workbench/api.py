@@ -181,8 +181,8 @@ def sweep(
     from workbench.sweeps.sweep import run_sweep
 
     name = engines.engine_name(engine, among=tuple(EngineName))
-    if name is EngineName.LIVE and (workers or ray):
-        raise InputError("a live sweep runs here, one run at a time; leave out workers and ray")
+    if name is EngineName.LIVE and workers:
+        raise InputError("a live sweep gives each machine one run at a time; leave out workers")
     axes = make_axes(vary or {})
     chosen = _with_policies(overrides, allocator, router, placer, surface)
     trials = plan_trials(scenario, chosen, axes, seeds, name, duration_s, keep_records)

@@ -19,6 +19,7 @@ from benchmarks.live.runs import (
     query,
     random_sites,
     ready_run,
+    steady_tcp_mbps,
 )
 from benchmarks.options import Figures, Options
 from emulation.live.engine import LiveEngine
@@ -42,7 +43,7 @@ METER_BLOCKS = (2, 5, 3, 4)
 def run(options: Options) -> Figures:
     rng = np.random.default_rng(options.seed)
     pings, seconds = (15, 4) if options.quick else (120, 12)
-    scenario = draw_until(lambda: _scenario(rng), _has_steady_path)
+    scenario = draw_until(lambda: _scenario(rng), has_steady_path)
     with ready_run(scenario, options.out) as live:
         network = live.network
         errors_ms = _ping_errors_ms(live, pings)
@@ -50,9 +51,7 @@ def run(options: Options) -> Figures:
             loaded_ms = _ping_errors_ms(live, pings // 2)
         meter_errors = [_meter_error(live, size, seconds) for size in PAYLOAD_BYTES]
         ends = live.command("a-fast"), live.command("b-fast"), "10.1.0.2"
-        # The first seconds are slow start, on a path of a quarter of a second.
-        report = iperf(*ends, "-t", seconds + 5)
-        tcp_bps = np.mean([each["sum"]["bits_per_second"] for each in report["intervals"][4:-1]])
+        tcp_mbps = steady_tcp_mbps(iperf(*ends, "-t", seconds + 5))
     stock_ms = _stock_round_trips_ms(network, pings)
     return {
         "least_rtt_error_ms": min(errors_ms + loaded_ms),
@@ -63,7 +62,7 @@ def run(options: Options) -> Figures:
         "stock_mininet_rtt_error_p50_ms": float(np.median(stock_ms)),
         "rtt_error_vs_stock_mininet": float(np.median(stock_ms) / np.median(errors_ms)),
         "meter_error_percent": 100 * max(meter_errors),
-        "tcp_mbps": float(tcp_bps) / 1e6,
+        "tcp_mbps": tcp_mbps,
     }
 
 
@@ -98,7 +97,11 @@ def _path(network: Network, t_s: float) -> Path:
     return shortest_trees(network.graph(t_s), np.array([b])).path(0, int(a))
 
 
-def _has_steady_path(network: Network) -> bool:
+def path_delay_s(network: Network, t_s: float) -> float:
+    return network.graph(t_s).path_delay_s(_path(network, t_s))
+
+
+def has_steady_path(network: Network) -> bool:
     first = _path(network, 0)
     return len(first) == LINKS + 1 and all(
         _path(network, t) == first for t in range(0, STEADY_S, 5)
@@ -115,7 +118,7 @@ def _ping_errors_ms(live: LiveEngine, pings: int) -> list[float]:
     errors_ms = []
     for unix_s, rtt_ms in re.findall(r"\[([\d.]+)\].*?= ([\d.]+)/", output, re.DOTALL):
         t_s = float(unix_s) - origin_s - float(rtt_ms) / 2000
-        geometric_ms = 2000 * network.graph(t_s).path_delay_s(_path(network, t_s))
+        geometric_ms = 2000 * path_delay_s(network, t_s)
         errors_ms.append(float(rtt_ms) - geometric_ms)
     if len(errors_ms) < pings:
         raise RunError(f"{pings - len(errors_ms)} pings were lost on a path with room for them")

@@ -17,6 +17,7 @@ from emulation.live.engine import LiveEngine
 from skyslice.errors import RunError
 from skyslice.geometry.walker import DEFAULT_START
 from skyslice.network import Network
+from skyslice.record.rows import MACHINE_DROPS
 from skyslice.scenario import load_scenario, parse_scenario
 
 
@@ -46,7 +47,7 @@ def draw_until(
 
 
 def ready_run(
-    scenario: Mapping[str, Any], out: Path, **options: Any
+    scenario: Mapping[str, Any] | str, out: Path, **options: Any
 ) -> AbstractContextManager[LiveEngine]:
     """A run whose folder is kept under `out`."""
     return skyslice.start(scenario, out=mkdtemp(dir=out, prefix="run-"), **options)
@@ -58,6 +59,26 @@ def sleep_until(run: LiveEngine, t_s: float) -> None:
 
 def query(folder: Path, text: str, *values: object) -> list[Any]:
     return skyslice.open_run(folder).rows(text, *values)
+
+
+def is_true(folder: Path, start_s: float, end_s: float) -> bool:
+    """Whether 99% of probes were within 2 ms of their geometry, and the machine dropped nothing."""
+    ((on_time,),) = query(
+        folder,
+        "SELECT avg(coalesce(abs(rtt_ms - geometric_ms) <= 2, 0)) FROM probes "
+        "WHERE kind = 'path' AND lost IS NOT 'coverage' AND t_s BETWEEN ? AND ?",
+        start_s,
+        end_s,
+    )
+    drops = f"SELECT 1 FROM drops WHERE cause IN {MACHINE_DROPS} AND t_s BETWEEN ? AND ?"
+    return (on_time or 0) >= 0.99 and not query(folder, drops, start_s, end_s + 2)
+
+
+def steady_tcp_mbps(report: Mapping[str, Any]) -> float:
+    """The first seconds are left out: they are slow start, on a path of a quarter of a second."""
+    return (
+        float(np.mean([each["sum"]["bits_per_second"] for each in report["intervals"][4:-1]])) / 1e6
+    )
 
 
 def iperf(client: list[str], server: list[str], address: str, *options: object) -> dict[str, Any]:

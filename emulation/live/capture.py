@@ -28,10 +28,12 @@ from skyslice.clock import RunIdentity
 from skyslice.contacts.contact import Contact
 from skyslice.errors import InputError, RunError
 from skyslice.network import Network
-from skyslice.protocol.run_socket import RunSocket
+from skyslice.protocol.run_socket import RunSocket, Tap
 
 #: Taps are opened this long before their links come up.
 _AHEAD_S = 3.0
+#: The switches return to the fast path this long after a capture last asked for them.
+_LEASE_S = 10.0
 _TURN_S, _BUFFER_BYTES, _MOST_PER_TURN = 0.1, 8 << 20, 10_000
 _SECTION, _INTERFACE, _PACKET, _ETHERNET, _NAME_OPTION = 0x0A0D0D0A, 1, 6, 1, 2
 #: Run in the link layer's namespace. A socket stays in the namespace where it was made.
@@ -109,7 +111,6 @@ class Capture:
             if self._clock.now() > planned_s + 1:
                 planned_s = self._clock.now()
                 try:
-                    self._run.status()
                     self._plan(max(0.0, planned_s))
                 except OSError:
                     break
@@ -133,12 +134,15 @@ class Capture:
     def _plan(self, now: float) -> None:
         network, names = self._network, self._network.names
         uses: dict[str, list[tuple[Contact, str]]] = {}
+        senders: set[int] = set()
         for each in network.plan.contacts(max(0.0, now - _AHEAD_S), now + _AHEAD_S):
             if self._nodes <= {each.a, each.b}:
+                senders |= {each.a, each.b}
                 for node, peer in ((each.a, each.b), (each.b, each.a)):
                     port = self._first_ports[node] + network.plan.ports[node].index(each.port(node))
                     use = each, f"{names[node]} > {names[peer]}"
                     uses.setdefault(LinkLayer.interface(port), []).append(use)
+        self._run.ask(Tap(frozenset(senders), _LEASE_S))
         for interface in self._taps.keys() - uses.keys():
             self._close(interface)
         new = list(uses.keys() - self._taps.keys())

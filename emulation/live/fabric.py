@@ -1,5 +1,6 @@
 """The Mininet network: a switch for each node, and a host for each station and slice."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,9 +8,9 @@ import numpy as np
 from mininet.link import Intf
 from mininet.net import Mininet
 
-from emulation.live.links.layer import MTU, End, LinkLayer
+from emulation.live.links.layer import End, LinkLayer
 from emulation.live.namespaces import call, inside, ip, silence, sysctl
-from emulation.live.switch import OwnDaemonSwitch
+from emulation.live.switches import Switches
 from skyslice import addresses
 from skyslice.arrays import Ints
 from skyslice.geometry.nodes import Port, Role
@@ -19,11 +20,6 @@ from skyslice.network import Network
 #: Enough for a fast flow on a path of a quarter of a second.
 _TCP_BUFFERS = "4096 131072 33554432"
 _HOST_MTU = 1500
-
-
-def function_interface(satellite: int) -> str:
-    """The far end of a satellite's function port."""
-    return f"function{satellite}"
 
 
 class Fabric:
@@ -38,16 +34,7 @@ class Fabric:
         _publish_names(self.hosts, folder / "hosts")
         Mininet.inited = True  # Else it would raise the whole machine's limits.
         self.net = Mininet(controller=None, build=False)
-        self.switches: list[OwnDaemonSwitch] = [
-            self.net.addSwitch(
-                addresses.switch_name(node),
-                cls=OwnDaemonSwitch,
-                dpid=f"{addresses.datapath_id(node):x}",
-                folder=folder / addresses.switch_name(node),
-                expires_promptly=network.roles.is_station(node),
-            )
-            for node in range(network.nodes)
-        ]
+        self.switches = Switches(network, self.net, folder)
         #: The link layer's port for each of the switches'.
         self.ports: dict[Port, int] = {}
         ends: list[End] = []
@@ -58,11 +45,15 @@ class Fabric:
         first_cable = len(ends)
         for host in self.hosts:
             ends += self._add_host(host)
+        #: The link layer's port for the far end of each satellite's function port.
+        self._function_ports: dict[int, int] = {}
+        for node in network.roles.nodes(Role.SATELLITE) if network.chained_pairs else ():
+            self._function_ports[node] = len(ends)
+            ends.append(End(os.getpid(), f"function{node}", node, is_deferred=True))
+            ends.append(self._switch_end(node, addresses.FUNCTION_PORT))
         self.layer = LinkLayer(ends, network.scenario.seed, classes=_queue_classes(network))
         for port in range(first_cable, len(ends), 2):
             self.layer.lay_cable(port, port + 1)
-        if network.chained_pairs:
-            self._add_function_ports()
         for host in self.hosts:
             self._configure_host(host, congestion)
         self.net.built = True
@@ -70,21 +61,25 @@ class Fabric:
     def pid(self, host: Host) -> int:
         return self.net[host.name].pid
 
-    def _switch_end(self, node: int, port: int, is_antenna: bool = False) -> End:
-        name = self._add_port(node, port)
-        return End(self.switches[node].pid, name, node, forwards=True, is_antenna=is_antenna)
+    def make_function_interface(self, satellite: int) -> str:
+        """The far end of a satellite's function port, in the link layer's own namespace."""
+        port = self._function_ports[satellite]
+        self.layer.plug([port])
+        ip([f"link set {self.layer.ends[port].interface} up"])
+        return self.layer.ends[port].interface
 
-    def _add_port(self, node: int, port: int) -> str:
+    def _switch_end(self, node: int, port: int, is_antenna: bool = False) -> End:
         switch = self.switches[node]
         name = f"{switch.name}-eth{port}"
         Intf(name, node=switch, port=port, up=None, moveIntfFn=lambda *_: None)
-        return name
-
-    def _add_function_ports(self) -> None:
-        ip(
-            f"link add {function_interface(node)} mtu {MTU} up type veth peer name "
-            f"{self._add_port(node, addresses.FUNCTION_PORT)} mtu {MTU} netns {switch.pid}"
-            for node, switch in enumerate(self.switches[self.network.roles.span(Role.SATELLITE)])
+        return End(
+            switch.pid,
+            name,
+            node,
+            forwards=True,
+            is_antenna=is_antenna,
+            number=port,
+            is_deferred=node in self.switches.without_interfaces,
         )
 
     def _add_host(self, host: Host) -> tuple[End, End]:
@@ -116,10 +111,15 @@ class Fabric:
         ]
         with inside(self.pid(host)):
             ip([*commands, route, *neighbours])
-            # The switch copies frames as they are, so they need their checksums and their size.
-            call("ethtool", "-K", "eth0", "tx", "off")
-            buffers = dict.fromkeys(("ipv4.tcp_rmem", "ipv4.tcp_wmem"), _TCP_BUFFERS)
-            sysctl(buffers | {"ipv4.tcp_no_metrics_save": 1})
+            tune_host()
+
+
+def tune_host() -> None:
+    """In this thread's namespace."""
+    # Links and switches copy frames as they are, so they need their checksums and their size.
+    call("ethtool", "-K", "eth0", "tx", "off")
+    buffers = dict.fromkeys(("ipv4.tcp_rmem", "ipv4.tcp_wmem"), _TCP_BUFFERS)
+    sysctl(buffers | {"ipv4.tcp_no_metrics_save": 1})
 
 
 def _publish_names(hosts: list[Host], path: Path) -> None:

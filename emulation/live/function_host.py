@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from emulation.functions import builtin
-from emulation.live.fabric import Fabric, function_interface
+from emulation.live.fabric import Fabric
 from emulation.live.sockets import ETH_P_ALL, enlarge_buffer
 from skyslice.addresses import SLICE_BYTE_OFFSET, function_position, slice_of_byte
 from skyslice.control.desired import Instance
@@ -86,7 +86,7 @@ class FunctionHost:
         settings, satellite = self._settings(instance), instance.satellite
         if satellite not in self._sockets:
             sock = self._sockets[satellite] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
-            sock.bind((function_interface(satellite), ETH_P_ALL))
+            sock.bind((self._fabric.make_function_interface(satellite), ETH_P_ALL))
             sock.setblocking(False)
             enlarge_buffer(sock, 2 << 20)
             self._loop.add_reader(sock, self._receive, satellite)

@@ -16,6 +16,7 @@ from skyslice.paths import shortest_trees
 
 #: In this time a satellite's range changes by under a kilometre, at a time scale of 1.
 TICK_S = 0.1
+_READ_AHEAD_S = 2.0
 
 
 class LinkUpdater:
@@ -36,16 +37,20 @@ class LinkUpdater:
         #: The contacts that have carrier, and how many of `links.changes` have been made.
         self._contacts: list[Contact] = []
         self._changes = -1
+        #: The contacts to which the plan gives carrier, and until when at least they stay the same.
+        self._planned: list[Contact] = []
+        self._planned_until_s = 0.0
         self._set_arcs(0.0)
         self._control = ControlDelays(np.zeros(network.nodes), frozenset())
         self._control_second: int | None = None
 
     def update(self, now: float) -> float:
         """Returns when to update again. Before the clock starts, the sky stands still."""
-        network, t_s = self._network, max(0.0, now)
-        soon = network.plan.contacts(t_s, t_s + TICK_S)
-        contacts = self._faults.working([each for each in soon if each.has_carrier(t_s)])
-        changes = network.link_rules.changes_made(t_s)
+        t_s = max(0.0, now)
+        if t_s >= self._planned_until_s:
+            self._read_plan(t_s)
+        contacts = self._faults.working(self._planned)
+        changes = self._network.link_rules.changes_made(t_s)
         has_changed = contacts != self._contacts or changes != self._changes
         if has_changed:
             self._contacts, self._changes = contacts, changes
@@ -56,8 +61,7 @@ class LinkUpdater:
             peers[self._ports] = self._ports.reshape(-1, 2)[:, ::-1].ravel()
             self._layer.set_peers(peers)
         self._update_control(now)
-        moments = (moment for each in soon for moment in (each.up_s, each.down_s) if moment > t_s)
-        return min(now + TICK_S, min(moments, default=np.inf))
+        return min(now + TICK_S, self._planned_until_s)
 
     def capacity_bps(self, start_s: float, end_s: float) -> Floats:
         """What each of the link layer's ports could carry between two times."""
@@ -68,6 +72,12 @@ class LinkUpdater:
             port = self._ports[arc]
             capacity_bps[port] = min(traced_bps, ports["most_bps"][port])
         return capacity_bps
+
+    def _read_plan(self, t_s: float) -> None:
+        soon = self._network.plan.contacts(t_s, t_s + _READ_AHEAD_S)
+        self._planned = [each for each in soon if each.has_carrier(t_s)]
+        moments = (moment for each in soon for moment in (each.up_s, each.down_s) if moment > t_s)
+        self._planned_until_s = min([t_s + _READ_AHEAD_S, *moments])
 
     def _set_arcs(self, t_s: float) -> None:
         """An arc is one direction of a contact. It has the port by which frames enter it."""

@@ -9,7 +9,7 @@ from emulation.conditions import LinkConditions
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.protocol.children import DIES_WITH_PARENT
-from skyslice.surveys.corridor import MAX_SWITCHES
+from skyslice.surveys.corridor import check_size
 from skyslice.workload.congestion import congestion_controls
 
 _PACKAGES = {
@@ -50,11 +50,7 @@ def check_machine(network: Network) -> None:
     if (trial := subprocess.run([*isolation(), "true"], capture_output=True, text=True)).returncode:
         fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
         raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
-    if network.nodes > MAX_SWITCHES:
-        raise InputError(
-            f"the scenario needs {network.nodes} switches, and a live run may have {MAX_SWITCHES}; "
-            "lower constellation.corridor.whole_up_to, or use fewer stations"
-        )
+    check_size(network)
     LinkConditions(network)  # Refuses a trace that cannot be read.
     for name in congestion_controls(network.scenario):
         from emulation.congestion import check_available

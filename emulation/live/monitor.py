@@ -8,7 +8,6 @@ from emulation.live.fabric import Fabric
 from emulation.live.link_updater import LinkUpdater
 from emulation.live.links.tables import DROP_CAUSES, quantile_s
 from emulation.losses import Losses
-from skyslice.errors import RunError
 from skyslice.record.overload import PAUSE_S
 from skyslice.record.rows import DropRow, EmulatorRow, LinkRow, Row
 
@@ -25,10 +24,11 @@ class Monitor:
         self._losses = losses
         self._last_s = now
         self._ports = fabric.layer.ports.copy()
+        self._loop = fabric.layer.tables.loop[0].copy()
         self._health_s = now
         self._longest_pause_s = 0.0
-        for switch in fabric.switches:
-            switch.set_real_time(True)
+        for daemon in fabric.switches.daemons:
+            daemon.set_real_time(True)
         self._overruns = self._switch_overruns()
         self._drops, self._times, self._ticks = self._health(self._overruns)
 
@@ -38,8 +38,8 @@ class Monitor:
         if now - due_s > PAUSE_S:
             self._losses.note_lapse(due_s, now)
             # Frames that go round a loop would otherwise keep the machine from all other work.
-            for switch in self._fabric.switches:
-                switch.set_real_time(False)
+            for daemon in self._fabric.switches.daemons:
+                daemon.set_real_time(False)
 
     def rows(self, now: float) -> list[Row]:
         rows = self._link_rows(now)
@@ -75,11 +75,8 @@ class Monitor:
         ]
 
     def _switch_overruns(self) -> list[int]:
-        """Raises if a switch has died, as nothing that is measured from then on can be trusted."""
-        for name, switch in zip(self._fabric.network.names, self._fabric.switches, strict=True):
-            if switch.has_died():
-                raise RunError(f"the switch of {name} died; the machine may be out of memory")
-        return [switch.overruns() for switch in self._fabric.switches]
+        self._fabric.switches.check()
+        return [daemon.overruns() for daemon in self._fabric.switches.daemons]
 
     def _health(self, overruns: list[int]) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
         layer = self._fabric.layer
@@ -89,8 +86,11 @@ class Monitor:
 
     def _health_rows(self, now: float) -> list[Row]:
         before, self._overruns = self._overruns, self._switch_overruns()
-        for node in np.flatnonzero(np.subtract(self._overruns, before)).tolist():
-            self._losses.note_lapse(self._health_s, now, node)
+        for nodes, lost in zip(
+            self._fabric.switches.daemons.values(), np.subtract(self._overruns, before), strict=True
+        ):
+            for node in nodes if lost else ():
+                self._losses.note_lapse(self._health_s, now, node)
         drops, times, ticks = self._health(self._overruns)
         lateness, transit = times - self._times
         spent = ticks - self._ticks
@@ -100,6 +100,7 @@ class Monitor:
             if count > self._drops[cause]
         ]
         self._drops, self._times, self._ticks = drops, times, ticks
+        loop_before, self._loop = self._loop, self._fabric.layer.tables.loop[0].copy()
         health = EmulatorRow(
             t_s=now,
             frames=int(lateness.sum()),
@@ -109,5 +110,7 @@ class Monitor:
             switch_p99_ms=1e3 * quantile_s(transit, 0.99),
             cpu_busy=float(1 - spent[3:5].sum() / max(spent.sum(), 1)),
             longest_pause_s=self._longest_pause_s,
+            offloaded_hops=int(self._loop["offloaded_hops"] - loop_before["offloaded_hops"]),
+            switched_hops=int(self._loop["switched_hops"] - loop_before["switched_hops"]),
         )
         return [*rows, health]

@@ -12,11 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from emulation.live.messages import ControlDelays
+from emulation.live.openflow import HEADER, Kind, split_messages
 from skyslice.geometry.nodes import Node
 
 RETRY_S = 0.1
-_HEADER = struct.Struct("!BBH")
-_HEADER_BYTES, _ERROR, _FEATURES_REQUEST, _FEATURES_REPLY, _SET_CONFIG = 8, 1, 5, 6, 9
+#: A switch hangs up if it has no hello within a second, so a large shell must not all dial at once.
+_HANDSHAKES_AT_ONCE, _HANDSHAKE_S = 100, 1.0
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
@@ -49,6 +50,7 @@ class Relay:
         self._on_error = on_error
         self._on_controller = on_controller
         self._is_lost = False
+        self._handshakes = asyncio.Semaphore(_HANDSHAKES_AT_ONCE)
         #: The nodes that have answered the controller's request for their features.
         self.taken: set[int] = set()
         #: The sandbox keeps this up to date, from before its clock starts.
@@ -68,14 +70,14 @@ class Relay:
             try:
                 with suppress(OSError):
                     await self._until_not_cut(node)
-                    switch = await asyncio.open_unix_connection(path)
-                    writers.append(switch[1])
-                    controller = await self._dial_again()
-                    writers.append(controller[1])
-                    for reader, writer in ((switch[0], controller[1]), (controller[0], switch[1])):
-                        queue: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(1024)
-                        tasks.append(asyncio.create_task(self._read(node, reader, queue)))
-                        tasks.append(asyncio.create_task(self._write(node, queue, writer)))
+                    async with self._handshakes:
+                        switch = await asyncio.open_unix_connection(path)
+                        writers.append(switch[1])
+                        controller = await self._dial_again()
+                        writers.append(controller[1])
+                        tasks += self._join(node, switch[0], controller[1])
+                        tasks += self._join(node, controller[0], switch[1])
+                        await self._until_taken(node)
                     await asyncio.wait(tasks[1::2], return_when=asyncio.FIRST_COMPLETED)
             finally:
                 self.taken.discard(node)
@@ -84,6 +86,18 @@ class Relay:
                 for writer in writers:
                     writer.close()
             await asyncio.sleep(RETRY_S)
+
+    def _join(
+        self, node: Node, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> list[asyncio.Task[None]]:
+        queue: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(1024)
+        work = self._read(node, reader, queue), self._write(node, queue, writer)
+        return [asyncio.create_task(each) for each in work]
+
+    async def _until_taken(self, node: Node) -> None:
+        deadline_s = time.monotonic() + _HANDSHAKE_S
+        while node not in self.taken and time.monotonic() < deadline_s:
+            await asyncio.sleep(0.02)
 
     async def _dial_again(self) -> _Streams:
         try:
@@ -112,23 +126,21 @@ class Relay:
 
     def _watch(self, node: Node, data: bytes) -> tuple[bytes, bytes]:
         """Look at each whole message. Returns what to pass on, and the start of the next one."""
-        offset, extra = 0, b""
-        while offset + _HEADER_BYTES <= len(data):
-            version, kind, size = _HEADER.unpack_from(data, offset)
-            if offset + size > len(data):
-                break
-            if kind == _ERROR and size >= _HEADER_BYTES + 4:
-                self._on_error(node, *struct.unpack_from("!HH", data, offset + _HEADER_BYTES))
-            elif kind == _FEATURES_REPLY:
+        messages, unread = split_messages(data)
+        extra = b""
+        for message in messages:
+            version, kind, _, _ = HEADER.unpack_from(message)
+            if kind == Kind.ERROR and len(message) >= HEADER.size + 4:
+                self._on_error(node, *struct.unpack_from("!HH", message, HEADER.size))
+            elif kind == Kind.FEATURES_REPLY:
                 self.taken.add(node)
                 if self._is_lost:
                     self._is_lost = False
                     self._on_controller("back")
-            elif kind == _FEATURES_REQUEST:
+            elif kind == Kind.FEATURES_REQUEST:
                 # On this kind of socket a switch sends no packet-in or port status until told to.
-                extra = struct.pack("!BBHIHH", version, _SET_CONFIG, 12, 0, 0, 128)
-            offset += max(size, _HEADER_BYTES)
-        return data[:offset] + extra, data[offset:]
+                extra = HEADER.pack(version, Kind.SET_CONFIG, 12, 0) + struct.pack("!HH", 0, 128)
+        return b"".join(messages) + extra, unread
 
     async def _write(
         self, node: Node, queue: asyncio.Queue[tuple[float, bytes]], writer: asyncio.StreamWriter

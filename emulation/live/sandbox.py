@@ -24,7 +24,6 @@ from emulation.live.remote_rows import RemoteRows
 from emulation.live.runs import SOCKET_NAME
 from emulation.live.scheduler import EventScheduler
 from emulation.live.server import serve
-from emulation.live.switch import OwnDaemonSwitch
 from emulation.live.traffic.client import TrafficProcess
 from skyslice.clock import RunIdentity
 from skyslice.control.inputs import (
@@ -46,9 +45,11 @@ from skyslice.protocol.run_socket import (
     SetFault,
     Status,
     Stop,
+    Tap,
     WriteRows,
 )
 from skyslice.record.folder import SCENARIO_FILE
+from skyslice.record.rows import EventRow
 from skyslice.record.store import Recorder
 from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault
@@ -72,6 +73,7 @@ class Sandbox:
         self._network = Network(load_scenario(self._folder / SCENARIO_FILE))
         self._recorder = Recorder(self._folder, self._network.scenario, "live")
         self._recorder.note(stations=[each.name for each in self._network.stations])
+        self._recorder.note(live_satellites=self._network.satellites)
         self._remote_rows = RemoteRows(self._recorder, self._network.scenario.slicing.window_s)
         self._status = Status(self._folder)
         self.ready, self.stopping = threading.Event(), threading.Event()
@@ -147,7 +149,7 @@ class Sandbox:
         stack.callback(self._functions.run, {})
         self._scheduler.advance(-1)
         with ThreadPoolExecutor(1) as pool:
-            starting = pool.submit(OwnDaemonSwitch.start_all, fabric.switches)
+            starting = pool.submit(fabric.switches.start, fabric.layer, self._note_fallback)
             stack.enter_context(fabric.layer)
             starting.result()
         pids = {host.name: fabric.pid(host) for host in fabric.hosts}
@@ -165,13 +167,16 @@ class Sandbox:
         self._set_status(hosts=tuple(hosts))
         serve(self._runtime / SOCKET_NAME, self._answer)
 
+    def _note_fallback(self, node: int, reason: str) -> None:
+        event = EventRow(max(0.0, self._now()), "fast_path_off", self._network.names[node], reason)
+        self._recorder.add([event])
+
     def _start_clock(self) -> None:
         lead_s = LEAD_S + LEAD_PER_SWITCH_S * self._network.nodes
         socket = str(self._runtime / SOCKET_NAME)
         identity = RunIdentity.starting_in(lead_s, self._network.fingerprint, socket)
         self.fabric.layer.rewind(-identity.now())
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda switch: switch.describe(str(identity)), self.fabric.switches))
+        self.fabric.switches.describe(str(identity))
         self._traffic.connect(identity, self.fabric, self._congestion, self._scheduler)
         self._recorder.note(origin_unix_s=identity.origin_unix_s)
         self._identity = identity
@@ -186,6 +191,7 @@ class Sandbox:
             now, missing = self._now(), self._network.nodes - self._controller.switches
             if self._hello and self._hello.refusal:
                 raise InputError(self._hello.refusal)
+            self.fabric.switches.check()
             incomplete_s = now if missing else incomplete_s
             silent = self._traffic.unanswered(now)
             if now > began_s + READY_TIMEOUT_S:
@@ -235,6 +241,9 @@ class Sandbox:
             case SetFault(table, heal):
                 fault = parse_section(Fault, table, "fault")
                 return self._scheduler.set_fault(fault, heal, self._now())
+            case Tap(nodes, seconds):
+                if self.fabric.switches.agent:
+                    self.fabric.switches.agent.tap(nodes, seconds)
             case _:
                 assert_never(request)
         return None

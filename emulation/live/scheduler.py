@@ -106,7 +106,7 @@ class EventScheduler:
         self.fade_db = self._faults.fade_db()
         dead = self._faults.nodes("satellite")
         for node in dead - self._dead:
-            self._daemons.submit(self._fabric.switches[node].crash)
+            self._daemons.submit(self._fabric.switches.crash, node)
         healing = {self._network.names[node]: node for node in self._dead - dead}
         self._dead = dead
         waiting = [
@@ -118,7 +118,7 @@ class EventScheduler:
     def _revive(self, node: int, healed: EventRow) -> str | None:
         """A satellite has healed only once its switch runs. Returns why it does not."""
         try:
-            self._fabric.switches[node].revive()
+            self._fabric.switches.revive(node)
         except (RunError, OSError) as error:
             with self._lock:
                 if node not in self._dead:

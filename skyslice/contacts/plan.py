@@ -56,10 +56,11 @@ class ContactPlan:
 
     def contacts(self, start_s: float, end_s: float) -> list[Contact]:
         """The contacts that have carrier or routes at some time in [start_s, end_s]."""
-        found = (each for block in self._span(start_s, end_s) for each in block.contacts)
+        blocks = self._span(start_s, end_s)
+        found = (each for block in blocks for each in block.contacts)
         return [
             each
-            for each in dict.fromkeys(found)
+            for each in (dict.fromkeys(found) if len(blocks) > 1 else found)
             if min(each.up_s, each.start_s) <= end_s and max(each.down_s, each.end_s) > start_s
         ]
 

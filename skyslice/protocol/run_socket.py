@@ -97,7 +97,14 @@ class SetFault(Request[float], frozen=True):
     heal: bool = False
 
 
-AnyRequest = GetStatus | Stop | Hello | ReadRadios | WriteRows | RunFunctions | SetFault
+class Tap(Request[None], frozen=True):
+    """For a time, keep these switches off the fast path, so that a capture sees their frames."""
+
+    nodes: frozenset[int]
+    seconds: float
+
+
+AnyRequest = GetStatus | Stop | Hello | ReadRadios | WriteRows | RunFunctions | SetFault | Tap
 
 
 class RunSocket:

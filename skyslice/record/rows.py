@@ -153,6 +153,9 @@ class EmulatorRow(NamedTuple):
     cpu_busy: float
     #: The longest that the links stood still, because the emulator was not running.
     longest_pause_s: float | None = None
+    #: Frames' ways through one switch: on the fast path, and in Open vSwitch.
+    offloaded_hops: int | None = None
+    switched_hops: int | None = None
 
 
 class DropRow(NamedTuple):

@@ -209,4 +209,7 @@ def _machine(database: sqlite3.Connection) -> Figures:
         yield "planned_peak_mbps", load["offered_mbps"]
         yield "planned_load_share", load["share"]
         yield "load_beyond_machine", int(load["share"] > 1)
+    query = "SELECT total(offloaded_hops) / sum(offloaded_hops + switched_hops) FROM emulator"
+    yield "live_satellites", facts(database).get("live_satellites")
+    yield "fast_path_share", database.execute(query).fetchone()[0]
     yield "overloaded_share", overloaded_share(database)

@@ -49,6 +49,11 @@ class Control(Section):
     station: Name | None = None
 
 
+class EmulationSettings(Section):
+    #: False sends every frame through Open vSwitch at every hop.
+    fast_path: bool = True
+
+
 class Record(Section):
     interval_s: float = Field(default=1, ge=0.1, le=60)
 
@@ -105,6 +110,7 @@ class Scenario(Section):
     workloads: tuple[Workload, ...] = Field(default=(), max_length=100)
     apps: tuple[App, ...] = Field(default=(), max_length=1000)
     control: Control = Control()
+    emulation: EmulationSettings = EmulationSettings()
     record: Record = Record()
     probes: ProbeSettings = ProbeSettings()
     faults: tuple[Fault, ...] = Field(default=(), max_length=10_000)

@@ -58,7 +58,7 @@ ShellChoice = Annotated[
 
 
 class Corridor(Section):
-    """Which satellites of a large shell get a switch in a live run."""
+    """Which satellites of a large shell get a switch in a live run without the fast path."""
 
     #: A network of no more satellites and stations than this runs whole.
     whole_up_to: int = Field(default=150, ge=0)

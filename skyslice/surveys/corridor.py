@@ -12,9 +12,11 @@ from skyslice.graph import Graph
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 
-MAX_SWITCHES = 600
-#: Measured: a switch's two daemons, its shell and its ports; and the processes of any run.
-SWITCH_MB, RUN_MB = 14, 600
+#: The most switches that a live run may have, and the most with an Open vSwitch of their own.
+MAX_SWITCHES, MAX_OWN_DAEMONS = 12_000, 600
+#: Measured: a switch with its own daemons, shell and ports; one on the fast path that shares them;
+#: and the processes of any run.
+OWN_SWITCH_MB, SHARED_SWITCH_MB, RUN_MB = 14, 1.2, 600
 #: A run's duration counts from when it is ready, which may be this long after its clock starts.
 SLACK_S = 15
 #: Scenario seconds between looks at the routes, while no link changes.
@@ -25,6 +27,7 @@ _KEY = "constellation.corridor"
 @dataclass(frozen=True)
 class LiveSize:
     switches: int
+    own_daemons: int
     memory_mb: int
     #: Wall seconds for which a run may last, or None if it has the whole shell.
     longest_run_s: int | None
@@ -37,7 +40,7 @@ class LiveSize:
 
 
 def for_live(network: Network, duration_s: float | None = None) -> Network:
-    """The network itself if it is small, or else its corridor, widened to last for `duration_s`.
+    """The network itself, or without the fast path a large one's corridor, to last `duration_s`.
 
     The corridor's scenario lists its satellites, so `Network(scenario)` makes it again at once.
     """
@@ -45,7 +48,7 @@ def for_live(network: Network, duration_s: float | None = None) -> Network:
     settings = scenario.constellation.corridor
     if settings.satellites:
         run_length_s(network, duration_s)
-    if settings.satellites or network.nodes <= settings.whole_up_to:
+    if settings.satellites or scenario.emulation.fast_path or network.nodes <= settings.whole_up_to:
         return network
     horizon_s = max(settings.horizon_s, math.ceil(duration_s or 0))
     kept = _corridor(network, horizon_s)
@@ -55,6 +58,22 @@ def for_live(network: Network, duration_s: float | None = None) -> Network:
     settings = settings.model_copy(update={"horizon_s": horizon_s, "satellites": names})
     constellation = scenario.constellation.model_copy(update={"corridor": settings})
     return Network(scenario.model_copy(update={"constellation": constellation}))
+
+
+def check_size(network: Network) -> None:
+    """Refuses what `for_live` gave, if it is too large."""
+    size = live_size(network)
+    if size.switches > MAX_SWITCHES:
+        raise InputError(
+            f"the scenario needs {size.switches} switches, and a live run may have {MAX_SWITCHES}"
+        )
+    if size.own_daemons > MAX_OWN_DAEMONS:
+        has_fast_path = network.scenario.emulation.fast_path
+        fix = "" if has_fast_path else f"set emulation.fast_path, lower {_KEY}.whole_up_to, or "
+        raise InputError(
+            f"the scenario needs {size.own_daemons} switches with daemons of their own, and a live "
+            f"run may have {MAX_OWN_DAEMONS}; {fix}use fewer stations"
+        )
 
 
 def run_length_s(network: Network, duration_s: float | None) -> float | None:
@@ -73,7 +92,10 @@ def live_size(network: Network) -> LiveSize:
     """What it takes to run what `for_live` gave."""
     settings = network.scenario.constellation.corridor
     longest_s = settings.horizon_s if settings.satellites else None
-    return LiveSize(network.nodes, RUN_MB + SWITCH_MB * network.nodes, longest_s)
+    shared = network.satellites if network.scenario.emulation.fast_path else 0
+    own = network.nodes - shared
+    memory_mb = round(RUN_MB + OWN_SWITCH_MB * own + SHARED_SWITCH_MB * shared)
+    return LiveSize(network.nodes, own, memory_mb, longest_s)
 
 
 def _corridor(network: Network, horizon_s: int) -> Bools:
@@ -92,11 +114,11 @@ def _corridor(network: Network, horizon_s: int) -> Bools:
         before = contacts
         best, spare = _on_routes(network.graph_of(contacts, second + 0.5))
         kept |= _widened(network, best) | spare
-        if kept.sum() + len(network.stations) > MAX_SWITCHES:
+        if kept.sum() + len(network.stations) > MAX_OWN_DAEMONS:
             fits = f"run for at most {second - SLACK_S} s, " if second > SLACK_S else ""
             raise InputError(
-                f"{_KEY}: {horizon_s} s of routes need more than the {MAX_SWITCHES} switches that "
-                f"a live run may have; {fits}lower time_scale, or use fewer stations. "
+                f"{_KEY}: {horizon_s} s of routes need more than the {MAX_OWN_DAEMONS} switches "
+                f"that a live run may have; {fits}lower time_scale, or use fewer stations. "
                 f"The corridor lasts for {_KEY}.horizon_s or --duration, whichever is longer"
             )
     # A network needs a satellite, even while its stations see none.

@@ -41,6 +41,7 @@ class Wire:
         while self.t.loop["events"][0] and (now_ns := self.t.events[0, 0]) <= until_ns:
             while (slot := physics.next_delivery(self.t, now_ns)) >= 0:
                 found.append((now_ns / MS, bytes(self.t.data[slot, : self.t.frames["size"][slot]])))
+                physics.hand_over(self.t, slot)
                 physics.release(self.t, slot)
         return found
 

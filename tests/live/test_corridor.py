@@ -9,6 +9,7 @@ def test_a_corridor_of_starlink_hands_over_without_loss(start):
     overrides = [
         'ground.stations=[{name="West", lat=38.7, lon=-9.1}, {name="East", lat=40.4, lon=-3.7}]',
         "time_scale=10",
+        "emulation.fast_path=false",
         "handover.interval_s=4",
         "constellation.corridor.horizon_s=30",
         "probes.path_interval_ms=20",

@@ -13,13 +13,13 @@ TRIAL = """
 import json, sys
 from pathlib import Path
 from benchmarks.full_shell import trial
-from benchmarks.full_shell.switches import DummySwitches, call
+from benchmarks.full_shell.switches import DummySwitches
 
 rules = DummySwitches.rules
 
 def robbed(self, node, table):
     if node == 10:
-        call("ovs-ofctl", "-OOpenFlow13", "del-flows", f"unix:{self._management(node)}", "table=4")
+        self.ofctl(node, "del-flows", "table=4")
     return rules(self, node, table)
 
 DummySwitches.rules, trial.EARLY_S, trial.WALKS_A_SECOND = robbed, 2, 10

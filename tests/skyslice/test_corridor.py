@@ -6,7 +6,7 @@ from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
-from skyslice.surveys.corridor import MAX_SWITCHES, for_live, live_size, run_length_s
+from skyslice.surveys.corridor import MAX_OWN_DAEMONS, for_live, live_size, run_length_s
 
 
 def starlink(*overrides):
@@ -65,7 +65,7 @@ def test_a_longer_run_widens_the_corridor_or_is_refused():
     for ask in (run_length_s, for_live):
         with pytest.raises(InputError, match=r"lasts for 90 s; raise constellation\.corridor"):
             ask(short, 91)
-    with pytest.raises(InputError, match=rf"more than the {MAX_SWITCHES} .* at most \d+ s"):
+    with pytest.raises(InputError, match=rf"more than the {MAX_OWN_DAEMONS} .* at most \d+ s"):
         for_live(starlink("handover.choice=nearest", "ground.antennas=3"), 1e9)
 
 

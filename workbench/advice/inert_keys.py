@@ -88,6 +88,9 @@ def _corridor(network: Network) -> _Findings:
     table, settings = "constellation.corridor", network.scenario.constellation.corridor
     if settings.satellites:
         yield from _each(table, "whole_up_to margin_hops", "once the corridor lists its satellites")
+    elif network.scenario.emulation.fast_path:
+        reason = "on the fast path, where every shell runs whole"
+        yield from _each(table, "whole_up_to horizon_s margin_hops", reason)
     elif network.nodes <= settings.whole_up_to:
         reason = f"on a network of {network.nodes} switches, which runs whole"
         yield from _each(table, "horizon_s margin_hops", reason)

@@ -1,7 +1,8 @@
 """Runs those of a sweep's trials that have no outcome yet."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from skyslice.errors import InputError
@@ -10,8 +11,9 @@ from workbench.engines import EngineName, Watcher
 from workbench.sweeps.grid import Trial
 from workbench.sweeps.outcomes import Outcome, save_outcome, saved_outcome
 from workbench.sweeps.result import SweepResult
-from workbench.sweeps.trials import run_live, run_simulated
+from workbench.sweeps.trials import Files, run_live, run_live_elsewhere, run_simulated
 from workbench.workers import Lost, open_workers
+from workbench.workers.cluster import Cluster
 
 
 class SweepInterrupted(KeyboardInterrupt):
@@ -60,15 +62,26 @@ def run_sweep(
 def _finished(
     todo: list[Trial], folder: Path, processes: int | None, ray_address: str | None
 ) -> Generator[tuple[Trial, Outcome], None, None]:
-    if not todo or todo[0].engine is EngineName.LIVE:
-        yield from ((trial, run_live(trial, folder)) for trial in todo)
+    if not todo:
         return
-    with open_workers(processes, ray_address) as workers:
-        for number, answer in workers.completed(run_simulated, todo):
-            outcome, files = (
-                (Outcome(failure=answer.cause), {}) if isinstance(answer, Lost) else answer
-            )
-            for name, data in files.items():
-                with replacing(folder / outcome.record / name) as draft:
-                    draft.write_bytes(data)
-            yield todo[number], outcome
+    if todo[0].engine is not EngineName.LIVE:
+        with open_workers(processes, ray_address) as workers:
+            yield from _saved(todo, workers.completed(run_simulated, todo), folder)
+    elif ray_address is None:
+        yield from ((trial, run_live(trial, folder)) for trial in todo)
+    else:
+        run = partial(run_live_elsewhere, taken=[each.name for each in folder.iterdir()])
+        with closing(Cluster(ray_address)) as cluster:
+            yield from _saved(todo, cluster.completed_alone(run, todo), folder)
+
+
+def _saved(
+    todo: list[Trial], answers: Iterator[tuple[int, tuple[Outcome, Files] | Lost]], folder: Path
+) -> Iterator[tuple[Trial, Outcome]]:
+    """Write the files that workers send back."""
+    for number, answer in answers:
+        outcome, files = (Outcome(failure=answer.cause), {}) if isinstance(answer, Lost) else answer
+        for path, data in files.items():
+            with replacing(folder / path) as draft:
+                draft.write_bytes(data)
+        yield todo[number], outcome

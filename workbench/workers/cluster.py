@@ -5,10 +5,12 @@ import ipaddress
 import logging
 import os
 import socket
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
-from skyslice.errors import InputError
+from skyslice.errors import InputError, RunError
 from workbench.workers.base import ATTEMPTS, Job, Lost, Result, Workers
 
 _PATIENCE_S = 5
@@ -41,18 +43,53 @@ class Cluster(Workers):
         busy = {remote.remote(job): number for number, job in enumerate(jobs)}
         while busy:
             (done,), _ = ray.wait(list(busy))
-            try:
-                result = ray.get(done)
-            except RayTaskError as error:
-                raise error.cause from None
-            except RayError as error:
-                result = Lost(f"Ray gave it up: {error}")
-            yield busy.pop(done), result
+            yield busy.pop(done), _result(done)
+
+    def completed_alone(
+        self, function: Callable[[Job], Result], jobs: Sequence[Job]
+    ) -> Iterator[tuple[int, Result | Lost]]:
+        """As `completed`, but a job has a node, and all of its cores, to itself."""
+        import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        remote = ray.remote(max_retries=0)(lambda job: function(job))  # Ray takes no `partial`.
+        waiting, attempts = deque(range(len(jobs))), Counter[int]()
+        busy: dict[Any, tuple[int, str]] = {}
+        while waiting or busy:
+            taken = {node for _, node in busy.values()}
+            for each in ray.nodes():
+                node, cores = each["NodeID"], each["Resources"].get("CPU")
+                if waiting and each["Alive"] and cores and node not in taken:
+                    place = NodeAffinitySchedulingStrategy(node, soft=False)
+                    there = remote.options(num_cpus=cores, scheduling_strategy=place)
+                    number = waiting.popleft()
+                    busy[there.remote(jobs[number])] = number, node
+            if not busy:
+                raise RunError("the Ray cluster has no node with cores left")
+            (done,), _ = ray.wait(list(busy))
+            number, _ = busy.pop(done)
+            attempts[number] += 1
+            if isinstance(result := _result(done), Lost) and attempts[number] < ATTEMPTS:
+                waiting.append(number)
+            else:
+                yield number, result
 
     def close(self) -> None:
         import ray
 
         ray.shutdown()
+
+
+def _result(done: Any) -> Any:
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+
+    try:
+        return ray.get(done)
+    except RayTaskError as error:
+        raise error.cause from None
+    except RayError as error:
+        return Lost(f"Ray gave it up: {error}")
 
 
 def _reach(address: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:

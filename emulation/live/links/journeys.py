@@ -5,7 +5,7 @@ from numba import njit
 from emulation.live.links.tables import Tables
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def enter_link(tables: Tables, slot: int, number: int, now_ns: int) -> None:
     """A probe has come out of a switch."""
     frame = tables.frames[slot]
@@ -17,7 +17,7 @@ def enter_link(tables: Tables, slot: int, number: int, now_ns: int) -> None:
     journey.next_node = tables.ports[port.peer].node if port.peer >= 0 and not port.is_cable else -1
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def cross_link(tables: Tables, slot: int, now_ns: int) -> None:
     """A frame, which may be a probe, has reached the far end of its link."""
     frame = tables.frames[slot]
@@ -27,7 +27,7 @@ def cross_link(tables: Tables, slot: int, now_ns: int) -> None:
         journey.seen_ns, journey.node, journey.next_node = now_ns, tables.ports[frame.peer].node, -1
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def note_drop(tables: Tables, slot: int, cause: int) -> None:
     if tables.frames[slot].journey >= 0:
         tables.journeys[tables.frames[slot].journey].dropped = cause

@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
@@ -14,19 +14,20 @@ from typing import Self
 import numpy as np
 
 from emulation.live.links.loop import make_batch, run_loop
-from emulation.live.links.tables import DROP_CAUSES, FIRST_IFINDEX, make_tables
+from emulation.live.links.tables import DROP_CAUSES, FIRST_IFINDEX, MTU, Offload, make_tables
 from emulation.live.namespaces import ip, silence
+from emulation.live.offload.entries import make_datapath
 from emulation.live.sockets import ETH_P_ALL, enlarge_buffer, set_interface_up
 from skyslice.arrays import Floats, Ints
 
-#: Room for three MPLS labels around a full packet.
-MTU = 1600
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
 _PR_SET_TIMERSLACK = 29
 _RECEIVE_BYTES = 32 << 20
 #: A station is given frames this early, or as soon as they have been sent if that is later.
 STATION_LEAD_NS = 8_000_000
 _CABLE_BPS, _CABLE_PACKETS = 1e15, 20_000
+#: Room for rules, groups and meters: for any network, and for each of its switches.
+_SLOTS, _SLOTS_A_SWITCH = 1 << 16, 1 << 10
 #: A stored trace: its first row, the length of a bin in nanoseconds, and its number of bins.
 TracePlace = tuple[int, int, int]
 
@@ -42,6 +43,10 @@ class End:
     forwards: bool = False
     #: True for a station's antenna: behind it there may be only a cable, which takes no time.
     is_antenna: bool = False
+    #: Its OpenFlow port, at a switch that can be offloaded.
+    number: int | None = None
+    #: True for one that is not made until `LinkLayer.plug` is called.
+    is_deferred: bool = False
 
 
 class LinkLayer:
@@ -62,24 +67,50 @@ class LinkLayer:
         self.ports["node"] = [end.node for end in ends]
         self.ports["forwards"] = [end.forwards for end in ends]
         self.ports["lead_ns"] = [STATION_LEAD_NS * end.is_antenna for end in ends]
+        self.ports["number"] = [end.number or 0 for end in ends]
+        #: For each switch that can be offloaded, the port that each of its OpenFlow ports has here.
+        self.switch_ports: dict[int, dict[int, int]] = {}
+        for port, end in enumerate(ends):
+            if end.number is not None:
+                self.switch_ports.setdefault(end.node, {})[end.number] = port
+        self.datapath = make_datapath(nodes, len(ends), _SLOTS + _SLOTS_A_SWITCH * nodes)
+        #: Entries that are sent here take their places in `datapath`.
+        self.changes, self._changes = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._seed = seed % 2**32
         self._carrier = np.zeros(len(ends), bool)
+        self.ends = ends
+        self._is_plugged = np.zeros(len(ends), bool)
+        self._on_carriers: Callable[[dict[int, bool]], None] = lambda _: None
+        self._carrier_lock = threading.Lock()
         self._overruns = 0
         silence()
-        ip(
-            f"link add {self.interface(port)} index {FIRST_IFINDEX + port} mtu {MTU} "
-            f"type veth peer name {end.interface} mtu {MTU} netns {end.pid}"
-            for port, end in enumerate(ends)
-        )
         self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, socket.htons(ETH_P_ALL))
         self._socket.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
         self._socket.setsockopt(_SOL_PACKET, _PACKET_QDISC_BYPASS, 1)
         enlarge_buffer(self._socket, _RECEIVE_BYTES)
+        self.plug([port for port, end in enumerate(ends) if not end.is_deferred])
 
     @staticmethod
     def interface(port: int) -> str:
         """The name of a port's end in the link layer's namespace."""
         return f"link{port}"
+
+    def plug(self, ports: Sequence[int]) -> None:
+        """Make these ports' interfaces."""
+        ip(
+            f"link add {self.interface(port)} index {FIRST_IFINDEX + port} mtu {MTU} type veth "
+            f"peer name {self.ends[port].interface} mtu {MTU} netns {self.ends[port].pid}"
+            for port in ports
+        )
+        with self._carrier_lock:
+            self._is_plugged[list(ports)] = True
+            self._set_carriers([port for port in ports if self._carrier[port]], True)
+
+    def report_carriers(self, on_carriers: Callable[[dict[int, bool]], None]) -> None:
+        """Tell which of the ports without an interface have no carrier now, and of each change."""
+        with self._carrier_lock:
+            self._on_carriers = on_carriers
+            self._set_carriers(np.flatnonzero(~self._carrier & ~self._is_plugged).tolist(), False)
 
     def add_trace(self, bin_s: float, rate_bps: Floats, delay_s: Floats | None) -> TracePlace:
         """Store a trace for ports to follow. Call it before entering the layer."""
@@ -121,13 +152,21 @@ class LinkLayer:
         """Give each port its peer, or −1 to take its link and its carrier away. Cables stay."""
         peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
         has_peer = peers >= 0
-        # Carrier goes before the link does, so our own time in taking it away is not an outage.
-        for port in np.flatnonzero(self._carrier & ~has_peer).tolist():
-            set_interface_up(self._socket, self.interface(port), False)
-        self.ports["peer"] = peers
-        for port in np.flatnonzero(has_peer & ~self._carrier).tolist():
-            set_interface_up(self._socket, self.interface(port), True)
-        self._carrier = has_peer
+        with self._carrier_lock:
+            # Carrier goes before the link does, so our own time in taking it away is not an outage.
+            self._set_carriers(np.flatnonzero(self._carrier & ~has_peer).tolist(), False)
+            self.ports["peer"] = peers
+            self._set_carriers(np.flatnonzero(has_peer & ~self._carrier).tolist(), True)
+            self._carrier = has_peer
+
+    def _set_carriers(self, ports: list[int], has_carrier: bool) -> None:
+        for port in ports:
+            if self._is_plugged[port]:
+                set_interface_up(self._socket, self.interface(port), has_carrier)
+        self._on_carriers({port: has_carrier for port in ports if not self._is_plugged[port]})
+
+    def set_offload(self, node: int, offload: Offload) -> None:
+        self.ports["offload"][list(self.switch_ports[node].values())] = offload
 
     def drops(self) -> dict[str, int]:
         """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""
@@ -137,7 +176,8 @@ class LinkLayer:
         return counts | {"overrun": self._overruns}
 
     def __enter__(self) -> Self:
-        arguments = self.tables, self._socket.fileno(), make_batch(), make_batch(), self._seed
+        sockets = self._socket.fileno(), self._changes.fileno()
+        arguments = self.tables, self.datapath, *sockets, make_batch(), make_batch(), self._seed
         # A loop that stops at once compiles here, so the thread is forwarding when we return.
         self.tables.loop["stop"] = 1
         run_loop(*arguments)
@@ -150,7 +190,8 @@ class LinkLayer:
     def __exit__(self, *_: object) -> None:
         self.tables.loop["stop"] = 1
         self._thread.join()
-        self._socket.close()
+        for each in (self._socket, self.changes, self._changes):
+            each.close()
 
 
 def _run_promptly(*arguments: object) -> None:

@@ -3,20 +3,26 @@
 import numpy as np
 from numba import njit, types
 
-from emulation.live.links.physics import arrive, next_delivery, release
+from emulation.live.links.physics import arrive, release
 from emulation.live.links.tables import BATCH, FIRST_IFINDEX, FRAME_BYTES, Tables
+from emulation.live.offload.entries import Datapath
+from emulation.live.offload.forwarding import next_to_send
+from emulation.live.offload.lookup import apply_changes
 from skyslice.arrays import Ints
 
 _INT, _LONG = types.intc, types.intp
 # Named symbols, unlike ctypes' addresses, let numba cache the compiled loop.
 _recvmmsg = types.ExternalFunction("recvmmsg", _INT(_INT, _LONG, _INT, _INT, _LONG))
 _sendmmsg = types.ExternalFunction("sendmmsg", _INT(_INT, _LONG, _INT, _INT))
+_recv = types.ExternalFunction("recv", _LONG(_INT, _LONG, _LONG, _INT))
 _ppoll = types.ExternalFunction("ppoll", _INT(_LONG, _LONG, _LONG, _LONG))
 _clock_gettime = types.ExternalFunction("clock_gettime", _INT(_INT, _LONG))
 _errno_location = types.ExternalFunction("__errno_location", types.CPointer(_INT)())
 _ENETDOWN = 100
 _MONOTONIC, _DONT_WAIT, _POLLIN, _AF_PACKET = 1, 0x40, 1, 17
-_LONGEST_SLEEP_NS = 50_000_000
+#: On a busy network some frame is due every few microseconds, and waking for each would cost more
+#: than forwarding it.
+_SHORTEST_SLEEP_NS, _LONGEST_SLEEP_NS = 150_000, 50_000_000
 
 # Each row of a batch is 64-bit words: a struct mmsghdr, then its iovec, its sockaddr_ll, and
 # the frame's slot. The kernel wants the headers side by side, so they are a separate array.
@@ -71,10 +77,13 @@ def _receive(tables: Tables, socket: int, headers: Ints, rows: Ints, scratch: In
 
 
 @njit(cache=True, _nrt=False)
-def _deliver(tables: Tables, socket: int, headers: Ints, rows: Ints, scratch: Ints) -> None:
+def _deliver(
+    tables: Tables, datapath: Datapath, socket: int, headers: Ints, rows: Ints, scratch: Ints
+) -> int:
+    """Send a batch of the frames that are due, and say how many."""
     count, now_ns = 0, _now_ns(scratch)
     while count < BATCH:
-        slot = next_delivery(tables, now_ns)
+        slot = next_to_send(tables, datapath, now_ns)
         if slot < 0:
             break
         _point(tables, rows, count, slot)
@@ -91,26 +100,45 @@ def _deliver(tables: Tables, socket: int, headers: Ints, rows: Ints, scratch: In
         row += max(sent, 1)
     for row in range(count):
         release(tables, rows[row, _SLOT])
+    return count
+
+
+@njit(cache=True, _nrt=False)
+def take_changes(datapath: Datapath, socket: int) -> None:
+    """Apply one message of changed entries, if one is waiting."""
+    changes = datapath.changes
+    size = _recv(socket, np.intp(changes.ctypes.data), len(changes) * changes.itemsize, _DONT_WAIT)
+    apply_changes(datapath, max(size, 0) // changes.itemsize)
 
 
 @njit(cache=True, nogil=True)
 def run_loop(
-    tables: Tables, socket: int, inbox: tuple[Ints, Ints], outbox: tuple[Ints, Ints], seed: int
+    tables: Tables,
+    datapath: Datapath,
+    frame_socket: int,
+    change_socket: int,
+    inbox: tuple[Ints, Ints],
+    outbox: tuple[Ints, Ints],
+    seed: int,
 ) -> None:
     """Forward until `stop` is set."""
     np.random.seed(seed)  # noqa: NPY002
-    scratch = np.zeros(3, np.int64)  # a struct timespec, then a struct pollfd
+    scratch = np.zeros(2, np.int64)  # a struct timespec
+    # Each is a struct pollfd, whose last 16 bits the kernel sets.
+    polled = np.array([frame_socket, change_socket]) + (_POLLIN << 32)
     for row in range(BATCH):
         _take_buffer(tables, inbox[1], row)
     while not tables.loop[0].stop:
-        _deliver(tables, socket, outbox[0], outbox[1], scratch)
+        is_behind = _deliver(tables, datapath, frame_socket, outbox[0], outbox[1], scratch) == BATCH
         wait_ns = (
             tables.events[0, 0] - _now_ns(scratch) if tables.loop[0].events else _LONGEST_SLEEP_NS
         )
-        scratch[0], scratch[1] = 0, min(max(wait_ns, 0), _LONGEST_SLEEP_NS)
-        scratch[2] = socket + (_POLLIN << 32)
-        address = np.intp(scratch.ctypes.data)
-        if _ppoll(address + 16, 1, address, 0) > 0:
-            _receive(tables, socket, inbox[0], inbox[1], scratch)
+        wait_ns = min(max(wait_ns, _SHORTEST_SLEEP_NS), _LONGEST_SLEEP_NS)
+        scratch[0], scratch[1] = 0, 0 if is_behind else wait_ns
+        if _ppoll(np.intp(polled.ctypes.data), len(polled), np.intp(scratch.ctypes.data), 0) > 0:
+            if polled[1] >> 48:
+                take_changes(datapath, change_socket)
+            if polled[0] >> 48:
+                _receive(tables, frame_socket, inbox[0], inbox[1], scratch)
     for row in range(BATCH):
         release(tables, inbox[1][row, _SLOT])

@@ -6,13 +6,13 @@ from emulation.live.links.trail import ECHO_BIT, PROBE_BYTES, PROBE_ID_BYTES
 from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Ints
 
-_ETHERNET, _IP_AND_UDP = 14, 28
+ETHERNET_BYTES, _IP_AND_UDP = 14, 28
 
 
 @njit(cache=True, _nrt=False)
 def network_offset(data: Ints, size: int) -> int:
     """Where the packet starts, after the Ethernet header and any MPLS labels."""
-    offset = _ETHERNET
+    offset = ETHERNET_BYTES
     labelled = data[12] == 0x88 and data[13] == 0x47
     while labelled and offset < min(size, 64):
         labelled = not data[offset + 2] & 1

@@ -19,7 +19,7 @@ from emulation.live.links.packets import (
     read_key,
     sign_probe,
 )
-from emulation.live.links.tables import BIN_NS, BINS, DOWN, LOSS, QUEUE_FULL, Tables
+from emulation.live.links.tables import BIN_NS, BINS, DOWN, LOSS, QUEUE_FULL, Offload, Tables
 from skyslice.addresses import PATH_PROBE_PORT, SLICE_BYTE_OFFSET
 from skyslice.record.overload import MOST_MADE_UP_MS
 
@@ -41,7 +41,7 @@ def release(tables: Tables, slot: int) -> None:
     tables.loop[0].free += 1
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def push_event(tables: Tables, time_ns: int, what: int) -> None:
     heap, place = tables.events, tables.loop[0].events
     tables.loop[0].events += 1
@@ -52,7 +52,7 @@ def push_event(tables: Tables, time_ns: int, what: int) -> None:
     heap[place, 0], heap[place, 1] = time_ns, what
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def pop_event(tables: Tables) -> int:
     heap, what = tables.events, tables.events[0, 1]
     tables.loop[0].events -= 1
@@ -69,7 +69,7 @@ def pop_event(tables: Tables) -> int:
     return what
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def _set_time(tables: Tables, slot: int, now_ns: int) -> None:
     """Work out when a frame would have come out of its switch, had the switch taken no time."""
     frame = tables.frames[slot]
@@ -87,14 +87,21 @@ def _set_time(tables: Tables, slot: int, now_ns: int) -> None:
             frame.early_port, frame.early_peer = handed.port, handed.peer
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def arrive(tables: Tables, slot: int, now_ns: int) -> None:
-    """A frame, whose size and port are set, enters its link."""
+    """A frame, whose size and port are set, has come out of an interface."""
+    frame, data = tables.frames[slot], tables.data[slot]
+    frame.key = read_key(data, network_offset(data, frame.size), frame.size)
+    _set_time(tables, slot, now_ns)
+    enqueue(tables, slot, now_ns)
+
+
+@njit(cache=True, _nrt=False, forceinline=True)
+def enqueue(tables: Tables, slot: int, now_ns: int) -> None:
+    """A frame enters the link of its port, as of when it is due."""
     frame = tables.frames[slot]
     port, data = tables.ports[frame.port], tables.data[slot]
     offset = network_offset(data, frame.size)
-    frame.key = read_key(data, offset, frame.size)
-    _set_time(tables, slot, now_ns)
     # A switch may reorder frames. The wait that this causes is the machine's, not the link's.
     frame.entered_ns = port.last_entered_ns = max(frame.due_ns, port.last_entered_ns)
     queue = tables.queues[frame.port, tables.classes[data[offset + SLICE_BYTE_OFFSET]]]
@@ -134,7 +141,7 @@ def arrive(tables: Tables, slot: int, now_ns: int) -> None:
     release(tables, slot)
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def serve(tables: Tables, index: int) -> None:
     """A port has finished a frame, and takes the next: the most urgent, or whose turn it is."""
     port, ranks = tables.ports[index], tables.queues.shape[1]
@@ -157,7 +164,7 @@ def serve(tables: Tables, index: int) -> None:
         push_event(tables, port.free_ns, -1 - index)
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def _send(tables: Tables, slot: int) -> None:
     frame = tables.frames[slot]
     port = tables.ports[frame.port]
@@ -180,15 +187,17 @@ def _send(tables: Tables, slot: int) -> None:
     # Neither jitter nor a falling delay lets a frame overtake another.
     frame.due_ns = max(port.free_ns + int(delay_s * 1e9), port.last_due_ns)
     frame.peer = port.peer
-    release_ns = max(frame.due_ns - tables.ports[frame.peer].lead_ns, port.free_ns)
-    if tables.ports[frame.peer].forwards and frame.due_ns - port.last_due_ns < BATCH_NS:
-        release_ns += -release_ns % BATCH_NS
+    peer, release_ns = tables.ports[frame.peer], frame.due_ns
+    if peer.forwards and peer.offload != Offload.ALL.value:
+        release_ns = max(frame.due_ns - peer.lead_ns, port.free_ns)
+        if frame.due_ns - port.last_due_ns < BATCH_NS:
+            release_ns += -release_ns % BATCH_NS
     port.last_due_ns = frame.due_ns
     port.last_release_ns = max(release_ns, port.last_release_ns + 1)
     push_event(tables, port.last_release_ns, slot)
 
 
-@njit(cache=True, _nrt=False)
+@njit(cache=True, _nrt=False, forceinline=True)
 def next_delivery(tables: Tables, now_ns: int) -> int:
     """Run events up to `now_ns` until one delivers a frame, and return its slot, or else −1."""
     while tables.loop[0].events and tables.events[0, 0] <= now_ns:
@@ -198,7 +207,7 @@ def next_delivery(tables: Tables, now_ns: int) -> int:
             serve(tables, -1 - slot)
             continue
         frame = tables.frames[slot]
-        port, peer = tables.ports[frame.port], tables.ports[frame.peer]
+        port = tables.ports[frame.port]
         was_cut = frame.early_port >= 0 and tables.ports[frame.early_port].peer != frame.early_peer
         if port.peer != frame.peer or was_cut:
             port.dropped_down += 1
@@ -209,10 +218,17 @@ def next_delivery(tables: Tables, now_ns: int) -> int:
         port.bytes += frame.size
         count_time(tables.lateness, now_ns - max(time_ns, frame.due_ns))
         cross_link(tables, slot, now_ns)
-        if peer.forwards:
-            handed = tables.handed[(frame.key + peer.node) % len(tables.handed)]
-            handed.key, handed.due_ns = frame.key, frame.due_ns
-            handed.port, handed.peer = frame.port, frame.peer
-            tables.promised_ns[peer.node] = max(tables.promised_ns[peer.node], frame.due_ns)
         return slot
     return -1
+
+
+@njit(cache=True, _nrt=False, forceinline=True)
+def hand_over(tables: Tables, slot: int) -> None:
+    """Remember a frame that goes to a switch, so as to know it when it comes out again."""
+    frame = tables.frames[slot]
+    peer = tables.ports[frame.peer]
+    if peer.forwards:
+        handed = tables.handed[(frame.key + peer.node) % len(tables.handed)]
+        handed.key, handed.due_ns = frame.key, frame.due_ns
+        handed.port, handed.peer = frame.port, frame.peer
+        tables.promised_ns[peer.node] = max(tables.promised_ns[peer.node], frame.due_ns)

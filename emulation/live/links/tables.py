@@ -1,5 +1,6 @@
 """The arrays that the link loop shares with the Python that steers it."""
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from skyslice.record.rows import LinkDrop
 #: The links' own causes, and then the machine's: no free buffer, and a send that failed.
 DROP_CAUSES = (*(cause.value for cause in LinkDrop), "buffer", "send")
 DOWN, QUEUE_FULL, LOSS = map(DROP_CAUSES.index, (LinkDrop.DOWN, LinkDrop.QUEUE, LinkDrop.LOSS))
-FRAME_BYTES = 1664
+#: Room for three MPLS labels around a full packet.
+MTU = 1600
+LONGEST_FRAME, FRAME_BYTES = MTU + 14, 1664
 BATCH = 64
 #: Interface index of port 0. The kernel holds back a carrier change for up to a second when the
 #: two ends of a veth have the same index, so ours start beyond any index that a switch uses.
@@ -20,11 +23,23 @@ FIRST_IFINDEX = 100_000
 BIN_NS = 10_000
 BINS = 5001
 
+
+class Offload(IntEnum):
+    """Which of a switch's frames the loop forwards by itself."""
+
+    NOTHING = 0
+    #: Those that meet no meter, and no rule that only Open vSwitch can carry out.
+    SOME = 1
+    ALL = 2
+
+
 #: One for each veth. Settings and counters are about the frames that enter the loop from it.
 PORT = np.dtype(
     [
         ("node", "i8"),
         ("forwards", "i8"),  # a switch whose time in handling a frame is made up on the next link
+        ("number", "i8"),  # in OpenFlow, at its switch
+        ("offload", "i8"),  # its switch's
         ("lead_ns", "i8"),  # how early a switch is given frames, as no link follows to make up on
         ("is_cable", "i8"),  # it joins a host to its station, and takes no time
         ("peer", "i8"),  # -1 while the link is down
@@ -78,7 +93,11 @@ JOURNEYS = 1 << 17
 QUEUE = np.dtype([(name, "i8") for name in ("head", "tail", "length")], align=True)
 #: A frame handed to a switch: when it was due there, and the ends of the link that brought it.
 HANDED = np.dtype([(name, "i8") for name in ("key", "due_ns", "port", "peer")], align=True)
-LOOP = np.dtype([(name, "i8") for name in ("stop", "free", "events")], align=True)
+#: A hop is one frame's way through one switch: in the loop itself, or in Open vSwitch.
+LOOP = np.dtype(
+    [(name, "i8") for name in ("stop", "free", "events", "offloaded_hops", "switched_hops")],
+    align=True,
+)
 
 
 class Tables(NamedTuple):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from emulation.live.sockets import enlarge_buffer
+from emulation.live.traffic.datagrams import TOKEN_BYTES, Datagrams
 from emulation.live.traffic.hosts import Hosts
 from emulation.live.traffic.progress import Progress
 from emulation.live.traffic.tcp import limit_rate
@@ -21,26 +23,26 @@ _NUMBER = struct.Struct("!Q")
 _CHUNK = bytes(1 << 16)
 #: A flow's row is written this long after its last packet left.
 _LANDING_S = 3.0
-#: Datagrams that are this overdue are skipped and counted: sent late, they would be a false burst.
-_MOST_BEHIND_S = 0.25
-_BURST = 64
+_SINK_BYTES = 4 << 20
 
 
 class SocketFlows:
-    """A flow's first bytes are its number, and so are those of each of its datagrams."""
+    """A TCP flow's first bytes are its number."""
 
     def __init__(self, hosts: Hosts, congestion: Mapping[str, str]) -> None:
         self._hosts = hosts
         self._congestion = congestion
         self._loop = asyncio.get_running_loop()
         self._progress: dict[int, Progress] = {}
-        self._skipped = 0
         self._delivered: Counter[tuple[int, int]] = Counter()
         self._rows: list[Row] = []
         self._senders: set[asyncio.Task[None]] = set()
         self._receivers: set[asyncio.Task[None]] = set()
+        sinks = [hosts.open(*host, socket.SOCK_DGRAM, SINK_PORT) for host in hosts.pids]
+        for sink in sinks:
+            enlarge_buffer(sink, _SINK_BYTES)
+        self._datagrams = Datagrams(sinks, hosts.now)
         for station, index in hosts.pids:
-            hosts.listen(station, index, SINK_PORT, self._take_datagram)
             listener = hosts.open(station, index, socket.SOCK_STREAM, SINK_PORT)
             listener.listen(1024)
             self._spawn(self._receivers, self._accept(listener))
@@ -69,21 +71,22 @@ class SocketFlows:
     def rows(self, last: bool = False) -> list[Row]:
         network, now = self._hosts.network, self._hosts.now()
         slices, stations = network.scenario.slices, network.stations
+        for number, size in self._datagrams.take_received().items():
+            self._count(number, size, now)
         rows, self._rows = self._rows, []
         rows += [
             DeliveryRow(now, slices[index].name, stations[station].name, size)
             for (index, station), size in self._delivered.items()
         ]
         self._delivered.clear()
-        if self._skipped:
-            rows.append(DropRow(now, "sender", self._skipped))
-            self._skipped = 0
+        rows += [DropRow(now, *each) for each in self._datagrams.take_drops().items()]
         for number, each in list(self._progress.items()):
             if sample := each.sample(now):
                 rows.append(sample)
             # A flow whose data has all arrived may still have a sender that waits to hear so.
             if last or (now > each.end_s + _LANDING_S and not each.connection):
                 rows.append(self._progress.pop(number).row(network, now))
+                self._datagrams.forget(number)
         return rows
 
     def _spawn(self, tasks: set[asyncio.Task[None]], work: Coroutine[Any, Any, None]) -> None:
@@ -109,31 +112,22 @@ class SocketFlows:
                 progress.close(now(), _NUMBER.size)
 
     async def _send_udp(self, sock: socket.socket, number: int, ready_s: float) -> None:
-        progress, now = self._progress[number], self._hosts.now
+        progress = self._progress[number]
         flow = progress.flow
         sock.connect((host_address(flow.destination, flow.slice), SINK_PORT))
-        data = _NUMBER.pack(number).ljust(flow.packet_bytes - UDP_HEADER_BYTES, b"\0")
-        gap_s, left = 8 * flow.packet_bytes / flow.rate_bps, flow.size_bytes
-        due_s = flow.start_s + gap_s * max(0, math.ceil((ready_s - flow.start_s) / gap_s))
-        kept_up = True
-        while due_s < flow.stop_s and left > 0:
-            await self._hosts.sleep_until(due_s)
-            if (woke_s := now()) > due_s + _MOST_BEHIND_S:
-                skipped = math.ceil((min(woke_s, flow.stop_s) - due_s) / gap_s)
-                due_s, left = due_s + skipped * gap_s, left - skipped * len(data)
-                self._skipped += skipped
-                kept_up = False
-                continue
-            # The loop wakes a millisecond apart at best, so fast flows go in small bursts.
-            for _ in range(_BURST):
-                packet = data if left >= len(data) else data[: max(int(left), _NUMBER.size)]
-                with suppress(OSError):
-                    progress.sent_bytes += sock.send(packet)
-                due_s, left = due_s + gap_s, left - len(packet)
-                if due_s > woke_s or due_s >= flow.stop_s or left <= 0:
-                    break
-        await self._hosts.sleep_until(min(due_s, flow.stop_s))
-        progress.completed = kept_up
+        gap_s = 8 * flow.packet_bytes / flow.rate_bps
+        try:
+            progress.completed = await self._datagrams.send(
+                number,
+                sock,
+                payload_bytes=max(flow.packet_bytes - UDP_HEADER_BYTES, TOKEN_BYTES),
+                first_s=flow.start_s + gap_s * max(0, math.ceil((ready_s - flow.start_s) / gap_s)),
+                gap_s=gap_s,
+                stop_s=flow.stop_s,
+                size_bytes=flow.size_bytes,
+            )
+        finally:
+            progress.sent_bytes = self._datagrams.sent_bytes(number)
 
     def _prepare_tcp(self, sock: socket.socket, flow: Flow) -> None:
         if flow.congestion:
@@ -175,9 +169,6 @@ class SocketFlows:
             if (each := self._progress.get(number)) and each.received_bytes >= each.flow.size_bytes:
                 each.completed, each.end_s = True, self._hosts.now()
         writer.close()
-
-    def _take_datagram(self, data: bytes, t_s: float) -> None:
-        self._count(int.from_bytes(data[: _NUMBER.size], "big"), len(data), t_s)
 
     def _count(self, number: int, size: int, t_s: float) -> None:
         if progress := self._progress.get(number):

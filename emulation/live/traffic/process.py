@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from typing import Any
 
+from emulation.live.traffic.datagrams import compile_kernels
 from emulation.live.traffic.flows import SocketFlows
 from emulation.live.traffic.hosts import Hosts
 from emulation.live.traffic.messages import (
@@ -28,6 +29,7 @@ LANDING_S = 0.4
 async def _serve(sandbox: Channel) -> None:
     network = Network(sandbox.receive(LoadScenario).scenario)
     coming = workload.flows(network)  # Files are read while the network is being built.
+    compile_kernels()
     given: UseHosts = sandbox.receive(UseHosts)
     hosts = Hosts(network, given.identity, given.pids)
     prober, flows = SocketProber(hosts), SocketFlows(hosts, given.congestion)

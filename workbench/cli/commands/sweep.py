@@ -48,8 +48,8 @@ def command(
     from workbench.cli.terminal import print_lines
     from workbench.sweeps.sweep import SweepInterrupted
 
-    if live and (ray or workers or engine is not ModelName.FLUID):
-        raise InputError("--live runs here, one at a time; leave out --ray, --workers and --engine")
+    if live and (workers or engine is not ModelName.FLUID):
+        raise InputError("--live gives each machine one run at a time; leave out --workers and --engine")
     check_duration(duration, "--duration")
     try:
         with progress_bar("Sweeping", 1) as show:

@@ -1,0 +1,188 @@
+"""Stands in front of each switch's OpenFlow socket, so that the fast path sees every connection."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from emulation.live.links.layer import LinkLayer
+from emulation.live.links.tables import Offload
+from emulation.live.offload.follower import Follower
+from emulation.live.offload.mirror import Mirror
+from emulation.live.offload.statistics import Questions
+from emulation.live.offload.store import Store
+from emulation.live.openflow import is_change, split_messages
+from skyslice.errors import RunError
+from skyslice.geometry.nodes import Node
+
+_TIDY_S = 1.0
+#: A shared daemon works through all of its bridges after each change to one. Where there are many
+#: dummies, their changes are therefore passed on together, at this interval.
+_MANY_DUMMIES, _TOGETHER_S = 200, 0.2
+
+
+class Agent:
+    """It has a thread of its own, and its methods are for the others.
+
+    `give_interfaces` is called for one of the `dummies` before Open vSwitch must pass its frames.
+    `on_fallback` is told a switch that the fast path can no longer follow, and why.
+    """
+
+    def __init__(
+        self,
+        layer: LinkLayer,
+        dummies: Iterable[Node],
+        give_interfaces: Callable[[Node], None],
+        on_fallback: Callable[[Node, str], None],
+    ) -> None:
+        self._layer = layer
+        self._dummies, self._give_interfaces = set(dummies), give_interfaces
+        self._giving: dict[Node, asyncio.Future[None]] = {}
+        self._failure: BaseException | None = None
+        self._store = Store(layer.datapath, layer.changes)
+        self._followers = {
+            node: Follower(
+                Mirror(node, ports, self._store, time.monotonic_ns), partial(on_fallback, node)
+            )
+            for node, ports in layer.switch_ports.items()
+        }
+        self._servers: dict[Node, asyncio.Server] = {}
+        self._connections: dict[Node, set[asyncio.Task[None]]] = {}
+        self._offloads: dict[Node, Offload] = {}
+        self._tapped_until_s: dict[Node, float] = {}
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_exception_handler(self._note_failure)
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        self._loop.call_soon_threadsafe(self._tidy)
+
+    def serve(self, node: Node, public: Path, daemon: Path) -> None:
+        """Pass connections on from `public` to the socket of a switch that has just started."""
+        self._wait_for(self._serve(node, public, daemon))
+
+    def withdraw(self, node: Node) -> None:
+        """The switch is gone, and its frames with it."""
+        self._wait_for(self._withdraw(node))
+
+    def tap(self, nodes: Iterable[Node], seconds: float) -> None:
+        """For a time, send these switches' frames through their interfaces, for a capture."""
+        self._wait_for(self._tap(nodes, seconds))
+
+    def check(self) -> None:
+        if self._failure:
+            raise RunError(f"the fast path failed: {self._failure!r}")
+
+    def _note_failure(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        loop.default_exception_handler(context)
+        self._failure = self._failure or context.get("exception")
+
+    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _serve(self, node: Node, public: Path, daemon: Path) -> None:
+        connections = self._connections[node] = set()
+
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            task = asyncio.create_task(self._join(node, reader, writer, daemon))
+            connections.add(task)
+            task.add_done_callback(connections.discard)
+
+        self._servers[node] = await asyncio.start_unix_server(accept, public)
+        self._publish(node)
+
+    async def _withdraw(self, node: Node) -> None:
+        if server := self._servers.pop(node, None):
+            server.close()
+            connections = self._connections.pop(node)
+            for task in connections:
+                task.cancel()
+            await asyncio.gather(*connections, return_exceptions=True)
+            self._followers[node].restart()
+            self._publish(node)
+
+    async def _tap(self, nodes: Iterable[Node], seconds: float) -> None:
+        for node in nodes:
+            await self._until_it_has_interfaces(node)
+            self._tapped_until_s[node] = time.monotonic() + seconds
+            self._publish(node)
+
+    async def _until_it_has_interfaces(self, node: Node) -> None:
+        if node in self._dummies:
+            if node not in self._giving:
+                self._giving[node] = self._loop.run_in_executor(None, self._give_interfaces, node)
+            await asyncio.shield(self._giving[node])
+            self._dummies.discard(node)
+            self._giving.pop(node, None)
+
+    def _tidy(self) -> None:
+        for node, follower in self._followers.items():
+            if node not in self._giving:
+                follower.mirror.forget_old()
+                self._publish(node)
+        self._loop.call_later(_TIDY_S, self._tidy)
+
+    def _publish(self, node: Node) -> None:
+        follower = self._followers[node]
+        if node in self._dummies and follower.needs_interfaces:
+            return
+        follower.mirror.flush()
+        is_tapped = time.monotonic() < self._tapped_until_s.get(node, 0)
+        offload = Offload.NOTHING if is_tapped else follower.offload
+        if offload != self._offloads.get(node):
+            self._offloads[node] = offload
+            self._layer.set_offload(node, offload)
+
+    async def _join(
+        self, node: Node, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, daemon: Path
+    ) -> None:
+        follower = self._followers[node]
+        asked = Questions(follower.mirror)
+
+        def to_switch(message: bytes) -> bytes:
+            follower.to_switch(message, asked)
+            return message
+
+        try:
+            with suppress(OSError):
+                switch_reader, switch_writer = await asyncio.open_unix_connection(daemon)
+                sending = asyncio.create_task(self._pass(node, reader, switch_writer, to_switch))
+                try:
+                    from_switch = partial(follower.from_switch, asked=asked)
+                    await self._pass(node, switch_reader, writer, from_switch)
+                finally:
+                    sending.cancel()
+                    switch_writer.close()
+        finally:
+            writer.close()
+
+    async def _pass(
+        self,
+        node: Node,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        follow: Callable[[bytes], bytes],
+    ) -> None:
+        """Until the reader ends. What was followed is always delivered, even if nobody waits."""
+        unread = b""
+        with suppress(OSError):
+            while data := await reader.read(1 << 16):
+                messages, unread = split_messages(unread + data)
+                followed = b"".join(map(follow, messages))
+                if self._followers[node].needs_interfaces:
+                    await self._until_it_has_interfaces(node)
+                self._publish(node)
+                if (
+                    len(self._dummies) > _MANY_DUMMIES
+                    and node in self._dummies
+                    and any(map(is_change, messages))
+                ):
+                    await asyncio.sleep(-self._loop.time() % _TOGETHER_S)
+                if not writer.is_closing():
+                    writer.write(followed)
+                    with suppress(OSError):
+                        await writer.drain()
+        with suppress(OSError):
+            writer.write_eof()
