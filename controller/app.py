@@ -14,6 +14,7 @@ from controller.openflow import framework
 from controller.openflow.driver import FIRST_QUESTIONS, Driver
 from controller.openflow.framework import events, handler
 from skyslice.errors import blaming
+from skyslice.garbage import collect_seldom
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 from skyslice.surveys.corridor import for_live
@@ -52,6 +53,7 @@ class Skyslice(framework.App):
 
     def start(self) -> None:
         super().start()
+        collect_seldom()
         framework.hub.spawn(self._drive)
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import ClassVar
 
+from skyslice.garbage import collect_seldom
 from skyslice.network import Network
 from skyslice.record.rows import Row
 from skyslice.record.store import Recorder
@@ -70,7 +71,7 @@ class Model(ABC):
 def _rare_collections() -> Iterator[None]:
     """Rows and routes are many small tuples, which would keep the cycle collector busy."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)
+    collect_seldom()
     try:
         yield
     finally:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.live.fidelity import has_steady_path, path_delay_s
+from benchmarks.live.fidelity import LINKS, has_steady_path, path_delay_s
 from benchmarks.live.runs import (
     default_shell,
     draw_until,
@@ -147,7 +147,7 @@ def _start_and_idle(options: Options, is_fast: bool) -> tuple[float, float]:
 
 
 def _tcp(options: Options) -> Figures:
-    """One flow over eight links, and over one link with no switch that has the same delay."""
+    """One flow over eight links, and over one link of their mean delay with no switch."""
     rng = np.random.default_rng(options.seed)
 
     def draw() -> dict[str, Any]:
@@ -159,7 +159,7 @@ def _tcp(options: Options) -> Figures:
         with ready_run(scenario | {"emulation": {"fast_path": is_fast}}, options.out) as live:
             ends = live.command("a-default"), live.command("b-default"), "b-default"
             figures[key] = steady_tcp_mbps(iperf(*ends, "-t", 12))
-    delay_s = path_delay_s(Network(parse_scenario(scenario)), 0)
+    delay_s = path_delay_s(Network(parse_scenario(scenario)), 0) / LINKS
     command = [*isolation(), sys.executable, "-m", "benchmarks.live.one_link", str(delay_s)]
     figures["link_layer_tcp_mbps"] = json.loads(subprocess.check_output(command))
     return figures | {"tcp_vs_link_layer": figures["tcp_mbps"] / figures["link_layer_tcp_mbps"]}

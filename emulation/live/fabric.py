@@ -17,8 +17,8 @@ from skyslice.geometry.nodes import Port, Role
 from skyslice.hosts import Host, list_hosts
 from skyslice.network import Network
 
-#: Enough for a fast flow on a path of a quarter of a second.
-_TCP_BUFFERS = "4096 131072 33554432"
+#: Enough for 2 Gbit/s on a path of a quarter of a second.
+_TCP_BUFFERS = "4096 131072 134217728"
 _HOST_MTU = 1500
 
 

@@ -32,6 +32,7 @@ from skyslice.control.inputs import (
     RadioStatus,
 )
 from skyslice.errors import InputError, RunError
+from skyslice.garbage import collect_seldom
 from skyslice.network import Network
 from skyslice.protocol.channel import Channel, Failed, Outbox
 from skyslice.protocol.run_socket import (
@@ -252,6 +253,7 @@ class Sandbox:
 def main(launcher: Channel) -> None:
     """Never returns: every process of the run dies with this one."""
     signal.signal(signal.SIGINT, lambda *_: None)
+    collect_seldom()
     start: Start = launcher.receive(Start)
     outbox = Outbox(launcher)
 

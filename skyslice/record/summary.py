@@ -212,4 +212,6 @@ def _machine(database: sqlite3.Connection) -> Figures:
     query = "SELECT total(offloaded_hops) / sum(offloaded_hops + switched_hops) FROM emulator"
     yield "live_satellites", facts(database).get("live_satellites")
     yield "fast_path_share", database.execute(query).fetchone()[0]
+    if fallbacks := _one(database, "count(*) FROM events WHERE kind = 'fast_path_off'"):
+        yield "fast_path_fallbacks", fallbacks
     yield "overloaded_share", overloaded_share(database)

@@ -13,11 +13,14 @@ from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.workload.merged import flows
 
-#: Times that a core can put a packet through a switch in a second, with delays still true.
+#: Times that a core can put a packet through Open vSwitch in a second, with delays still true.
 #: Two cores carried 25 Mbit/s of 1,200-byte packets over nine switches.
 SWITCHED_PER_CORE = 25e6 / (8 * 1200) * 9 / 2
 #: The link loop and the senders have one thread each, so more cores than this are not counted on.
 MOST_CORES = 4
+#: On the fast path a packet costs a hop for each switch, and this many more to leave and reach its
+#: hosts. The loop makes so many a second, if the senders have another core.
+END_HOPS, OFFLOADED_HOPS_PER_S = 8, 1.5e6
 #: The estimate looks no further ahead than either of these.
 MOST_FLOWS, MOST_S = 50_000, 3600
 #: A full segment, and half of the acknowledgement that every second one earns.
@@ -40,7 +43,8 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
     if not coming:
         return Load(0, 0, 0)
     most_bps = _most_bps(network)
-    graph = network.graph(0)
+    graph, is_fast = network.graph(0), network.scenario.emulation.fast_path
+    end_hops = END_HOPS if is_fast else 0
 
     @cache
     def paths_to(destination: int) -> list[int]:
@@ -55,7 +59,7 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
         rate_bps = flow.rate_bps if udp else min(flow.rate_bps, most_bps[flow.slice])
         length_s = min(min(flow.stop_s, until_s) - flow.start_s, 8 * flow.size_bytes / rate_bps)
         packets = rate_bps / 8 / (flow.packet_bytes if udp else _TCP_PACKET_BYTES)
-        switched = packets * paths_to(flow.destination)[flow.source]
+        switched = packets * (end_hops + paths_to(flow.destination)[flow.source])
         rates = np.array([rate_bps * udp, rate_bps * (not udp), packets * udp, switched])
         if key not in senders:
             senders[key] = np.zeros((seconds + 2, 4))
@@ -68,9 +72,14 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
         udp_bps, tcp_bps, packets, switched = changes.cumsum(axis=0)[:seconds].T
         passed = most_bps[index] / np.maximum(udp_bps + tcp_bps, most_bps[index])
         offered_bps += udp_bps + tcp_bps * passed
-        cost += switched * passed + packets * (1 - passed)
-    second, cores = int(cost.argmax()), min(len(os.sched_getaffinity(0)), MOST_CORES)
-    share = cost[second] / (SWITCHED_PER_CORE * cores)
+        cost += switched * passed + packets * (1 - passed) * (end_hops + 1)
+    second, cores = int(cost.argmax()), len(os.sched_getaffinity(0))
+    most = (
+        OFFLOADED_HOPS_PER_S * min(cores, 2) / 2
+        if is_fast
+        else SWITCHED_PER_CORE * min(cores, MOST_CORES)
+    )
+    share = cost[second] / most
     return Load(second, float(offered_bps[second] / 1e6), float(share))
 
 

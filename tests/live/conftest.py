@@ -109,6 +109,12 @@ def ring():
     return lambda **keys: RING | keys
 
 
+@pytest.fixture(scope="module", params=[True, False], ids=["fast path", "per hop"])
+def ring_both_ways(request):
+    """As `ring`. A test that takes it runs with the fast path and without."""
+    return lambda **keys: RING | {"emulation": {"fast_path": request.param}} | keys
+
+
 @pytest.fixture(scope="session")
 def launch(tmp_path_factory):
     """A context manager: a run of a scenario (a dictionary or a Scenario) that is ready."""

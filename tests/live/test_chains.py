@@ -49,7 +49,9 @@ print(sent, *answers)
 """
 
 
-def test_every_packet_crosses_every_function_in_order_and_the_firewall_holds(start, ring, tmp_path):
+def test_every_packet_crosses_every_function_in_order_and_the_firewall_holds(
+    start, ring_both_ways, tmp_path
+):
     functions = [
         {"kind": "command", "command": [sys.executable, "-Ic", STAMP, "A"]},
         {"kind": "firewall", "block_ports": [23]},
@@ -57,7 +59,7 @@ def test_every_packet_crosses_every_function_in_order_and_the_firewall_holds(sta
         {"kind": "command", "command": [sys.executable, "-Ic", STAMP, "B"]},
     ]
     chain = {"source": "Quito", "destination": "Nairobi", "functions": functions}
-    run = start(ring(slices=[{"name": "s", "chain": chain}]))
+    run = start(ring_both_ways(slices=[{"name": "s", "chain": chain}]))
     server = run.start("nairobi-s", sys.executable, "-Ic", ECHO)
     assert server.stdout.readline() == "listening\n"
 
@@ -97,14 +99,14 @@ def test_every_packet_crosses_every_function_in_order_and_the_firewall_holds(sta
     assert "10.1.0.1 10.1.0.3 udp" in (run.folder / "functions" / "slice1-3.log").read_text()
 
 
-def test_a_function_carries_no_more_than_its_cpu_share(start, ring):
+def test_a_function_carries_no_more_than_its_cpu_share(start, ring_both_ways):
     # 10 MHz at 100,000 cycles a packet is 100 packets of 1,200 bytes a second.
     function = {"kind": "monitor", "cycles_per_packet": 100_000}
     chain = {"source": "Quito", "destination": "Nairobi", "rate_mbps": 0.5, "functions": [function]}
     flood = {"kind": "periodic", "interval_ms": 4, "packet_bytes": 1200}
     traffic = [flood | {"sources": ["Quito"], "destinations": ["Nairobi"]}]
     slices = [{"name": "s", "chain": chain, "traffic": traffic}]
-    run = start(ring(slices=slices, chaining={"cpu_mhz": 10}, time_scale=1))
+    run = start(ring_both_ways(slices=slices, chaining={"cpu_mhz": 10}, time_scale=1))
     run.wait_for("SELECT count(*) FROM deliveries", 5)
     packets = run.one("SELECT avg(bytes) FROM (SELECT * FROM deliveries LIMIT 4 OFFSET 1)") / 1158
     assert 80 < packets <= 102

@@ -31,9 +31,13 @@ def ofctl(run, node, *words):
     )
 
 
-def test_the_controller_dies_across_handovers_and_returns_without_loss(start, ring):
+def test_the_controller_dies_across_handovers_and_returns_without_loss(start, ring_both_ways):
     slices = [{"name": "base"}, {"name": "own", "routing": "ecmp"}]
-    run = start(ring(slices=slices, slicing={"allocator": "mbrl"}, probes={"path_interval_ms": 20}))
+    run = start(
+        ring_both_ways(
+            slices=slices, slicing={"allocator": "mbrl"}, probes={"path_interval_ms": 20}
+        )
+    )
     run.wait_for("SELECT max(t_s) FROM windows", 9)
     saved = run.folder / "allocators.npz"
     run.controller.process.kill()
@@ -57,13 +61,13 @@ def test_the_controller_dies_across_handovers_and_returns_without_loss(start, ri
 
 
 @pytest.fixture(scope="module")
-def run(launch, ring):
+def run(launch, ring_both_ways):
     stations = [{"name": "a", "lat": 45, "lon": 5}, {"name": "b", "lat": -35, "lon": 150}]
     ground = {"stations": stations, "min_elevation_deg": 0, "antennas": 3}
     probes = {"path_interval_ms": 10, "slice_interval_ms": 0}
     # The satellites that stay longest are far enough apart for the path to have one in between.
     keys = {"handover": {"choice": "longest"}, "time_scale": 0.1, "probes": probes}
-    with launch(ring(constellation=TORUS, ground=ground, **keys)) as run:
+    with launch(ring_both_ways(constellation=TORUS, ground=ground, **keys)) as run:
         yield run
 
 

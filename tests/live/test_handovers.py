@@ -2,9 +2,9 @@ HANDOVERS = "SELECT count(*) FROM handovers"
 FAST_PROBES = {"path_interval_ms": 20}
 
 
-def test_overlapping_handovers_lose_nothing(start, ring):
+def test_overlapping_handovers_lose_nothing(start, ring_both_ways):
     slices = [{"name": "base"}, {"name": "own", "routing": "ecmp"}]
-    run = start(ring(probes=FAST_PROBES, slices=slices))
+    run = start(ring_both_ways(probes=FAST_PROBES, slices=slices))
     run.wait_for(HANDOVERS, 4)
     summary = run.finish()
     assert summary["handovers_without_overlap"] == 0
@@ -18,8 +18,8 @@ def test_overlapping_handovers_lose_nothing(start, ring):
     assert all(paths > 1 and missing == 0 for paths, missing in pairs)
 
 
-def test_without_the_overlap_handovers_lose_packets(start, ring):
-    run = start(ring(probes=FAST_PROBES, handover={"overlap_s": 0}))
+def test_without_the_overlap_handovers_lose_packets(start, ring_both_ways):
+    run = start(ring_both_ways(probes=FAST_PROBES, handover={"overlap_s": 0}))
     run.wait_for(HANDOVERS, 2)
     summary = run.finish()
     assert summary["handover_lost_packets"] > 0

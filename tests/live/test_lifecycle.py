@@ -72,7 +72,8 @@ def test_sigkill_leaves_nothing_and_the_record_is_whole(scenario, tmp_path, unti
     with process(*command, stdout=subprocess.PIPE, env=environment) as run:
         assert any(line.startswith("Ready") for line in run.stdout)
         until(lambda: summarise(tmp_path / "out")["windows"] >= 2)
-        assert len(survivors(environment)) > 30
+        daemons = [each for each in survivors(environment) if each.startswith(b"ovs-vswitchd")]
+        assert len(daemons) == 5  # One for each station, and two for the satellites.
     until(lambda: not survivors(environment))
     assert socket.if_nameindex() == interfaces
     assert summarise(tmp_path / "out")["delivered_mbps"] > 0

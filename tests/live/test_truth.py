@@ -212,7 +212,8 @@ def test_a_satellite_that_cannot_be_revived_has_not_healed(start, ring, tmp_path
     program.write_text(f'#!/bin/sh\n[ -e {tmp_path}/broken ] && exit 1\nexec {real} "$@"')
     program.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    run, fault = start(ring()), {"kind": "satellite", "nodes": ["sat-0-4"]}
+    run = start(ring(emulation={"fast_path": False}))  # So that the satellite has its own daemon.
+    fault = {"kind": "satellite", "nodes": ["sat-0-4"]}
     events = "SELECT kind FROM events WHERE kind IN ('fault', 'healed', 'revive_failed')"
     (tmp_path / "broken").touch()
     run.ask(SetFault(fault))

@@ -8,9 +8,11 @@ from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
 from skyslice.surveys.corridor import MAX_OWN_DAEMONS, for_live, live_size, run_length_s
 
+PER_HOP = "emulation.fast_path=false"
+
 
 def starlink(*overrides):
-    return Network(load_scenario("starlink", overrides))
+    return Network(load_scenario("starlink", [PER_HOP, *overrides]))
 
 
 def test_a_small_network_and_one_asked_for_whole_are_left_alone():
@@ -21,7 +23,7 @@ def test_a_small_network_and_one_asked_for_whole_are_left_alone():
 
 @pytest.mark.parametrize("name", ["starlink", "kuiper", "oneweb", "telesat"])
 def test_the_corridor_has_the_whole_shells_handovers_and_delays(name):
-    whole = Network(load_scenario(name))
+    whole = Network(load_scenario(name, [PER_HOP]))
     corridor = for_live(whole)
     assert corridor.nodes < min(200, whole.nodes / 2)
 
@@ -75,3 +77,10 @@ def test_satellites_that_the_scenario_names_are_kept():
     assert far in for_live(starlink(f"faults=[{{kind='satellite', nodes=['{far}']}}]")).names
     with pytest.raises(InputError, match="no satellite 'sat-0-99'"):
         starlink("constellation.corridor.satellites=['sat-0-99']")
+
+
+def test_on_the_fast_path_a_shell_runs_whole_unless_its_corridor_is_listed():
+    whole = Network(load_scenario("starlink"))
+    assert for_live(whole, 10_000) is whole
+    listed = for_live(starlink()).scenario.model_dump(exclude={"emulation"})
+    assert for_live(Network(load_scenario(listed))).nodes < 200

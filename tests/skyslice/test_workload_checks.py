@@ -24,9 +24,13 @@ def network(*overrides):
     return Network(load_scenario("default", overrides))
 
 
-def one_flow(keys, most=""):
+def one_flow(keys, most="", fast_path="false"):
     traffic = f'kind="many-to-one", sources=["London"], destinations=["Sydney"], {keys}'
-    return network("radio={}", f'slices=[{{name="a", {most} traffic=[{{{traffic}}}]}}]')
+    return network(
+        "radio={}",
+        f"emulation.fast_path={fast_path}",
+        f'slices=[{{name="a", {most} traffic=[{{{traffic}}}]}}]',
+    )
 
 
 def test_the_default_load_is_within_two_cores():
@@ -45,6 +49,12 @@ def test_load_counts_packets_through_switches():
     assert workload_notes(heavy, 90)[0].startswith("No flow starts until 100")
     small = peak_load(one_flow("rate_mbps=5, packet_bytes=120"))
     assert small.share == pytest.approx(load.share)
+
+
+def test_the_fast_path_carries_what_the_switches_cannot_and_has_a_limit_of_its_own():
+    assert workload_notes(one_flow("rate_mbps=100", fast_path="true")) == []
+    flood = one_flow("rate_mbps=150, packet_bytes=100", fast_path="true")
+    assert "beyond this machine" in workload_notes(flood)[0]
 
 
 def test_a_slices_maximum_spares_the_machine():

@@ -68,7 +68,11 @@ def test_every_key_of_a_built_in_scenario_and_of_its_stored_copy_has_an_effect(n
         ("handover.hints=false", ["slices.0.congestion=qlcc"], []),
         ("constellation.polar_cutoff_deg=60", [], [NO_LASERS]),
         ("constellation.polar_cutoff_deg=89", [], ["constellation.walker.inclination_deg=70"]),
-        ("constellation.corridor.horizon_s=30", ["constellation.corridor.whole_up_to=9"], []),
+        (
+            "constellation.corridor.horizon_s=30",
+            ["constellation.corridor.whole_up_to=9", "emulation.fast_path=false"],
+            [],
+        ),
         ("ground.min_elevation_deg=20", [], ["ground.max_range_km=2000"]),
         ("ground.relays=true", [], ["ground.stations=['Oslo', 'Berlin']"]),
         ("links.isl.loss=0.1", [], [NO_LASERS]),

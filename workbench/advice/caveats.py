@@ -27,6 +27,8 @@ def caveats(summary: Mapping[str, float]) -> Iterator[str]:
             f"Times that a policy failed or was late, and something else stood in: {fallbacks}. "
             "The events in run.db say why."
         )
+    if switches := summary.get("fast_path_fallbacks"):
+        yield f"Switches that had to leave the fast path: {switches}. The events in run.db say why."
     if summary.get("load_beyond_machine"):
         yield (
             f"The load was about {summary['planned_load_share']:.2g} times what this machine "

@@ -37,7 +37,6 @@ class Cluster(Workers):
         self, function: Callable[[Job], Result], jobs: Sequence[Job]
     ) -> Iterator[tuple[int, Result | Lost]]:
         import ray
-        from ray.exceptions import RayError, RayTaskError
 
         remote = ray.remote(max_retries=ATTEMPTS - 1, scheduling_strategy="SPREAD")(function)
         busy = {remote.remote(job): number for number, job in enumerate(jobs)}

@@ -10,6 +10,7 @@ from skyslice.files.tables import write_csv
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario, parse_scenario
+from skyslice.scenario.schema import EmulationSettings
 from skyslice.surveys.corridor import for_live
 from skyslice.surveys.stretch import survey_routes
 
@@ -129,7 +130,8 @@ def test_spare_links_leave_beams_for_a_crowd_of_stations():
 
 def test_a_corridor_of_several_shells_has_the_same_ground_links(tmp_path):
     whole = network(shells(tmp_path, (53, 13.16), (88, 12.5)), [*LONDON_NEW_YORK, SVALBARD])
-    corridor = for_live(whole, 400)
+    per_hop = whole.scenario.model_copy(update={"emulation": EmulationSettings(fast_path=False)})
+    corridor = for_live(Network(per_hop), 400)
 
     def links(net):
         ground = (each for each in net.plan.contacts(0, 400) if each.b >= net.satellites)

@@ -49,7 +49,9 @@ def command(
     from workbench.sweeps.sweep import SweepInterrupted
 
     if live and (workers or engine is not ModelName.FLUID):
-        raise InputError("--live gives each machine one run at a time; leave out --workers and --engine")
+        raise InputError(
+            "--live gives each machine one run at a time; leave out --workers and --engine"
+        )
     check_duration(duration, "--duration")
     try:
         with progress_bar("Sweeping", 1) as show:
