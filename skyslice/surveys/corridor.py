@@ -16,7 +16,7 @@ from skyslice.paths import shortest_trees
 MAX_SWITCHES, MAX_OWN_DAEMONS = 12_000, 600
 #: Measured: a switch with its own daemons, shell and ports; one on the fast path that shares them;
 #: and the processes of any run.
-OWN_SWITCH_MB, SHARED_SWITCH_MB, RUN_MB = 14, 1.2, 600
+OWN_SWITCH_MB, SHARED_SWITCH_MB, RUN_MB = 14, 0.8, 600
 #: A run's duration counts from when it is ready, which may be this long after its clock starts.
 SLACK_S = 15
 #: Scenario seconds between looks at the routes, while no link changes.
