@@ -51,7 +51,8 @@ class Cluster(Workers):
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        remote = ray.remote(max_retries=0)(lambda job: function(job))  # Ray takes no `partial`.
+        # Ray takes a function, and no `partial`.
+        remote: Any = ray.remote(max_retries=0)(lambda job: function(job))
         waiting, attempts = deque(range(len(jobs))), Counter[int]()
         busy: dict[Any, tuple[int, str]] = {}
         while waiting or busy:
