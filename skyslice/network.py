@@ -124,14 +124,14 @@ class Network:
     def unlimited_graph(self, start_s: float, end_s: float) -> Graph:
         """As `graph`, if each station had a link to every satellite in sight."""
         links = self.sky.links_in_sight(np.unique([start_s, end_s]))
-        return self._graph(links, (start_s + end_s) / 2)
+        return self.graph_of_links(links, (start_s + end_s) / 2)
 
     def graph_of(self, contacts: Sequence[Contact], t_s: float) -> Graph:
         """A graph whose rows are these contacts, with the delays of one moment."""
         links = np.array([(each.a, each.b) for each in contacts], dtype=np.int64)
-        return self._graph(links.reshape(-1, 2), t_s)
+        return self.graph_of_links(links.reshape(-1, 2), t_s)
 
-    def _graph(self, links: Ints, t_s: float) -> Graph:
+    def graph_of_links(self, links: Ints, t_s: float) -> Graph:
         rate_bps = 1e6 * self.link_rules.setting("rate_mbps", links, t_s)
         delay_s = light_time_s(self.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
         relays = self.scenario.ground.relays

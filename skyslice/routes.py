@@ -9,7 +9,7 @@ from skyslice.graph import Graph, Path
 
 @dataclass(frozen=True, eq=False)
 class Demands:
-    """Traffic to route, one entry for each ordered pair of nodes. A rate may be 0."""
+    """Traffic to route: an entry for each ordered pair of nodes that may send. A rate may be 0."""
 
     sources: Ints
     destinations: Ints

@@ -100,7 +100,9 @@ def make_model(engine: EngineName, network: "Network", end_s: float) -> "Engine"
     from controller.loop import ControlLoop
     from emulation.fluid.engine import FluidEngine
 
-    return FluidEngine(network, end_s, control=lambda planned: ControlLoop(planned).step)
+    return FluidEngine(
+        network, end_s, control=lambda planned, scope: ControlLoop(planned, scope=scope).step
+    )
 
 
 def play(

@@ -14,6 +14,7 @@ from controller.openflow import pipeline
 from controller.openflow.encoding import Rule, serialise
 from controller.openflow.switch import SwitchState
 from skyslice.control.desired import Hop
+from skyslice.control.scope import Scope
 from skyslice.errors import RunError
 from skyslice.network import Network
 
@@ -41,7 +42,13 @@ def flow_mods(network: Network, count: int) -> Figures:
 
 
 def _hops(network: Network, count: int) -> list[Hop]:
-    base = BaseRoutes(network, Health(network), Labels(PATH_LABELS), Detours(network.roles))
+    base = BaseRoutes(
+        network,
+        Health(network),
+        Labels(PATH_LABELS),
+        Detours(network.roles),
+        Scope.everything(network),
+    )
     base.advance(0)
     hops = dict.fromkeys(hop for route in base.routes for hop in route.hops)
     return sorted(hops, key=lambda hop: hop.node)[:count]

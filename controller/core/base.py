@@ -16,6 +16,7 @@ from controller.core.hops import Detours, Topology
 from controller.core.labels import TREE_LABELS, Labels
 from skyslice.contacts.contact import Contact
 from skyslice.control.desired import Entry, Route
+from skyslice.control.scope import Scope
 from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
@@ -48,15 +49,19 @@ class _Tree:
 
 
 class BaseRoutes:
-    def __init__(self, network: Network, health: Health, labels: Labels, detours: Detours) -> None:
+    def __init__(
+        self, network: Network, health: Health, labels: Labels, detours: Detours, scope: Scope
+    ) -> None:
         self._network = network
+        self._scope = scope
         self._health = health
         self._path_labels = labels
         self._tree_labels = Labels(TREE_LABELS)
         self._detours = detours
         self._refresh_s = min(max(round(REFRESH_S / network.scenario.time_scale), 5), 30)
         self._batch_s = min(1 + network.nodes // _SWITCHES_A_SECOND, 10)
-        self._trees: list[list[_Tree]] = [[] for _ in network.stations]
+        destinations = np.flatnonzero(scope.talks.any(axis=0)).tolist()
+        self._trees: dict[StationIndex, list[_Tree]] = {each: [] for each in destinations}
         self._lasting: dict[int, tuple[Route, Route]] = {}
         self._batch: int | None = None
         self._now = 0.0
@@ -71,12 +76,12 @@ class BaseRoutes:
             return
         self._batch = batch
         self._tree_labels.release(now)
-        for destination, trees in enumerate(self._trees):
+        for destination, trees in self._trees.items():
             trees[:] = [tree for tree in trees if tree.end_s >= second]
             # Periods are fixed on the clock, and staggered so that the work is spread out.
             start_s = second - (second + destination) % self._refresh_s
             start_s = trees[-1].end_s if trees else start_s
-            while start_s < (batch + 1) * self._batch_s + AHEAD_S:
+            while start_s < (batch + 1) * self._batch_s + AHEAD_S and start_s <= self._scope.end_s:
                 end_s = start_s + self._refresh_s
                 trees += self._draw(destination, max(0, start_s), end_s)
                 start_s = end_s
@@ -91,7 +96,7 @@ class BaseRoutes:
             return
         until_s = self._now + _URGENT_S if failures_changed else math.inf
         self._has_outdated_trees = failures_changed
-        for destination, trees in enumerate(self._trees):
+        for destination, trees in self._trees.items():
             trees[:] = [
                 new
                 for tree in trees
@@ -108,7 +113,7 @@ class BaseRoutes:
         return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
     def _publish(self) -> None:
-        for destination, trees in enumerate(self._trees):
+        for destination, trees in self._trees.items():
             last = trees[-1]
             if destination not in self._lasting or self._lasting[destination][0] is not last.route:
                 # If the controller stays away, the last tree serves for as long as its links do.
@@ -118,47 +123,42 @@ class BaseRoutes:
                     last.route,
                     Route(destination, last.route.hops, entries, period=-1),
                 )
-        planned = (tree.route for trees in self._trees for tree in trees)
+        planned = (tree.route for trees in self._trees.values() for tree in trees)
         self.routes = (*planned, *(lasting for _, lasting in self._lasting.values()))
 
     def _draw(self, destination: StationIndex, start_s: int, end_s: int) -> list[_Tree]:
         network = self._network
         root = network.roles.station_node(destination)
-        contacts = [
-            each
-            for each in network.plan.contacts(start_s, end_s)
-            if max(each.start_s, start_s) < min(each.end_s, end_s)
-        ]
-        if cuts := _changes([each for each in contacts if each.b == root], start_s, end_s):
+        table = network.plan.table(start_s, end_s)
+        is_last_hop = table.links[:, 1] == root
+        if cuts := _changes(table.contacts(is_last_hop), start_s, end_s):
             spans = pairwise([start_s, *cuts, end_s])
             return [tree for span in spans for tree in self._draw(destination, *span)]
 
-        graph = network.graph_of(contacts, (start_s + end_s) / 2)
+        contacts = table.contacts()
+        graph = network.graph_of_links(table.links, (start_s + end_s) / 2)
         avoided = self._health.unusable(contacts)
         if avoided:
             # A switch that cannot be told may still forward, so it beats a link without carrier.
             failed = self._health.failures.links
             penalty = np.array([(each in avoided) + 100 * (each in failed) for each in contacts])
             graph = replace(graph, delay_s=graph.delay_s + _LAST_RESORT_S * penalty)
-        is_last_hop = graph.links[:, 1] == root
-        carries = ~graph.is_ground_link | is_last_hop | graph.relays
-        lasts = np.array(
-            [each.start_s <= start_s and each.end_s >= end_s for each in contacts], bool
-        )
+        is_ground_link = graph.is_ground_link
+        carries = ~is_ground_link | is_last_hop | graph.relays
+        lasts = (table.start_s <= start_s) & (table.end_s >= end_s)
         trees = shortest_trees(graph.keep(carries & lasts), np.array([root]))
         delay_s = graph.delay_s + trees.delay_s[0, graph.links[:, 0]]
-        uplinks = np.flatnonzero(graph.is_ground_link & ~is_last_hop)
-        if (delay_s[uplinks] >= _LAST_RESORT_S).any():
-            # Links that do not last may be the only way, so try for a shorter time.
-            passing = [contacts[row] for row in np.flatnonzero(carries & ~lasts)]
-            if cuts := _changes(passing, start_s, end_s):
-                cut = cuts[len(cuts) // 2]
-                return self._draw(destination, start_s, cut) + self._draw(destination, cut, end_s)
+        uplinks = np.flatnonzero(is_ground_link & ~is_last_hop)
+        is_cut_off = (delay_s[uplinks] >= _LAST_RESORT_S).any()
+        # Links that do not last may be the only way, so try for a shorter time.
+        if is_cut_off and (cuts := _changes(table.contacts(carries & ~lasts), start_s, end_s)):
+            cut = cuts[len(cuts) // 2]
+            return self._draw(destination, start_s, cut) + self._draw(destination, cut, end_s)
 
+        sources = table.links[uplinks, 1] - network.satellites
+        uplinks = uplinks[self._scope.talks[sources, destination] & (delay_s[uplinks] < np.inf)]
         ranked = uplinks[np.argsort(delay_s[uplinks], kind="stable")]
-        choices = _choose(
-            [contacts[row] for row in ranked if delay_s[row] < np.inf], start_s, end_s
-        )
+        choices = _choose(table.contacts(ranked), start_s, end_s)
         next_hop, branches = trees.next_hop[0].tolist(), {}
         for contact, _ in choices:
             node = contact.a
@@ -166,11 +166,13 @@ class BaseRoutes:
                 branches[node] = next_hop[node]
                 node = next_hop[node]
 
-        lasting = [contacts[row] for row in np.flatnonzero(carries & lasts).tolist()]
+        lasers = table.contacts(lasts & ~is_ground_link)
+        ground = table.contacts(carries & lasts & is_ground_link)
         if avoided:
             # Detours keep clear of failures, unless the tree itself has to go through them.
             steps = {frozenset(step) for step in branches.items()}
-            lasting = [c for c in lasting if c not in avoided or frozenset((c.a, c.b)) in steps]
+            shunned = {each for each in avoided if frozenset((each.a, each.b)) not in steps}
+            lasers, ground = ([c for c in some if c not in shunned] for some in (lasers, ground))
             shape = sorted((each.a, each.b) for each in avoided), sorted(branches.items())
             label = self._path_labels.take(
                 str((destination, start_s, end_s, shape)), end_s + AHEAD_S
@@ -178,7 +180,7 @@ class BaseRoutes:
         else:
             place = destination * _LABELS_PER_DESTINATION + start_s % _LABELS_PER_DESTINATION
             label = self._tree_labels.take((destination, start_s, end_s), end_s, place)
-        topology = Topology(lasting, self._detours, until_s=end_s)
+        topology = Topology(lasers, ground, self._detours, until_s=end_s)
         hops = tuple(
             topology.hop((node, then) if then == root else (node, then, branches[then]), label)
             for node, then in branches.items()

@@ -21,6 +21,7 @@ from skyslice.control.inputs import (
     ScenarioChanged,
     SwitchStatus,
 )
+from skyslice.control.scope import Scope
 from skyslice.network import Network
 from skyslice.record.rows import Row
 
@@ -31,11 +32,11 @@ class Core:
     It never waits for a policy: until one answers, its last answer stands.
     """
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, scope: Scope) -> None:
         labels, detours = Labels(PATH_LABELS), Detours(network.roles)
         self._health = Health(network)
-        self._base = BaseRoutes(network, self._health, labels, detours)
-        self._own = OwnRoutes(network, self._health, labels, detours)
+        self._base = BaseRoutes(network, self._health, labels, detours, scope)
+        self._own = OwnRoutes(network, self._health, labels, detours, scope)
         self._slicing = Slicing(network, self._health)
         self._rows: list[Row] = []
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import Self
 
 from controller.core.labels import DETOUR_LABELS, Labels
 from skyslice.contacts.contact import Contact
@@ -13,6 +14,21 @@ from skyslice.graph import Path
 
 MAX_DETOUR_HOPS = 8
 _Neighbours = dict[Node, dict[Node, Contact]]
+
+
+class _Mesh:
+    """A set of lasers, and the bypasses found so far among them."""
+
+    def __init__(self, lasers: list[Contact]) -> None:
+        self.lasers = lasers
+        self.bypasses: dict[Path, Path] = {}
+
+    @cached_property
+    def links(self) -> _Neighbours:
+        links: _Neighbours = {}
+        for each in self.lasers:
+            links.setdefault(each.a, {})[each.b] = links.setdefault(each.b, {})[each.a] = each
+        return links
 
 
 class Detours:
@@ -27,14 +43,13 @@ class Detours:
         self.roles = roles
         self._labels = Labels(DETOUR_LABELS)
         self._known: dict[int, tuple[Path, Detour]] = {}
-        self._lasers: frozenset[Contact] = frozenset()
-        self._bypasses: dict[Path, Path] = {}
+        self._mesh = _Mesh([])
 
-    def among(self, lasers: frozenset[Contact]) -> dict[Path, Path]:
-        """The bypasses found so far among these lasers. Most shells' lasers seldom change."""
-        if lasers != self._lasers:
-            self._lasers, self._bypasses = lasers, {}
-        return self._bypasses
+    def among(self, lasers: list[Contact]) -> _Mesh:
+        """Most shells' lasers seldom change, so what is known about the last ones is kept."""
+        if lasers != self._mesh.lasers:
+            self._mesh = _Mesh(lasers)
+        return self._mesh
 
     def find(self, ahead: Path, links: _Neighbours) -> Path:
         """A bypass around the first hop of `ahead`, a node and the next two. May be empty."""
@@ -77,19 +92,26 @@ class Detours:
 class Topology:
     """The links that hold until some time, by the nodes that they join."""
 
-    def __init__(self, contacts: Sequence[Contact], detours: Detours, until_s: float) -> None:
-        self.contacts = contacts
-        lasers = frozenset(each for each in contacts if detours.roles.is_satellite(each.b))
-        self._bypasses = detours.among(lasers)
+    def __init__(
+        self, lasers: list[Contact], ground: list[Contact], detours: Detours, until_s: float
+    ) -> None:
+        self._mesh, self._ground = detours.among(lasers), ground
         self._detours = detours
         self.until_s = until_s
         self._made: dict[Path, Detour | None] = {}
 
+    @classmethod
+    def of(cls, contacts: Sequence[Contact], detours: Detours, until_s: float) -> Self:
+        lasers = [each for each in contacts if detours.roles.is_satellite(each.b)]
+        ground = [each for each in contacts if detours.roles.is_station(each.b)]
+        return cls(lasers, ground, detours, until_s)
+
     @cached_property
     def links(self) -> _Neighbours:
-        links: _Neighbours = {}
-        for each in self.contacts:
-            links.setdefault(each.a, {})[each.b] = links.setdefault(each.b, {})[each.a] = each
+        links = dict(self._mesh.links)
+        for each in self._ground:
+            for here, there in ((each.a, each.b), (each.b, each.a)):
+                links[here] = links.get(here, {}) | {there: each}
         return links
 
     def hop(self, ahead: Path, label: int) -> Hop:
@@ -105,7 +127,7 @@ class Topology:
     def _detour(self, ahead: Path) -> Detour | None:
         if self._detours.roles.is_station(max(ahead[:2])):
             return None
-        bypasses = self._bypasses
+        bypasses = self._mesh.bypasses
         if ahead not in bypasses:
             bypasses[ahead] = self._detours.find(ahead, self.links)
         bypass = bypasses[ahead]

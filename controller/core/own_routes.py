@@ -11,8 +11,10 @@ from controller.core.hops import Detours, Topology
 from controller.core.labels import Labels
 from controller.core.overlay import Overlay
 from controller.core.requests import Answers, PlacementRequest, Requests, RoutingRequest
+from skyslice.contacts.contact import Contact
 from skyslice.control.desired import Instance, Route
 from skyslice.control.inputs import Observation
+from skyslice.control.scope import Scope
 from skyslice.network import Network
 from skyslice.record.rows import Row
 
@@ -28,7 +30,10 @@ _RELEASE_S = 8
 class OwnRoutes:
     """Their policies are asked once a second, and whenever something fails or heals."""
 
-    def __init__(self, network: Network, health: Health, labels: Labels, detours: Detours) -> None:
+    def __init__(
+        self, network: Network, health: Health, labels: Labels, detours: Detours, scope: Scope
+    ) -> None:
+        self._pairs = np.argwhere(scope.talks)
         self._network = network
         self._health = health
         self._labels, self._detours = labels, detours
@@ -36,7 +41,8 @@ class OwnRoutes:
         self._overlays: dict[str, Overlay] = {}
         #: The second that the policies were last asked about, and its links.
         self._second: int | None = None
-        self._topology = Topology([], detours, until_s=0)
+        self._contacts: list[Contact] = []
+        self._topology = Topology.of([], detours, until_s=0)
         self._graph = network.graph_of([], 0)
         self._must_steer_chains = False
         self.choose_policies()
@@ -94,8 +100,9 @@ class OwnRoutes:
         # A station's own satellite cannot be done without, so routes wait for it instead.
         if unusable := self._health.unusable(contacts, spare_serving=True):
             contacts = [each for each in contacts if each not in unusable]
-        if contacts != self._topology.contacts or second >= self._topology.until_s:
-            self._topology = Topology(contacts, self._detours, until_s=second + RENEW_S)
+        if contacts != self._contacts or second >= self._topology.until_s:
+            self._contacts = contacts
+            self._topology = Topology.of(contacts, self._detours, until_s=second + RENEW_S)
         self._graph = self._network.graph_of(contacts, second + 0.5)
         for overlay in self._overlays.values():
             overlay.keep(self._topology, self._graph, now)
@@ -103,12 +110,13 @@ class OwnRoutes:
 
     def _routing_requests(self, second: int, seen: Observation | None) -> dict[str, RoutingRequest]:
         pair_bps, port_bps = (dict(seen.pair_bps), seen.port_bps) if seen else ({}, {})
-        sent_bps = [port_bps.get(p, 0.0) for each in self._topology.contacts for p in each.ports]
+        sent_bps = [port_bps.get(p, 0.0) for each in self._contacts for p in each.ports]
         return {
             name: RoutingRequest(
                 t_s=second,
                 slices=slices,
                 graph=self._graph,
+                pairs=self._pairs,
                 pair_bps=pair_bps,
                 load_bps=np.reshape(sent_bps, (-1, 2)),
             )

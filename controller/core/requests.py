@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from controller.core.grants import Grant
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.control.inputs import Observation
 from skyslice.geometry.nodes import Node
 from skyslice.graph import Graph, Path
@@ -33,6 +33,8 @@ class RoutingRequest:
     #: The slices that name the policy now.
     slices: tuple[SliceIndex, ...]
     graph: Graph
+    #: The stations to route between: a row of source and destination for each pair.
+    pairs: Ints
     pair_bps: dict[SliceIndex, Floats]
     #: All traffic on each link, shape (links, 2).
     load_bps: Floats

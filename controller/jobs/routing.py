@@ -8,13 +8,16 @@ from controller.jobs.runner import Answer
 from policies.routing import REGISTRY, check_routing, make_router
 from policies.routing.shortest import MAX_PATHS
 from policies.routing.steady import Choice, Footprint
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.control.desired import BUCKETS
 from skyslice.network import Network
 from skyslice.record.rows import EventRow
 from skyslice.routes import Demands, Router, WeightedPath
 from skyslice.scenario.schema import BASE_ROUTING
 from skyslice.slices import Pair, SliceIndex
+
+#: Enough for a rehearsal to reach the kernels that large jobs use.
+_REHEARSED_STATIONS = 20
 
 
 class RoutingJob:
@@ -24,15 +27,13 @@ class RoutingJob:
         self._chosen = network.scenario.policy(policy)
         self._routers: dict[SliceIndex, Router] = {}
         self._last: dict[SliceIndex, Choice] = {}
-        #: The source of each ordered pair of stations, and its destination.
-        self._pairs = np.argwhere(~np.eye(len(network.stations), dtype=bool)).T.tolist()
         rehearsal = make_router(self._chosen)
         if REGISTRY.is_builtin(self._chosen):
             # Compile now, so that the first window meets its deadline.
             graph = network.graph(0)
-            busy = self._demands(
-                np.full((len(network.stations),) * 2, graph.rate_bps.max(initial=1))
-            )
+            few = min(len(network.stations), _REHEARSED_STATIONS)
+            pairs = np.argwhere(~np.eye(few, dtype=bool))
+            busy = self._demands(pairs, np.full((few, few), graph.rate_bps.max(initial=1)))
             rehearsal.route(graph, busy, np.zeros((len(graph.links), 2)))
 
     def answer(self, request: RoutingRequest) -> Answer[PairPaths]:
@@ -43,7 +44,7 @@ class RoutingJob:
             if index not in self._routers:
                 self._routers[index] = make_router(self._chosen, self._network.scenario.seed)
             router = self._routers[index]
-            demands = self._demands(request.pair_bps.get(index, idle))
+            demands = self._demands(request.pairs, request.pair_bps.get(index, idle))
             # The part of the measured load that is the slice's own, by the paths that it last had.
             last = Footprint(graph, self._last.pop(index, []))
             own_bps = last.load(demands.rate_bps, request.load_bps.size).reshape(-1, 2)
@@ -57,7 +58,9 @@ class RoutingJob:
             if routing.fallbacks:
                 count = str(routing.fallbacks)
                 events.append(EventRow(request.t_s, "shortest_path_fallbacks", self._policy, count))
-            for source, destination, paths in zip(*self._pairs, routing.paths, strict=True):
+            for (source, destination), paths in zip(
+                request.pairs.tolist(), routing.paths, strict=True
+            ):
                 if paths:
                     chosen[Pair(index, source, destination)] = share_buckets(paths)
         return Answer(chosen, events)
@@ -65,8 +68,8 @@ class RoutingJob:
     def close(self) -> None:
         """Routers keep nothing between runs."""
 
-    def _demands(self, pair_bps: Floats) -> Demands:
-        sources, destinations = np.array(self._pairs, np.int64)
+    def _demands(self, pairs: Ints, pair_bps: Floats) -> Demands:
+        sources, destinations = np.ascontiguousarray(pairs.T)
         nodes = self._network.roles.station_node
         return Demands(nodes(sources), nodes(destinations), pair_bps[sources, destinations])
 

@@ -12,10 +12,12 @@ from emulation.fluid.link_status import LinkStatus
 from emulation.fluid.meters import Meters
 from emulation.fluid.prober import FluidProber
 from emulation.fluid.queueing import QueueingNetwork
+from emulation.fluid.scope import scope_of
 from emulation.model import Model
 from skyslice.control.desired import Decision, DesiredState
 from skyslice.control.forwarding import Forwarding
 from skyslice.control.inputs import FunctionsRunning, Input, Observation
+from skyslice.control.scope import Scope
 from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 from skyslice.record.planned import planned_rows
@@ -35,12 +37,11 @@ class FluidEngine(Model):
     name = "fluid"
 
     def __init__(
-        self, network: Network, end_s: float, control: Callable[[Network], ControlStep]
+        self, network: Network, end_s: float, control: Callable[[Network, Scope], ControlStep]
     ) -> None:
         super().__init__(network, end_s)
         #: As `network`, but never with unlimited antennas.
         self._planned = network = _with_enough_antennas(network, end_s)
-        self._control = control(network)
         self._links = LinkStatus(network)
         self._queueing = QueueingNetwork(network)
         self._forwarding = Forwarding(network)
@@ -48,6 +49,7 @@ class FluidEngine(Model):
         self._prober = FluidProber(
             network, self._queueing, self._forwarding, self._links.losses, end_s
         )
+        self._control = control(network, scope_of(network, self._prober.pairs, end_s))
         self._meters = Meters(network, self._queueing)
         self._installed: DesiredState | None = None
         self._was_silent: frozenset[Node] = frozenset()

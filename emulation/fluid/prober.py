@@ -53,6 +53,9 @@ class FluidProber:
         self._gaps_s = {
             kind: max(gap, end_s / MOST_PROBES) for kind, gap in self._schedule.gaps_s.items()
         }
+        most = max((math.ceil(end_s / gap_s) + 1 for gap_s in self._gaps_s.values()), default=0)
+        #: Those that the run lasts long enough to probe.
+        self.pairs = self._schedule.pairs[:most]
         self._sent = dict.fromkeys(self._gaps_s, 0)
         self._luck = random.Random(f"{network.scenario.seed} probes")
         self._flights: list[_Flight] = []

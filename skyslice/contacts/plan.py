@@ -3,12 +3,14 @@
 import math
 import threading
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from skyslice.contacts.contact import Contact, Handover
 from skyslice.contacts.ground import GroundScheduler
 from skyslice.contacts.slots import MAX_BEAMS
+from skyslice.contacts.table import ContactTable
 from skyslice.contacts.windows import Window, WindowFinder
 from skyslice.geometry.earth import MEAN_RADIUS_KM
 from skyslice.geometry.sky import Sky
@@ -53,6 +55,7 @@ class ContactPlan:
         self._handovers: list[Handover] = []
         self._blocks: list[_Block] = []
         self._lock = threading.Lock()
+        self._table_of_blocks = lru_cache(4)(self._new_table)
 
     def contacts(self, start_s: float, end_s: float) -> list[Contact]:
         """The contacts that have carrier or routes at some time in [start_s, end_s]."""
@@ -63,6 +66,11 @@ class ContactPlan:
             for each in (dict.fromkeys(found) if len(blocks) > 1 else found)
             if min(each.up_s, each.start_s) <= end_s and max(each.down_s, each.end_s) > start_s
         ]
+
+    def table(self, start_s: float, end_s: float) -> ContactTable:
+        """The contacts that routes may use at some time in [start_s, end_s)."""
+        blocks = (int(max(0, t_s) // BLOCK_S) for t_s in (start_s, end_s))
+        return self._table_of_blocks(*blocks).routable_between(start_s, end_s)
 
     def with_carrier(self, t_s: float) -> list[Contact]:
         return [each for each in self.contacts(t_s, t_s) if each.has_carrier(t_s)]
@@ -78,6 +86,11 @@ class ContactPlan:
         """The handovers that complete in [start_s, end_s)."""
         found = (each for block in self._span(start_s, end_s) for each in block.handovers)
         return [each for each in found if start_s <= each.resumed_s < end_s]
+
+    def _new_table(self, first: int, last: int) -> ContactTable:
+        blocks = self._span(first * BLOCK_S, last * BLOCK_S)
+        found = (each for block in blocks for each in block.contacts)
+        return ContactTable.of(list(dict.fromkeys(found)))
 
     def _span(self, start_s: float, end_s: float) -> list[_Block]:
         first, last = (int(max(0, t_s) // BLOCK_S) for t_s in (start_s, end_s))

@@ -46,7 +46,7 @@ def test_every_laser_of_the_best_route_has_a_detour():
         path = shortest_trees(network.graph(second), network.station_nodes).path(
             0, -1 % network.nodes
         )
-        topology = Topology(contacts, Detours(network.roles), second + 1)
+        topology = Topology.of(contacts, Detours(network.roles), second + 1)
         assert len(path) > 4
         assert all(topology.hop(path[at : at + 3], 16).detour for at in range(1, len(path) - 2))
 

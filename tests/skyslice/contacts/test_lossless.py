@@ -7,6 +7,7 @@ from controller.core.health import Health
 from controller.core.hops import Detours
 from controller.core.labels import PATH_LABELS, Labels
 from emulation.losses import Losses
+from skyslice.control.scope import Scope
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 
@@ -43,7 +44,13 @@ def test_on_real_iridium_only_gaps_and_marked_handovers_lose_packets(reference_d
     elements = reference_data / "elements" / "iridium_next_2025.tle"
     overrides = [f"constellation={{elements='{elements}'}}", f"ground.stations={CITIES}"]
     network = Network(load_scenario("iridium", [*overrides, f"ground.antennas={antennas}"]))
-    base = BaseRoutes(network, Health(network), Labels(PATH_LABELS), Detours(network.roles))
+    base = BaseRoutes(
+        network,
+        Health(network),
+        Labels(PATH_LABELS),
+        Detours(network.roles),
+        Scope.everything(network),
+    )
     losses, causes = Losses(network), []
     for second in range(1, SPAN_S):
         base.advance(second)

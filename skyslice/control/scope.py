@@ -1,0 +1,23 @@
+"""Which pairs of stations a controller must route, and for how long."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skyslice.arrays import Bools
+from skyslice.network import Network
+
+
+@dataclass(frozen=True, eq=False)
+class Scope:
+    """Live, any host may send to any other. A simulation knows its senders beforehand."""
+
+    #: By source and destination.
+    talks: Bools
+    end_s: float = math.inf
+
+    @classmethod
+    def everything(cls, network: Network) -> Self:
+        return cls(~np.eye(len(network.stations), dtype=bool))
