@@ -19,6 +19,8 @@ from skyslice.slices import Pair
 
 #: How long after its end a window waits for a station's counters.
 PATIENCE_S = 0.39
+#: Ports are read from no more switches than this in a window, or the meters' answers come late.
+MOST_SWITCHES_READ = 150
 PAIRS_XID = 0xFFFF_FF01
 READ_PAIRS = serialise(
     parser.OFPFlowStatsRequest(
@@ -40,6 +42,9 @@ class Counters:
         #: By window: each sample's counts of every meter.
         self._windows: dict[int, MeterCounts] = {}
         self._port_bps: dict[Port, float] = {}
+        self._switches = network.nodes
+        #: For each switch in use, the window in which its ports were last asked for.
+        self._asked_in: dict[Node, int] = {}
         #: The age in seconds and the bytes of each rule or port, when it was last read.
         self._last: dict[Pair | Port, tuple[float, int]] = {}
         self.choose_counters(network)
@@ -64,6 +69,16 @@ class Counters:
             return None
         self._sample = max(self._sample + 1, math.floor(now / self._window_s * SAMPLES))
         return self._sample
+
+    def switches_to_read(self, in_use: set[Node]) -> Iterable[Node]:
+        """All of a small network. In a large one those in use take turns, and the rest are idle."""
+        if self._switches <= MOST_SWITCHES_READ:
+            return range(self._switches)
+        self._port_bps = {port: bps for port, bps in self._port_bps.items() if port.node in in_use}
+        self._asked_in = {node: self._asked_in.get(node, -1) for node in sorted(in_use)}
+        chosen = sorted(self._asked_in, key=self._asked_in.__getitem__)[:MOST_SWITCHES_READ]
+        self._asked_in |= dict.fromkeys(chosen, self._window)
+        return chosen
 
     def add_sample(self, station: StationIndex, sample: Sample) -> None:
         window, number = divmod(sample.number - 1, SAMPLES)

@@ -217,10 +217,12 @@ class Session:
         if (sample := counters.sample_due(now)) is None:
             return
         if sample % SAMPLES == 0:
-            for node in self._heard_s:
-                if counters.reads_ports:
-                    self._out(node).append(READ_PORTS)
-                if counters.reads_pairs and node in self._meters:
+            if counters.reads_ports and self.desired:
+                for node in counters.switches_to_read(self.desired.nodes_in_use(now)):
+                    if node in self._heard_s:
+                        self._out(node).append(READ_PORTS)
+            for node in self._meters if counters.reads_pairs else ():
+                if node in self._heard_s:
                     self._out(node).append(READ_PAIRS)
         for node, meters in self._meters.items():
             meters.read(sample, self._out(node))

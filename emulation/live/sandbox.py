@@ -62,6 +62,7 @@ from skyslice.workload.load import peak_load
 LEAD_S, LEAD_PER_SWITCH_S = 2.0, 0.015
 #: A controller that has every switch for this long without a hello is not Skyslice's.
 FOREIGN_S = 2.0
+#: Counted from when the clock reads 0, since a large shell's lead alone is longer.
 READY_TIMEOUT_S = 60.0
 #: The controller has judged a window by this long after its end.
 _JUDGED_AFTER_S = 0.7
@@ -195,7 +196,7 @@ class Sandbox:
             self.fabric.switches.check()
             incomplete_s = now if missing else incomplete_s
             silent = self._traffic.unanswered(now)
-            if now > began_s + READY_TIMEOUT_S:
+            if now > max(began_s, 0) + READY_TIMEOUT_S:
                 why = f"no answer between {', '.join(silent[:5])}"
                 why = f"the controller has not taken {missing} switches" if missing else why
                 raise RunError(

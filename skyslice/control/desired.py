@@ -84,11 +84,24 @@ class DesiredState:
 
     #: Each meter's rate, in `Network.pool_shape`.
     meters_bps: Floats
+    #: A destination's base routes are in order of time.
     routes: tuple[Route, ...]
     #: The functions that should be running, and the rate that each one's CPU share carries.
     instances: Mapping[Instance, float]
     #: Satellites that forward nothing, so that no route need wait for them.
     dead: frozenset[Node] = frozenset()
+
+    def nodes_in_use(self, now: float) -> set[Node]:
+        """Those on slices' own routes, and on each destination's base tree of the moment."""
+        nodes: set[Node] = set()
+        reached: set[StationIndex] = set()
+        for route in self.routes:
+            if route.slice is None:
+                if route.destination in reached or all(e.until_s <= now for e in route.entries):
+                    continue
+                reached.add(route.destination)
+            nodes.update(each.node for each in (*route.entries, *route.hops))
+        return nodes
 
 
 class Decision(NamedTuple):

@@ -13,7 +13,7 @@ from skyslice.network import Network
 from skyslice.paths import shortest_trees
 
 #: The most switches that a live run may have, and the most with an Open vSwitch of their own.
-MAX_SWITCHES, MAX_OWN_DAEMONS = 12_000, 600
+MAX_SWITCHES, MAX_OWN_DAEMONS = 4_000, 600
 #: Measured: a switch with its own daemons, shell and ports; one on the fast path that shares them;
 #: and the processes of any run.
 OWN_SWITCH_MB, SHARED_SWITCH_MB, RUN_MB = 14, 0.8, 600
