@@ -29,6 +29,7 @@ MODULES = {
     "routing-paper": "routing.paper",
     "scale": "scale.main",
     "slicing": "slicing.main",
+    "slicing-live": "slicing.live",
     "slicing-paper": "slicing.paper",
     "soak": "live.soak",
     "starris": "starris.main",

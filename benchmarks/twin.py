@@ -12,13 +12,13 @@ import skyslice
 from benchmarks.options import Figures, Options
 from skyslice.record.store import open_record
 
-#: Video at five times its rate: its meters drop a large part of it, so the allocator matters.
-OVERLOAD = "slices.video.traffic.0.rate_mbps=0.5"
+#: Video is held to about half of what it offers, so its queues drop a large part of it.
+OVERLOAD = "slices.video.max_mbps=2"
 
 
 def run(options: Options) -> Figures:
     seed = f"seed={options.seed}"
-    hours, live_s = (12, 15) if options.quick else (24, 30)
+    hours, live_s = (2, 15) if options.quick else (12, 30)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         _time_command(scratch / "warm", 10, seed)

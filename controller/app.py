@@ -31,6 +31,7 @@ _MESSAGES = [
     events.EventOFPPortDescStatsReply,
     events.EventOFPPortStatsReply,
     events.EventOFPPortStatus,
+    events.EventOFPQueueStatsReply,
 ]
 
 

@@ -6,8 +6,9 @@ from policies import chaining, routing, slicing, starris
 from policies.chaining import ScenarioChains
 from policies.registry import Registry, look_in
 from policies.starris import check_cell
+from skyslice.arrays import Floats
 from skyslice.errors import InputError, blaming
-from skyslice.links.budget import longest_range_km, rate_per_block_bps
+from skyslice.links.budget import LEAST_BLOCK_BPS, longest_range_km, rate_per_block_bps
 from skyslice.links.faults import Faults
 from skyslice.network import Network
 from skyslice.scenario.policies import ChosenPolicy
@@ -53,17 +54,30 @@ def check_policy(registry: Registry, policy: ChosenPolicy, key: str) -> None:
             registry.load(policy)
 
 
+def guaranteed_blocks(network: Network) -> Floats:
+    """What the guarantees need in each direction, while the satellite is at the edge of sight."""
+    guaranteed_bps = 1e6 * np.array([each.guaranteed_mbps for each in network.scenario.slices])
+    rates_bps = rate_per_block_bps(network.scenario.radio, np.array(longest_range_km(network)))
+    return np.ceil(guaranteed_bps / rates_bps[:, None]).sum(axis=1)
+
+
 def _check_guarantees(network: Network) -> None:
-    """Guarantees must fit even while the satellite is at the edge of sight."""
     scenario = network.scenario
     range_km = longest_range_km(network)
-    guaranteed_bps = 1e6 * np.array([each.guaranteed_mbps for each in scenario.slices])
     rates_bps = rate_per_block_bps(scenario.radio, np.array(range_km))
-    for direction, rate_bps in zip(Direction, rates_bps, strict=True):
-        if (needed := np.ceil(guaranteed_bps / rate_bps).sum()) > scenario.slicing.resource_blocks:
+    station = int(network.pool_blocks.argmin())
+    name, blocks = network.stations[station].name, network.pool_blocks[station]
+    key = f"slicing.pools.{name}" if name in scenario.slicing.pools else "slicing.resource_blocks"
+    for direction, needed in zip(Direction, guaranteed_blocks(network), strict=True):
+        if (rate_bps := rates_bps[direction]) <= LEAST_BLOCK_BPS and needed:
+            raise InputError(
+                f"radio.{direction.label}: the signal is too weak to carry anything at the longest "
+                f"range ({range_km:.0f} km); raise eirp_dbw_per_block or ground.min_elevation_deg, "
+                "or set every guaranteed_mbps to 0"
+            )
+        if needed > blocks:
             raise InputError(
                 f"slices: the guarantees need {needed:.0f} {direction.label} blocks at the longest "
                 f"range ({range_km:.0f} km, {rate_bps / 1e3:.3g} kbit/s a block), and the pool "
-                f"has {scenario.slicing.resource_blocks}; lower guaranteed_mbps, or raise "
-                "slicing.resource_blocks"
+                f"has {blocks}; lower guaranteed_mbps, or raise {key}"
             )

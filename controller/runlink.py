@@ -17,6 +17,7 @@ from skyslice.protocol.run_socket import (
     Request,
     RunFunctions,
     RunSocket,
+    SetQueueRanks,
     WriteRows,
 )
 from skyslice.record.rows import Row, by_table
@@ -71,6 +72,9 @@ class RunLink:
             self._radios_due_s = None
             self._requests.put(ReadRadios())
         return inputs
+
+    def set_queue_ranks(self, ranks: list[int]) -> None:
+        self._requests.put(SetQueueRanks(ranks))
 
     def close(self) -> None:
         self._open = False

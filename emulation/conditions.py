@@ -64,12 +64,13 @@ class LinkConditions:
         ground = np.flatnonzero(roles.is_ground_link(arcs))
         senders, receivers = arcs[ground].T
         is_uplink = roles.is_station(senders)
-        fade_db = fade_db[roles.station_at(np.where(is_uplink, senders, receivers))]
+        stations = roles.station_at(np.where(is_uplink, senders, receivers))
+        fade_db, blocks = fade_db[stations], self._network.pool_blocks[stations]
         both_bps = rate_per_block_bps(scenario.radio, light_s[ground] * LIGHT_KM_S, fade_db)
         block_bps = np.where(
             is_uplink, both_bps[:, Direction.UPLINK], both_bps[:, Direction.DOWNLINK]
         )
-        pool_bps = np.maximum(scenario.slicing.resource_blocks * block_bps, _LEAST_BPS)[fade_db > 0]
+        pool_bps = np.maximum(blocks * block_bps, _LEAST_BPS)[fade_db > 0]
         wet = ground[fade_db > 0]
         limits.most_bps[wet] = pool_bps
         limits.turn_packets[wet] = np.ceil(1 + _RAIN_QUEUE_S * pool_bps / _FRAME_BITS)

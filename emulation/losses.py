@@ -97,10 +97,6 @@ class Losses:
             self.connected(second, source, destination) for second in seconds
         ):
             return LossCause.COVERAGE
-        if metered and _is_at_station(last, ends):
-            return (
-                LossCause.OTHER
-            )  # A meter may have dropped it, so a handover nearby is not a reason.
         # Any link that comes or goes may move this pair's route, not only the pair's own.
         for each in network.plan.contacts(start_s, end_s):
             if start_s <= each.end_s <= end_s or max(start_s, 0) < each.start_s <= end_s:

@@ -1,12 +1,16 @@
 """How switches, ports and hosts are addressed. Slices and stations count from 0.
 
 A host's IPv4 address is 10, its slice in one byte, and its station in two, each counted from 1.
+A station's further terminals count up in the bits of those two that no station needs: with up to
+255 stations, an address is 10.slice.terminal.station.
 """
 
+from collections.abc import Sequence
 from functools import cache
 from ipaddress import IPv4Address
 from typing import NamedTuple
 
+from skyslice.errors import InputError
 from skyslice.geometry.nodes import Node, StationIndex
 from skyslice.slices import SliceIndex
 
@@ -24,8 +28,12 @@ SLICE_PROBE_PORT = 28791
 SINK_PORT = 28792
 
 SLICE_PREFIX_BITS = 16
-#: The bits of an address that name its slice, and its station.
+#: The bits of an address that name its slice, and its station if none has terminals.
 SLICE_MASK, STATION_MASK = 0xFFFF_0000, 0x0000_FFFF
+#: Those that name its station among few stations with terminals, and among many.
+FEW_STATIONS_MASK, _MANY_STATIONS_MASK = 0xFF, 0x3FF
+#: Under `STATION_MASK`, the neighbour through which a host reaches other stations' terminals.
+TERMINAL_ROUTER = 0xFFFE
 #: Where the byte that names the destination's slice lies in an IPv4 header.
 SLICE_BYTE_OFFSET = 17
 
@@ -64,6 +72,19 @@ def slice_bits(slice_index: SliceIndex) -> int:
     return 10 << 24 | slice_byte(slice_index) << 16
 
 
+def station_mask(terminals: Sequence[int]) -> int:
+    """The bits of an address that name its station, given how many terminals each station has."""
+    if max(terminals) == 1:
+        return STATION_MASK
+    mask = FEW_STATIONS_MASK if len(terminals) <= FEW_STATIONS_MASK else _MANY_STATIONS_MASK
+    if max(terminals) > (most := STATION_MASK // (mask + 1)):
+        raise InputError(
+            f"ground: with over {FEW_STATIONS_MASK} stations, each has addresses for {most} "
+            "terminals; lower terminals"
+        )
+    return mask
+
+
 def station_bits(station: StationIndex) -> int:
     """What all of a station's addresses have under `STATION_MASK`."""
     return station + 1
@@ -79,19 +100,35 @@ def host_address(station: StationIndex, slice_index: SliceIndex) -> str:
     return str(IPv4Address(int(host_ip(station, slice_index))))
 
 
+def terminal_address(
+    station: StationIndex, slice_index: SliceIndex, terminal: int, station_mask: int
+) -> str:
+    """Terminal 0 is the station's host."""
+    return str(IPv4Address(int(host_ip(station, slice_index) + terminal * (station_mask + 1))))
+
+
 def host_at(address: str) -> HostPlace:
     """The inverse of `host_address`."""
     number = int(IPv4Address(address))
     return HostPlace(station=(number & STATION_MASK) - 1, slice=slice_of_byte(number >> 16 & 0xFF))
 
 
-def slice_subnet(slice_index: SliceIndex) -> str:
-    return f"{IPv4Address(slice_bits(slice_index))}/{SLICE_PREFIX_BITS}"
+def terminal_router(slice_index: SliceIndex) -> str:
+    return str(IPv4Address(slice_bits(slice_index) | TERMINAL_ROUTER))
+
+
+def slice_subnet(slice_index: SliceIndex, prefix_bits: int = SLICE_PREFIX_BITS) -> str:
+    return f"{IPv4Address(slice_bits(slice_index))}/{prefix_bits}"
+
+
+def mac_of(address: str) -> str:
+    """02:00, then the address."""
+    return "02:00:" + IPv4Address(address).packed.hex(":")
 
 
 def host_mac(station: StationIndex, slice_index: SliceIndex) -> str:
-    """02:00, then the host's address."""
-    return "02:00:" + IPv4Address(host_address(station, slice_index)).packed.hex(":")
+    """Its terminals have the same."""
+    return mac_of(host_address(station, slice_index))
 
 
 def function_label(first_label: int, position: int) -> int:

@@ -1,10 +1,10 @@
-"""The emulated hosts: one for each station and slice."""
+"""The emulated hosts: one for each station and slice, and its further terminals."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 
-from skyslice.addresses import host_address
+from skyslice.addresses import host_address, terminal_address
 from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network
 from skyslice.slices import SliceIndex
@@ -16,6 +16,8 @@ class Host:
     station: StationIndex
     slice: SliceIndex
     address: str
+    #: Its place among its station's terminals, from 0.
+    terminal: int = 0
 
 
 def list_hosts(network: Network) -> list[Host]:
@@ -32,6 +34,21 @@ def list_hosts(network: Network) -> list[Host]:
                 name += f"-{len(hosts) + 1}"
             hosts[name] = Host(name, station, index, host_address(station, index))
     return list(hosts.values())
+
+
+def list_terminals(network: Network) -> list[Host]:
+    """Each host's further terminals, named from `sao-paulo-video-2` on."""
+    hosts = list_hosts(network)
+    taken, terminals = {host.name for host in hosts}, []
+    for host in hosts:
+        for terminal in range(1, network.terminals[host.station]):
+            name = f"{host.name}-{terminal + 1}"
+            while name in taken:
+                name += "t"
+            taken.add(name)
+            address = terminal_address(host.station, host.slice, terminal, network.station_mask)
+            terminals.append(Host(name, host.station, host.slice, address, terminal))
+    return terminals
 
 
 def _plain(name: str, otherwise: str) -> str:

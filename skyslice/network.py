@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from skyslice.addresses import station_mask
 from skyslice.arrays import Bools, Ints
 from skyslice.contacts.contact import Contact
 from skyslice.contacts.plan import ContactPlan
@@ -15,6 +16,7 @@ from skyslice.geometry.earth import light_time_s
 from skyslice.geometry.nodes import Node, Role, StationIndex
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
+from skyslice.links.beams import beams_of
 from skyslice.links.rules import LinkRules
 from skyslice.scenario import Scenario
 from skyslice.slices import Direction, Pair, SliceIndex
@@ -37,6 +39,13 @@ class Network:
         self.station_nodes = np.array(self.roles.nodes(Role.STATION))
         self._stations = {station.name: index for index, station in enumerate(self.stations)}
         self._nodes = {name: node for node, name in enumerate(self.names)}
+        #: How many each station has. Its first is its host, in every slice.
+        self.terminals = np.array([s.terminals or scenario.ground.terminals for s in self.stations])
+        self.station_mask = station_mask(self.terminals.tolist())
+        #: The blocks in each of a station's two pools.
+        self.pool_blocks = np.full(len(self.stations), scenario.slicing.resource_blocks)
+        for name, blocks in scenario.slicing.pools.items():
+            self.pool_blocks[self.station_index(name, "slicing.pools")] = blocks
         self.link_rules = LinkRules(scenario.links, self.roles, self.node)
 
     @cached_property
@@ -47,6 +56,11 @@ class Network:
                 'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 4'
             )
         return ContactPlan(self.sky, self.scenario.handover, antennas)
+
+    @cached_property
+    def beams(self) -> Ints:
+        """For each station, the first of those with which it shares a beam, and so a pool."""
+        return beams_of(self.sky.sites, self.scenario.radio.beam_km)
 
     @cached_property
     def chained_pairs(self) -> dict[SliceIndex, Pair]:
@@ -150,5 +164,6 @@ class Network:
             scenario.ground.model_dump_json(exclude={"stations"}),
             scenario.handover.model_dump_json(exclude={"hints"}),
             [each.name for each in scenario.slices],
+            self.terminals.tolist(),
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

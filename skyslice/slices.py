@@ -21,6 +21,9 @@ class Direction(IntEnum):
         return self.name.lower()
 
 
+_DIRECTIONS = len(Direction)
+
+
 class Pair(NamedTuple):
     """One slice's traffic from one station to another."""
 
@@ -39,3 +42,8 @@ class PoolSlice(NamedTuple):
     station: StationIndex
     direction: Direction
     slice: SliceIndex
+
+
+def flat_index(station: StationIndex, direction: Direction, index: SliceIndex, slices: int) -> int:
+    """A `PoolSlice`'s place in such an array once that is flattened."""
+    return (_DIRECTIONS * station + direction) * slices + index

@@ -45,13 +45,22 @@ def test_a_name_from_the_manual_can_be_imported(name):
     assert pkgutil.resolve_name(name)
 
 
+def only_keys_of(stored, loaded):
+    """What was loaded, without the keys that later versions have added."""
+    if isinstance(stored, dict):
+        return {key: only_keys_of(value, loaded[key]) for key, value in stored.items()}
+    if isinstance(stored, list):
+        return [only_keys_of(*pair) for pair in zip(stored, loaded, strict=True)]
+    return loaded
+
+
 def test_a_stored_scenario_keeps_every_value_and_its_allocators_start_warm(tmp_path):
     stored, scenario = (
         json.loads((RELEASED / "scenario.json").read_text()),
         api.load(RELEASED / "scenario.json"),
     )
     loaded = scenario.model_dump(mode="json")
-    assert {key: loaded[key] for key in stored} == stored | {"python_path": [str(RELEASED)]}
+    assert only_keys_of(stored, loaded) == stored | {"python_path": [str(RELEASED)]}
     warm = {"slicing.warm_start": RELEASED / "allocators.npz"}
     cold, warm = (
         api.simulate(scenario, 10, overrides=each, out=tmp_path / name).table("windows")

@@ -29,6 +29,7 @@ from skyslice.scenario.policies import Factory
 from workbench import engines
 from workbench.engines import LIVE_S, EngineName, Watcher
 from workbench.run import Run, open_run
+from workbench.sizing.result import SizeResult
 from workbench.sweeps.grid import Vary, make_axes, plan_trials
 from workbench.sweeps.result import SweepResult
 
@@ -41,11 +42,13 @@ __all__ = [
     "Run",
     "RunError",
     "Scenario",
+    "SizeResult",
     "SweepResult",
     "load",
     "open_run",
     "run",
     "simulate",
+    "size",
     "start",
     "sweep",
 ]
@@ -186,9 +189,39 @@ def sweep(
     axes = make_axes(vary or {})
     chosen = _with_policies(overrides, allocator, router, placer, surface)
     trials = plan_trials(scenario, chosen, axes, seeds, name, duration_s, keep_records)
-    stem = Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
-    folder = Path("sweeps", stem) if out is None else Path(out)
+    folder = _folder("sweeps", scenario, out)
     return run_sweep(SweepResult(folder, list(axes), trials), workers, ray, advise, watch)
+
+
+def size(
+    scenario: ScenarioSource = "default",
+    allocators: Sequence[str | Factory] = (),
+    *,
+    seeds: int = 3,
+    duration_s: float | None = None,
+    most_blocks: int | None = None,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    ray: str | None = None,
+    out: str | Path | None = None,
+    watch: Watcher | None = None,
+) -> SizeResult:
+    """Find the fewest blocks that meet every SLA in simulation, for each station and allocator.
+
+    By default `allocators` are the scenario's own and its shadows, `duration_s` is its demand logs'
+    length or else as for `simulate`, `most_blocks` is four times its pool, and `out` is
+    `sizes/SCENARIO`. `workers` and `ray` are as for `sweep`.
+    """
+    from workbench.sizing.size import plan_searches, run_searches
+
+    allocators = [allocators] if isinstance(allocators, str) else allocators
+    searches = plan_searches(scenario, overrides, allocators, seeds, duration_s, most_blocks)
+    return run_searches(searches, _folder("sizes", scenario, out), workers, ray, watch)
+
+
+def _folder(parent: str, scenario: ScenarioSource, out: str | Path | None) -> Path:
+    stem = Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
+    return Path(parent, stem) if out is None else Path(out)
 
 
 def _with_policies(

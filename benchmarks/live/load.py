@@ -99,6 +99,7 @@ class _Ladder:
             for number, load_mbps in enumerate(loads_mbps.tolist())
         ]
         kept = default.model_dump(include={"time_scale", "ground", "handover"}, exclude_unset=True)
+        del kept["ground"]["terminals"]
         return default_shell(
             rng,
             **kept,

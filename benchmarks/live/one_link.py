@@ -5,7 +5,7 @@ import sys
 from mininet.node import Node
 
 from benchmarks.live.runs import iperf, steady_tcp_mbps
-from emulation.live.fabric import tune_host
+from emulation.live.host_setup import tune_host
 from emulation.live.links.layer import End, LinkLayer
 from emulation.live.namespaces import inside, ip
 

@@ -1,12 +1,12 @@
 """What the slicing job grants, and the judging of each window by the grant that was in force."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from controller.core.fallbacks import LATE, gave_way
-from skyslice.arrays import Bools, Floats, Ints
+from skyslice.arrays import Bools, Floats
 from skyslice.control.inputs import Observation
 from skyslice.network import Network
 from skyslice.record.rows import Row, WindowRow
@@ -26,7 +26,8 @@ class Grant:
     window: int | None
     #: The allocator that acts. The others in `blocks` are shadows.
     allocator: str
-    blocks: dict[str, Ints]
+    #: Whole, until stations that share a beam or a satellite are cut.
+    blocks: dict[str, np.ndarray]
     rate_per_block_bps: Floats
     requested_blocks: Floats
     #: Each slice's maximum, shape (slices,).
@@ -64,27 +65,23 @@ class WindowJudge:
         if now <= self._deadline_s:
             self._in_force, self._newest_in_time = self._held, grant
 
-    def judge(self, seen: Observation, rows: list[Row]) -> Observation:
-        """Add the window's rows. Returns it with each peak raised to what the slice wanted."""
+    def judge(self, seen: Observation) -> list[Row]:
+        """The window's rows."""
         heard = ~np.isnan(seen.peak_bps).any(axis=-1)
         self._loaded |= (seen.mean_bps > self._most_idle_bps) | (seen.dropped_bps > 0)
-        wanted_bps = seen.peak_bps.copy()
+        rows: list[Row] = []
         for grant in dict.fromkeys(self._in_force):
             pools = heard & np.array([each is grant for each in self._in_force])[:, None]
-            # A sender that backs off hides its demand: drops mean that it wanted more than it had.
-            one_more_bps = (grant.blocks[grant.allocator] + 1) * grant.rate_per_block_bps
-            wanted_bps[pools] = np.maximum(wanted_bps, (seen.dropped_bps > 0) * one_more_bps)[pools]
-            rows += self._rows(grant, seen, wanted_bps, pools)
+            rows += self._rows(grant, seen, pools)
         newest = self._newest_in_time
         if heard.any() and newest.window != round(seen.start_s / self._window_s):
             rows.append(gave_way(seen.start_s, newest.allocator, "the blocks in force", LATE))
         self._in_force, self._deadline_s = self._held, None
-        return replace(seen, peak_bps=wanted_bps)
+        return rows
 
-    def _rows(self, grant: Grant, seen: Observation, wanted_bps: Floats, pools: Bools) -> list[Row]:
-        scenario = self._network.scenario
-        peak = np.minimum(wanted_bps, grant.max_bps) / grant.rate_per_block_bps
-        peak = np.minimum(peak, MOST_POOLS * scenario.slicing.resource_blocks)
+    def _rows(self, grant: Grant, seen: Observation, pools: Bools) -> list[Row]:
+        peak = np.minimum(seen.peak_bps, grant.max_bps) / grant.rate_per_block_bps
+        peak = np.minimum(peak, MOST_POOLS * self._network.pool_blocks[:, None, None])
         places = self._pool_names
         rows: list[Row] = []
         for allocator, blocks in grant.blocks.items():
@@ -99,6 +96,7 @@ class WindowJudge:
                 seen.mean_bps,
                 seen.dropped_bps,
                 (~self._loaded).astype(int),
+                np.broadcast_to(1e3 * seen.queued_s, peak.shape),  # SQLite stores NaN as NULL.
             )
             values = zip(*(column[judged].tolist() for column in columns), strict=True)
             rows += [

@@ -8,9 +8,10 @@ import numpy as np
 from controller.core.grants import Grant, WindowJudge
 from controller.core.health import Health
 from controller.core.requests import SlicingRequest
+from controller.core.sharing import shared
 from skyslice.arrays import Bools, Floats
 from skyslice.control.inputs import Observation
-from skyslice.links.budget import longest_range_km, rate_per_block_bps, station_ranges_km
+from skyslice.links.budget import longest_range_km, rate_per_block_bps, serving_satellites
 from skyslice.network import Network
 from skyslice.record.rows import Row
 
@@ -21,7 +22,8 @@ class Slicing:
         self._health = health
         self._longest_range_km = longest_range_km(network)
         self._fade_db: Floats = np.zeros(len(network.stations))
-        self._grant = self._even_split()
+        self._serving = serving_satellites(network, 0, self._longest_range_km)
+        self._grant = shared(network, self._even_split(), self._serving.satellites)
         self._judge = WindowJudge(network, self._grant)
         self._has_started = False
         self._request: SlicingRequest | None = None
@@ -38,14 +40,13 @@ class Slicing:
         """A window has ended. Returns its rows for the record."""
         self.observation, rows = observation, list[Row]()
         if self._has_started:
-            wanted = self._judge.judge(observation, rows)
+            rows = self._judge.judge(observation)
             # A model shows every station's counters, but a controller cannot read a silent one's.
             unknown = np.where(self._reachable(), 0, np.nan)[:, None, None]
-            wanted = replace(
-                wanted, peak_bps=wanted.peak_bps + unknown, last_bps=wanted.last_bps + unknown
-            )
+            peak_bps, last_bps = observation.peak_bps + unknown, observation.last_bps + unknown
+            heard = replace(observation, peak_bps=peak_bps, last_bps=last_bps)
             ended = round(observation.start_s / self._network.scenario.slicing.window_s)
-            self._request = self._request_for(ended + 1, wanted)
+            self._request = self._request_for(ended + 1, heard)
         return rows
 
     def take_request(self, now: float) -> SlicingRequest | None:
@@ -59,14 +60,15 @@ class Slicing:
 
     def take_grant(self, now: float, grant: Grant | None) -> None:
         """Call it at every step, with the allocators' answer if one has come."""
-        self._grant = grant or self._grant
+        if grant:
+            self._grant = shared(self._network, grant, self._serving.satellites)
         self._judge.hold(self._grant, self._reachable(), now)
 
     def _request_for(self, window: int, before: Observation | None) -> SlicingRequest:
         scenario = self._network.scenario
         middle_s = (window + 0.5) * scenario.slicing.window_s
-        ranges_km = station_ranges_km(self._network, middle_s, self._longest_range_km)
-        rates_bps = rate_per_block_bps(scenario.radio, ranges_km, self._fade_db)
+        self._serving = serving_satellites(self._network, middle_s, self._longest_range_km)
+        rates_bps = rate_per_block_bps(scenario.radio, self._serving.range_km, self._fade_db)
         return SlicingRequest(window, scenario.slices, rates_bps, before)
 
     def _reachable(self) -> Bools:
@@ -76,12 +78,13 @@ class Slicing:
         """What each pool has until the allocators answer, at the rate of the longest range."""
         scenario, shape = self._network.scenario, self._network.pool_shape
         rates_bps = rate_per_block_bps(scenario.radio, np.array(self._longest_range_km))
-        blocks = np.full(shape, max(1, scenario.slicing.resource_blocks // len(scenario.slices)))
+        each = np.maximum(1, self._network.pool_blocks // len(scenario.slices))
+        blocks = np.broadcast_to(each[:, None, None], shape)
         return Grant(
             window=None,
             allocator=scenario.slicing.allocator,
             blocks={scenario.slicing.allocator: blocks},
             rate_per_block_bps=np.broadcast_to(rates_bps[:, None], shape),
             requested_blocks=np.zeros(shape),
-            max_bps=np.array([1e6 * (each.max_mbps or np.inf) for each in scenario.slices]),
+            max_bps=np.array([1e6 * (one.max_mbps or np.inf) for one in scenario.slices]),
         )

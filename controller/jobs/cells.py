@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from controller.core.fallbacks import gave_way
 from policies.starris import Cell
 from skyslice.arrays import Floats
@@ -34,7 +36,7 @@ class Cells:
     def rates_bps(
         self, window: int, rows: list[CellRow], events: list[EventRow]
     ) -> dict[StationIndex, Floats]:
-        """By station, what a block carries to each slice's users in a window."""
+        """By station, what a block carries in each direction for each slice's users in a window."""
         rates_bps, start_s = {}, window * self._scenario.slicing.window_s
         for station, (settings, cell, bare) in self._cells.items():
             without = bare.step(window)
@@ -43,7 +45,8 @@ class Cells:
             except Exception as error:  # A user's policy may raise anything.
                 events.append(gave_way(start_s, settings.policy, SAFE_SURFACE, error))
                 efficiency, unmet = without, bare.unmet_users
-            rates_bps[station] = 1e3 * self._scenario.radio.block_khz * efficiency
+            radio = self._scenario.radio
+            rates_bps[station] = np.outer(list(map(radio.block_hz, radio.carriers)), efficiency)
             figures = (each.tolist() for each in (efficiency, without, unmet))
             rows += [
                 CellRow(start_s, settings.station, *each)

@@ -43,11 +43,11 @@ class Allocation:
     failed: set[str]
 
 
-def new_allocator(scenario: Scenario, policy: Policy, seed: int) -> Allocator:
+def new_allocator(scenario: Scenario, policy: Policy, blocks: int, seed: int) -> Allocator:
     return make_allocator(
         policy,
         slices=len(scenario.slices),
-        budget=scenario.slicing.resource_blocks,
+        budget=blocks,
         delta=[each.delta for each in scenario.slices],
         priority=[each.priority for each in scenario.slices],
         seed=seed,
@@ -55,23 +55,23 @@ def new_allocator(scenario: Scenario, policy: Policy, seed: int) -> Allocator:
 
 
 class Pool:
-    def __init__(self, scenario: Scenario, acting: str, seed: int) -> None:
-        self._scenario = scenario
+    def __init__(self, scenario: Scenario, acting: str, blocks: int, seed: int) -> None:
+        self._blocks = blocks
         self._acting = acting
         self._seed = seed
         names = dict.fromkeys([acting, *scenario.slicing.shadow])
         self.allocators = {
-            name: new_allocator(scenario, scenario.policy(name), seed) for name in names
+            name: new_allocator(scenario, scenario.policy(name), blocks, seed) for name in names
         }
-        self._safe = new_allocator(scenario, SAFE_ALLOCATOR, seed)
+        self._safe = new_allocator(scenario, SAFE_ALLOCATOR, blocks, seed)
         self._last: Allocation | None = None
 
     def retune(self, scenario: Scenario) -> None:
         """Take slices' new δ and priorities, keeping what has been learned."""
-        self._scenario = scenario
-        self._safe = new_allocator(scenario, SAFE_ALLOCATOR, self._seed)
+        sizes = self._blocks, self._seed
+        self._safe = new_allocator(scenario, SAFE_ALLOCATOR, *sizes)
         for name, old in self.allocators.items():
-            self.allocators[name] = new_allocator(scenario, scenario.policy(name), self._seed)
+            self.allocators[name] = new_allocator(scenario, scenario.policy(name), *sizes)
             self.allocators[name].restore(old.state())
 
     def allocate(
@@ -83,7 +83,7 @@ class Pool:
         events: list[EventRow],
     ) -> Allocation:
         """`rate_bps` is what one block carries to each slice."""
-        most = MOST_POOLS * self._scenario.slicing.resource_blocks
+        most = MOST_POOLS * self._blocks
         requested = np.minimum(np.minimum(demand_bps, limits.max_bps) / rate_bps, most)
         floor, ceiling = (np.minimum(limit_bps / rate_bps, most) for limit_bps in limits)
         blocks, failed = {}, set()
@@ -108,7 +108,7 @@ class Pool:
         if last is None or start_s < last.start_s or np.isnan(peak_bps).any():
             return
         peak = np.minimum(peak_bps, last.max_bps) / last.rate_bps
-        peak = np.minimum(peak, MOST_POOLS * self._scenario.slicing.resource_blocks)
+        peak = np.minimum(peak, MOST_POOLS * self._blocks)
         for name, blocks in last.blocks.items():
             try:
                 if name not in last.failed:

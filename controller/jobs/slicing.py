@@ -16,14 +16,14 @@ from policies.slicing import REGISTRY, Allocator, load_states
 from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError
 from skyslice.geometry.nodes import StationIndex
+from skyslice.links.budget import LEAST_BLOCK_BPS
 from skyslice.network import Network
 from skyslice.record.rows import EventRow
 from skyslice.scenario.schema import Slice
 from skyslice.slices import Direction
 
 CHECKPOINT_WINDOWS = 10
-#: A block carries at least this, so that a slice that is cut off still has a demand in blocks.
-_LEAST_BPS = 1.0
+
 
 _Pools = dict[tuple[StationIndex, Direction], Pool]
 
@@ -107,9 +107,10 @@ class SlicingJob:
 
     def _new_pools(self) -> _Pools:
         scenario, places = self._scenario, product(range(len(self._network.stations)), Direction)
+        sizes, seed = self._network.pool_blocks.tolist(), scenario.seed * 10_000
         pools = {
-            place: Pool(scenario, self._allocator, seed=scenario.seed * 10_000 + number)
-            for number, place in enumerate(places)
+            (station, direction): Pool(scenario, self._allocator, sizes[station], seed + number)
+            for number, (station, direction) in enumerate(places)
         }
         if scenario.slicing.warm_start and not self._is_stand_in:
             load_states(scenario.slicing.warm_start, self._allocators(pools))
@@ -128,7 +129,9 @@ class SlicingJob:
         scenario = self._scenario
         for name in (self._allocator, *scenario.slicing.shadow):
             if REGISTRY.is_builtin(scenario.policy(name)):
-                allocator = new_allocator(scenario, scenario.policy(name), seed=0)
+                allocator = new_allocator(
+                    scenario, scenario.policy(name), scenario.slicing.resource_blocks, seed=0
+                )
                 demand = np.full(allocator.slices, float(allocator.budget))
                 for _ in range(3):
                     blocks = allocator.allocate(demand, floor=0 * demand, ceiling=demand)
@@ -149,4 +152,4 @@ class SlicingJob:
         in_cells = self._cells.rates_bps(request.window, answer.cells, answer.events)
         for station, users_bps in in_cells.items():
             rates_bps[station] = np.minimum(rates_bps[station], users_bps)
-        return np.maximum(rates_bps, _LEAST_BPS)
+        return np.maximum(rates_bps, LEAST_BLOCK_BPS)

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from controller.openflow.encoding import COOKIE_TAG, COOKIE_TAG_MASK, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.meters import MeterCounts, Sample
+from controller.openflow.radio_reports import RadioCounts
+from controller.openflow.reading import destination_of
 from controller.openflow.shapes import Table
 from skyslice.addresses import host_at
+from skyslice.arrays import Floats
 from skyslice.control.inputs import Observation
 from skyslice.control.metering import SAMPLES
 from skyslice.geometry.nodes import Node, Port, StationIndex
@@ -31,6 +34,12 @@ READ_PAIRS = serialise(
 READ_PORTS = serialise(parser.OFPPortStatsRequest(PROTOCOL, 0, ofp.OFPP_ANY))
 
 
+class _Rates(NamedTuple):
+    peak_bps: Floats
+    last_bps: Floats
+    mean_bps: Floats
+
+
 class Counters:
     """Sample `n` ends at `n` fifths of a window on the run's clock."""
 
@@ -39,8 +48,8 @@ class Counters:
         self._shape = SAMPLES, *network.pool_shape
         self._window = max(0, math.floor(now / self._window_s))
         self._sample = self._window * SAMPLES - 1
-        #: By window: each sample's counts of every meter.
-        self._windows: dict[int, MeterCounts] = {}
+        #: By window: each sample's counts of every meter, and of every radio queue.
+        self._windows: dict[int, tuple[MeterCounts, RadioCounts]] = {}
         self._port_bps: dict[Port, float] = {}
         self._switches = network.nodes
         #: For each switch in use, the window in which its ports were last asked for.
@@ -83,13 +92,15 @@ class Counters:
     def add_sample(self, station: StationIndex, sample: Sample) -> None:
         window, number = divmod(sample.number - 1, SAMPLES)
         if window >= self._window:
-            for gathered, counted in zip(self._samples(window), sample.counts, strict=True):
+            meters, radios = self._samples(window)
+            counts = zip((*meters, *radios), (*sample.counts, *sample.radio), strict=True)
+            for gathered, counted in counts:
                 gathered[number, station] = counted
 
     def add_pairs(self, station: StationIndex, flows: Iterable[Any]) -> None:
         for flow in flows:
             if "ipv4_dst" in flow.match:
-                far = host_at(flow.match["ipv4_dst"])
+                far = host_at(destination_of(flow))
                 rates = self._pair_bps.get(far.slice)
                 if rates is not None and far.station < len(rates):
                     pair = Pair(far.slice, station, far.station)
@@ -105,32 +116,46 @@ class Counters:
         end_s = (self._window + 1) * self._window_s
         if now < end_s:
             return None
-        if np.isnan(self._samples(self._window).seconds[-1]).any() and now < end_s + PATIENCE_S:
+        meters, radios = self._samples(self._window)
+        if np.isnan(meters.seconds[-1]).any() and now < end_s + PATIENCE_S:
             return None
-        seconds, offered, dropped = self._windows.pop(self._window)
+        del self._windows[self._window]
         start_s, self._window = self._window * self._window_s, self._window + 1
-        # A reading that ends a long silence is mostly about earlier windows.
-        spans_a_gap = seconds > 1.5 * self._window_s
-        seconds[spans_a_gap] = offered[spans_a_gap] = dropped[spans_a_gap] = np.nan
-        total_s = np.nansum(seconds, axis=0)
-        total_s[total_s < self._window_s / 2] = np.nan
-        # Readings that were held up and came together say nothing about a peak.
-        timed = (seconds > self._window_s / SAMPLES / 2) & ~np.isnan(total_s)
-        rates_bps = 8 * offered / np.where(timed, seconds, np.nan)
-        mean_bps = 8 * np.nansum(offered, axis=0) / total_s
+        offered = self._rates(meters.seconds, meters.offered_bytes)
+        # Where no radio reports its users' demand, that is what they offer.
+        reported = self._rates(radios.seconds, radios.demand_bytes)
+        demand = _Rates._make(np.where(np.isnan(reported.mean_bps), offered, reported))
+        sent = np.nansum(radios.sent_packets, axis=0)
         return Observation(
             start_s,
-            peak_bps=np.fmax(np.fmax.reduce(rates_bps), mean_bps),
-            last_bps=np.where(timed[-1], rates_bps[-1], mean_bps),
-            mean_bps=mean_bps,
-            dropped_bps=8 * np.nansum(dropped, axis=0) / total_s,
+            peak_bps=demand.peak_bps,
+            last_bps=demand.last_bps,
+            mean_bps=offered.mean_bps,
+            dropped_bps=self._rates(meters.seconds, meters.dropped_bytes).mean_bps,
+            queued_s=np.nansum(radios.waited_s, axis=0) / np.where(sent > 0, sent, np.nan),
             pair_bps={index: rates.copy() for index, rates in self._pair_bps.items()},
             port_bps=dict(self._port_bps),
         )
 
-    def _samples(self, window: int) -> MeterCounts:
+    def _rates(self, seconds: Floats, sizes: Floats) -> _Rates:
+        """From a window's samples."""
+        # A reading that ends a long silence is mostly about earlier windows.
+        seconds, sizes = np.where(seconds > 1.5 * self._window_s, np.nan, (seconds, sizes))
+        total_s = np.nansum(seconds, axis=0)
+        total_s[total_s < self._window_s / 2] = np.nan
+        # Readings that were held up and came together say nothing about a peak.
+        timed = (seconds > self._window_s / SAMPLES / 2) & ~np.isnan(total_s)
+        rates_bps = 8 * sizes / np.where(timed, seconds, np.nan)
+        mean_bps = 8 * np.nansum(sizes, axis=0) / total_s
+        peak_bps = np.fmax(np.fmax.reduce(rates_bps), mean_bps)
+        return _Rates(peak_bps, np.where(timed[-1], rates_bps[-1], mean_bps), mean_bps)
+
+    def _samples(self, window: int) -> tuple[MeterCounts, RadioCounts]:
         if window not in self._windows:
-            self._windows[window] = MeterCounts.filled(self._shape)
+            self._windows[window] = (
+                MeterCounts.filled(self._shape),
+                RadioCounts.unknown(self._shape),
+            )
         return self._windows[window]
 
     def _rate_bps(self, key: Pair | Port, statistics: Any, count: int) -> float:

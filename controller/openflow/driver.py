@@ -94,6 +94,8 @@ class Driver:
             hub.spawn(worker.close)
         if self.session:
             self.session.reconfigure()
+        if self._link:
+            self._link.set_queue_ranks(scenario.queue_ranks)
 
     def run(self) -> None:
         while not self._stopping:
@@ -183,6 +185,7 @@ class Driver:
         self.identity = identity
         self.session = Session(self.network, self._jobs, identity.now())
         self._link = RunLink(identity.socket, hub)
+        self._link.set_queue_ranks(self.network.scenario.queue_ranks)
 
     def _hang_up(self, node: Node) -> None:
         # Closing tells the framework's handlers, which may be waiting on a full queue.

@@ -51,6 +51,7 @@ class Installer:
         #: Where handovers have no overlap, an entry that ends early or late loses packets.
         self._punctual = () if network.plan.overlaps else network.roles.nodes(Role.STATION)
         self.switches = [SwitchState(node in self._punctual) for node in range(network.nodes)]
+        self._station_mask = network.station_mask
         self.touched: set[Node] = set()
         self.missed_deadlines = 0
         self._routes: Sequence[Route] = ()
@@ -229,7 +230,7 @@ class Installer:
                 (entry.node, rule)
                 for entry in route.entries
                 if entry.node not in held
-                for rule in pipeline.entry_rules(route, entry, self._era)
+                for rule in pipeline.entry_rules(route, entry, self._era, self._station_mask)
             ]
             self._entries.setdefault(route, []).extend(rules)
             new += rules

@@ -1,6 +1,5 @@
 """A station's meters: setting their rates, and reading demand from their counters."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -10,8 +9,9 @@ import numpy as np
 from controller.openflow.encoding import Template, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import meter_id
+from controller.openflow.radio_reports import READ_QUEUES, RadioCounts, read_totals
 from skyslice.arrays import Floats
-from skyslice.control.metering import bands
+from skyslice.control.metering import band
 from skyslice.slices import Direction
 
 _READ = serialise(parser.OFPMeterStatsRequest(PROTOCOL, 0, ofp.OFPM_ALL))
@@ -30,12 +30,6 @@ _meter_mod = Template(
 ).pack
 
 
-def band(rate_bps: float, refilled_every_s: float = math.inf) -> tuple[int, int]:
-    """A meter's rate in kbit/s and burst in kbit."""
-    lowered_bps, burst_bits = bands(min(rate_bps, 4e9), refilled_every_s)
-    return round(float(lowered_bps) / 1000), round(float(burst_bits) / 1000)
-
-
 class MeterCounts(NamedTuple):
     """A time and the bytes in it, for each of some meters. NaN where that is not known."""
 
@@ -51,6 +45,7 @@ class MeterCounts(NamedTuple):
 class Sample(NamedTuple):
     number: int
     counts: MeterCounts
+    radio: RadioCounts
 
 
 class StationMeters:
@@ -59,14 +54,13 @@ class StationMeters:
     Changing a meter also zeroes its counters, so a last reading goes in the same write.
     """
 
-    def __init__(self, slices: int, window_s: float) -> None:
-        self._window_s = window_s
+    def __init__(self, slices: int) -> None:
+        self._slices, self._shape = slices, (len(Direction), slices)
         self._places = {
             meter_id(direction, index): (direction, index)
             for direction in Direction
             for index in range(slices)
         }
-        self._rates_bps: Floats = np.zeros((len(Direction), slices))
         # Until it has rates, a meter keeps what the switch has, and a new one lets little through.
         self._wanted: dict[int, tuple[int, int]] = {}
         self.forget()
@@ -78,14 +72,13 @@ class StationMeters:
         #: For each reading under way: its sample's number, and the meters zeroed right after it.
         self._asked: deque[tuple[int | None, list[int]]] = deque()
         #: Each meter's age and totals at the last reading, and what the sample under way has.
-        self._totals = MeterCounts.filled(self._rates_bps.shape)
-        self._sampled = MeterCounts.filled(self._rates_bps.shape)
+        self._totals = MeterCounts.filled(self._shape)
+        self._sampled = MeterCounts.filled(self._shape)
+        #: The same for the radio's queues, whose counters never start again.
+        self._radio_totals = self._radio_sampled = RadioCounts.unknown(self._shape)
 
     def set_rates(self, rates_bps: Floats, out: list[bytes]) -> None:
-        for meter, place in self._places.items():
-            changes = rates_bps[place] != self._rates_bps[place]
-            self._wanted[meter] = band(rates_bps[place], self._window_s if changes else math.inf)
-        self._rates_bps = rates_bps
+        self._wanted = {meter: band(rates_bps[place]) for meter, place in self._places.items()}
         self._send(out)
 
     def begin_reading(self) -> None:
@@ -99,14 +92,20 @@ class StationMeters:
     def read(self, sample: int | None, out: list[bytes], zeroed: Iterable[int] = ()) -> None:
         if self._has is not None:
             self._asked.append((sample, list(zeroed)))
-            out.append(_READ)
+            out += [_READ] if sample is None else [READ_QUEUES, _READ]
+
+    def take_queues(self, statistics: Iterable[Any]) -> None:
+        """They come just before the reading that ends a sample."""
+        totals = read_totals(statistics, self._slices)
+        self._radio_sampled = RadioCounts._make(np.subtract(totals, self._radio_totals))
+        self._radio_totals = totals
 
     def take(self, statistics: Iterable[Any]) -> Sample | None:
         """Take a reading. Returns the sample that it ends, if it does."""
         if not self._asked:
             return None
         sample, zeroed = self._asked.popleft()
-        totals = MeterCounts.filled(self._rates_bps.shape)
+        totals = MeterCounts.filled(self._shape)
         for each in statistics:
             if place := self._places.get(each.meter_id):
                 # The switch's own clock times the sample, whatever the control channel's delay.
@@ -121,8 +120,8 @@ class StationMeters:
             totals.offered_bytes[place] = totals.dropped_bytes[place] = 0
         if sample is None:
             return None
-        counts, self._sampled = self._sampled, MeterCounts.filled(self._rates_bps.shape, 0.0)
-        return Sample(sample, counts)
+        counts, self._sampled = self._sampled, MeterCounts.filled(self._shape, 0.0)
+        return Sample(sample, counts, self._radio_sampled)
 
     def _send(self, out: list[bytes]) -> None:
         if (has := self._has) is None:

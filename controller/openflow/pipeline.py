@@ -45,25 +45,26 @@ def _station_rules(network: Network, station: StationIndex) -> Iterator[Rule]:
     yield shapes.PASS_ARRIVING.rule(priority=_USUAL)
     yield shapes.PASS_UNCOUNTED.rule(priority=_MISS)
     yield shapes.PASS_UNSPLIT.rule(priority=_MISS)
+    named = shapes.for_stations(network.station_mask)
     others = [other for other in range(len(network.stations)) if other != station]
     for index, settings in enumerate(network.scenario.slices):
-        yield from _host_rules(station, index)
+        yield from _host_rules(named, station, index)
         for other in others if settings.has_own_routes else ():
             address = host_ip(other, index)
-            yield shapes.COUNT_PAIR.rule(priority=_USUAL, address=address)
+            yield named.count_pair.rule(priority=_USUAL, address=address)
             if network.is_chained(Pair(index, station, other)):
-                yield shapes.DROP_UNROUTED.rule(priority=_BELOW_ROUTES, address=address)
+                yield named.drop_unrouted.rule(priority=_BELOW_ROUTES, address=address)
 
 
-def _host_rules(station: StationIndex, index: SliceIndex) -> Iterator[Rule]:
+def _host_rules(
+    named: shapes.StationShapes, station: StationIndex, index: SliceIndex
+) -> Iterator[Rule]:
     port, address, subnet = host_port(index), host_ip(station, index), slice_bits(index)
     uplink, downlink = meter_id(Direction.UPLINK, index), meter_id(Direction.DOWNLINK, index)
     yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=port)
-    yield shapes.admit(subnet).rule(
-        priority=_OWN_FROM_HOST, port=port, source=address, meter=uplink
-    )
+    yield named.admit(subnet).rule(priority=_OWN_FROM_HOST, port=port, source=address, meter=uplink)
     yield shapes.admit_path_probe(subnet).rule(priority=_PROBE_FROM_HOST, port=port, source=address)
-    yield shapes.DELIVER.rule(priority=_USUAL, address=address, meter=downlink, port=port)
+    yield named.deliver.rule(priority=_USUAL, address=address, meter=downlink, port=port)
     yield shapes.DELIVER_PATH_PROBE.rule(priority=_PROBE_TO_HOST, address=address, port=port)
 
 
@@ -100,19 +101,20 @@ def detour_group(detour: Detour) -> bytes:
     )
 
 
-def entry_rules(route: Route, entry: Entry, era: int) -> list[Rule]:
+def entry_rules(route: Route, entry: Entry, era: int, station_mask: int) -> list[Rule]:
+    named = shapes.for_stations(station_mask)
     until_s = int(entry.until_s) if math.isfinite(entry.until_s) else 0
     if route.slice is None:
         # The entry that ends first has the highest priority, so each gives way to the next.
         priority = 2 * ERA_S - (until_s - era * ERA_S) if until_s else _LAST_RESORT
         station = station_bits(route.destination)
-        rule = shapes.ENTER_BASE.rule(
+        rule = named.enter_base.rule(
             priority=priority, until_s=until_s, station=station, label=entry.label, port=entry.port
         )
         return [rule]
     address = host_ip(route.destination, route.slice)
     return [
-        shapes.enter_overlay(block).rule(
+        named.enter_overlay(block).rule(
             priority=_USUAL, until_s=until_s, address=address, label=entry.label, port=entry.port
         )
         for block in _aligned_blocks(entry.buckets)

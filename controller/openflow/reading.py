@@ -28,9 +28,7 @@ def gather(contents: Contents, reply: Any) -> bool:
         for flow, data in _with_bytes(reply):
             contents.rules[flow.cookie] = flow.table_id, instructions_of(data)
             if flow.table_id in ENTRY_TABLES and "ipv4_dst" in flow.match:
-                masked = flow.match["ipv4_dst"]
-                address = IPv4Address(masked if isinstance(masked, str) else masked[0])
-                place = flow.table_id, flow.priority, int(address)
+                place = flow.table_id, flow.priority, int(IPv4Address(destination_of(flow)))
                 contents.entries.setdefault(place, set()).add(flow.cookie)
     elif reply.type == ofp.OFPMP_GROUP_DESC:
         for group, data in _with_bytes(reply):
@@ -42,6 +40,12 @@ def gather(contents: Contents, reply: Any) -> bool:
             contents.meters[meter.meter_id] = (first.rate, first.burst_size) if first else (0, 0)
         return not reply.flags & ofp.OFPMPF_REPLY_MORE
     return False
+
+
+def destination_of(flow: Any) -> str:
+    """The address that a rule matches, without its mask."""
+    masked = flow.match["ipv4_dst"]
+    return masked if isinstance(masked, str) else masked[0]
 
 
 def _with_bytes(reply: Any) -> Iterator[tuple[Any, bytes]]:

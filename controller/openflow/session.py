@@ -46,8 +46,7 @@ class Session:
         self.counts: Counter[str] = Counter()
         self._counters = Counters(network, now)
         self._meters = {
-            node: StationMeters(len(scenario.slices), scenario.slicing.window_s)
-            for node in network.roles.nodes(Role.STATION)
+            node: StationMeters(len(scenario.slices)) for node in network.roles.nodes(Role.STATION)
         }
         self._heard_s: dict[Node, float] = {}
         self._reading: dict[Node, Contents] = {}
@@ -193,6 +192,9 @@ class Session:
         elif reply.type == ofp.OFPMP_METER:
             if node in self._meters and (sample := self._meters[node].take(reply.body)):
                 self._counters.add_sample(station, sample)
+        elif reply.type == ofp.OFPMP_QUEUE:
+            if node in self._meters:
+                self._meters[node].take_queues(reply.body)
         elif reply.type == ofp.OFPMP_PORT_STATS:
             self._counters.add_ports(node, reply.body)
         elif node in self._reading and gather(self._reading[node], reply):

@@ -88,20 +88,68 @@ PASS_UNSPLIT = _passing(Table.SPLIT, to=Table.BASE)
 REFUSE_HOST = Shape(Table.ADMIT, lambda port: ({"in_port": port}, []))
 
 
-def _from_host(port: int, source: int, subnet: int) -> dict[str, Any]:
+class StationShapes:
+    """The shapes that name a station by its addresses, of which `station_mask` are its own bits."""
+
+    def __init__(self, station_mask: int) -> None:
+        self._mask = station_mask
+        self.deliver = Shape(
+            Table.DELIVER,
+            lambda address, meter, port: (
+                self._to(address),
+                [_meter(meter), _apply(_output(port))],
+            ),
+        )
+        self.count_pair = Shape(
+            Table.OVERLAY,
+            lambda address: (self._to(address), [_apply(_HASH_TO_BUCKET), _goto(Table.SPLIT)]),
+        )
+        #: Keeps a chained pair off the base routes.
+        self.drop_unrouted = Shape(Table.SPLIT, lambda address: (self._to(address), []))
+        self.enter_base = Shape(
+            Table.BASE,
+            lambda station, label, port: (
+                _ipv4(ipv4_dst=(station, station_mask)),
+                [_apply(*_push(label, port))],
+            ),
+            station="H",
+        )
+        self.admit, self.enter_overlay = cache(self._admit), cache(self._enter_overlay)
+
+    def _terminals(self, address: int) -> int | tuple[int, int]:
+        """A host's address, and those of its further terminals."""
+        return address if self._mask == STATION_MASK else (address, SLICE_MASK | self._mask)
+
+    def _to(self, address: int) -> dict[str, Any]:
+        return _ipv4(ipv4_dst=self._terminals(address))
+
+    def _admit(self, subnet: int) -> Shape:
+        """What a host sends from its own addresses, within its slice."""
+        return Shape(
+            Table.ADMIT,
+            lambda port, source, meter: (
+                _from_host(port, self._terminals(source), subnet),
+                [_meter(meter), _goto(Table.OVERLAY)],
+            ),
+        )
+
+    def _enter_overlay(self, buckets: range) -> Shape:
+        """For a block of buckets that one masked match covers."""
+        hashed = {"reg0": (buckets.start, BUCKETS - len(buckets))} if len(buckets) < BUCKETS else {}
+        return Shape(
+            Table.SPLIT,
+            lambda address, label, port: (
+                self._to(address) | hashed,
+                [_apply(*_push(label, port))],
+            ),
+        )
+
+
+for_stations = cache(StationShapes)
+
+
+def _from_host(port: int, source: int | tuple[int, int], subnet: int) -> dict[str, Any]:
     return _ipv4(in_port=port, ipv4_src=source, ipv4_dst=(subnet, SLICE_MASK))
-
-
-@cache
-def admit(subnet: int) -> Shape:
-    """What a host sends from its own address, within its slice."""
-    return Shape(
-        Table.ADMIT,
-        lambda port, source, meter: (
-            _from_host(port, source, subnet),
-            [_meter(meter), _goto(Table.OVERLAY)],
-        ),
-    )
 
 
 @cache
@@ -115,43 +163,10 @@ def admit_path_probe(subnet: int) -> Shape:
     )
 
 
-DELIVER = Shape(
-    Table.DELIVER,
-    lambda address, meter, port: (_ipv4(ipv4_dst=address), [_meter(meter), _apply(_output(port))]),
-)
 DELIVER_PATH_PROBE = Shape(
     Table.DELIVER,
     lambda address, port: (_ipv4(ipv4_dst=address) | _PATH_PROBE, [_apply(_output(port))]),
 )
-COUNT_PAIR = Shape(
-    Table.OVERLAY,
-    lambda address: (_ipv4(ipv4_dst=address), [_apply(_HASH_TO_BUCKET), _goto(Table.SPLIT)]),
-)
-#: Keeps a chained pair off the base routes.
-DROP_UNROUTED = Shape(Table.SPLIT, lambda address: (_ipv4(ipv4_dst=address), []))
-ENTER_BASE = Shape(
-    Table.BASE,
-    lambda station, label, port: (
-        _ipv4(ipv4_dst=(station, STATION_MASK)),
-        [_apply(*_push(label, port))],
-    ),
-    station="H",
-)
-
-
-@cache
-def enter_overlay(buckets: range) -> Shape:
-    """For a block of buckets that one masked match covers."""
-    hashed = {"reg0": (buckets.start, BUCKETS - len(buckets))} if len(buckets) < BUCKETS else {}
-    return Shape(
-        Table.SPLIT,
-        lambda address, label, port: (
-            _ipv4(ipv4_dst=address) | hashed,
-            [_apply(*_push(label, port))],
-        ),
-    )
-
-
 FORWARD = Shape(Table.LABELS, lambda label, port: _switched(label, _output(port)))
 FORWARD_BY_GROUP = Shape(
     Table.LABELS, lambda label, group: _switched(label, parser.OFPActionGroup(group))

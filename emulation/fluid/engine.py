@@ -117,13 +117,12 @@ class FluidEngine(Model):
         in_use = np.zeros(len(queueing.servers), bool)
         in_use[flows.paths] = in_use[probed] = True
         queueing.set_conditions(np.flatnonzero(in_use), start_s, end_s, self._links.fade_db)
-        before = queueing.copy_servers()
         state = kernel.State(
             flows.table, flows.paths, flows.held, queueing.servers, queueing.queues
         )
         counters = kernel.Counters(self._meters.sample_s, self._meters.samples, flows.delivered)
         queueing.count_stranded(kernel.advance(state, counters, start_s, end_s))
-        self._rows += self._prober.rows(start_s, end_s, before)
+        self._rows += self._prober.rows(start_s, end_s)
         self._now = end_s
 
     def _observe(self) -> Observation:

@@ -95,6 +95,8 @@ class FluidFlows:
                     sent_segments=round(state["segments"]) if is_tcp else None,
                     lost_segments=round(state["lost_segments"]) if is_tcp else None,
                     stalled_s=stalled if is_tcp else None,
+                    source_terminal=flow.source_terminal + 1,
+                    destination_terminal=flow.destination_terminal + 1,
                 )
             )
             for each in (row, int(state["partner"])) if is_tcp else (row,):
@@ -133,11 +135,12 @@ class FluidFlows:
 
     def _start(self, number: int, flow: Flow) -> None:
         bucket, header = self._hash.randrange(BUCKETS), HEADER_BYTES[flow.protocol]
-        row = self._add(flow.pair, bucket)
+        terminals = flow.source_terminal, flow.destination_terminal
+        row = self._add(flow.pair, terminals, bucket)
         self._flows[row] = number, flow
         kind, partner = UDP, 0
         if flow.protocol == "tcp":
-            kind, partner = TCP, self._add(flow.pair.reverse, bucket)
+            kind, partner = TCP, self._add(flow.pair.reverse, terminals[::-1], bucket)
             self.table[partner]["kind"], self.table[partner]["packet"] = ACKS, header
         state, payload = self.table[row], 1 - header / flow.packet_bytes
         state["kind"], state["partner"], state["slow_start"] = kind, partner, 1
@@ -146,7 +149,7 @@ class FluidFlows:
         state["packet"], state["payload"] = flow.packet_bytes, payload
         state["window"] = FIRST_SEGMENTS * flow.packet_bytes
 
-    def _add(self, pair: Pair, bucket: int) -> int:
+    def _add(self, pair: Pair, terminals: tuple[int, int], bucket: int) -> int:
         if not self._free:
             self._free = list(reversed(range(len(self.table), 2 * len(self.table))))
             self.table, self.paths, self.held = (
@@ -158,6 +161,7 @@ class FluidFlows:
         self.table[row] = 0
         state = self.table[row]
         state["live"], state["end_s"], state["rank"] = 1, math.inf, self._queueing.ranks[pair.slice]
+        state["source_terminal"], state["destination_terminal"] = terminals
         state["sink"] = pair.slice * len(self._network.stations) + pair.destination
         return row
 

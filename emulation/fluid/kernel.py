@@ -1,7 +1,8 @@
 """The compiled step: flows offer bytes, and each server on their path passes, holds or drops them.
 
-As in queueing theory, a server is whatever packets may wait for or be refused by: a meter,
-one direction of a link, or a chain's function. Sizes are bytes on the wire.
+As in queueing theory, a server is whatever packets may wait for or be refused by: a slice's radio
+queue, which goes by its meter; one direction of a link; or a chain's function. Sizes are bytes on
+the wire.
 """
 
 import math
@@ -25,6 +26,7 @@ _MOST_SWEEPS = 12
 _CRUMB = 1e-3
 #: A starved queue is taken to get this share of its link, so that its wait is finite.
 _LEAST_SHARE = 1e-3
+_FRAME_BYTES = 1514
 
 
 FLOW = np.dtype(
@@ -32,7 +34,9 @@ FLOW = np.dtype(
         ("live", "i8"),  # 0 for a row that is free
         ("kind", "i8"),
         ("partner", "i8"),  # a TCP flow's row of acknowledgements
-        ("rank", "i8"),  # its queue at each server; 0 is the most urgent
+        ("rank", "i8"),  # its queue at each link or function; 0 is the most urgent
+        ("source_terminal", "i8"),  # its queues at the two radios
+        ("destination_terminal", "i8"),
         ("sink", "i8"),  # its place in `delivered`
         ("servers", "i8"),  # how many its path has
         ("arrives", "i8"),  # 0 if its path ends short of its destination
@@ -66,20 +70,31 @@ SERVER = np.dtype(
     [
         ("tick", "i8"),  # whether a flow uses it in this tick
         ("turns", "i8"),  # whether its queues share it evenly, and not by urgency
+        ("queues", "i8"),
         ("rate", "f8"),
-        ("burst", "f8"),  # a meter's
+        ("burst", "f8"),  # a radio's
+        ("buffer", "f8"),  # the bytes that a radio's queues hold together
         ("tokens", "f8"),
         ("filled_s", "f8"),
-        ("room", "f8"),  # packets that each queue holds; a meter has none
+        ("room", "f8"),  # packets that each of another server's queues holds
         ("loss", "f8"),
         ("delay_s", "f8"),
-        # The rest are counters. Drops are in packets.
-        *((name, "f8") for name in ("offered", "packets", "passed", "dropped")),
+        # The rest are counters. Drops are in packets, and `waited` in byte-seconds.
+        *((name, "f8") for name in ("offered", "packets", "passed", "dropped", "waited")),
         *((name, "f8") for name in ("queue_drops", "loss_drops", "most_queued")),
     ]
 )
-#: One priority at one server, in one tick: its load, the shares that leave and that may stay.
-QUEUE = np.dtype([(name, "f8") for name in ("bytes", "packets", "leaves", "stays", "wait_s")])
+#: One priority or terminal at one server, in one tick.
+QUEUE = np.dtype(
+    [
+        *((name, "f8") for name in ("bytes", "packets", "wait_s")),
+        ("leaves", "f8"),  # the share of its bytes that does
+        ("stays", "f8"),  # the share of the rest that has room
+        ("holds_tcp", "f8"),
+        ("offered", "f8"),  # counters, which the prober reads and zeroes
+        ("refused", "f8"),
+    ]
+)
 
 
 class State(NamedTuple):
@@ -95,8 +110,10 @@ class MeterSamples(NamedTuple):
     """A ring with a place for each sample of a window."""
 
     seconds: Floats
-    #: (samples, meters). The meters are the first servers.
+    #: (samples, meters, terminals). The meters are the first servers.
     offered_bytes: Floats
+    #: For how long TCP had data waiting.
+    held_back_s: Floats
 
 
 class Counters(NamedTuple):
@@ -149,7 +166,12 @@ def advance(state: State, counters: Counters, start_s: float, end_s: float) -> f
             if flow.kind == TCP:
                 _acknowledge(flow, flows[flow.partner], landed, lost, now + tick_s)
         for index in used[:touched]:
-            servers[index].tick, servers[index].filled_s = 0, now + tick_s
+            server = servers[index]
+            server.tick, server.filled_s = 0, now + tick_s
+            for terminal in range(server.queues if index < len(metered) else 0):
+                queue = queues[index, terminal]
+                samples.held_back_s[sample, index, terminal] += tick_s * queue.holds_tcp
+                server.waited += tick_s * queue.bytes * (1 - queue.leaves) * queue.stays
     return stranded
 
 
@@ -166,10 +188,18 @@ def _send_datagrams(flow: Any, until_s: float) -> None:
 
 
 @njit(cache=True, inline="always")
+def _queue_of(flow: Any, at: int) -> int:
+    """Which queue a flow has at a server of its path."""
+    if at == 0:
+        return flow.source_terminal
+    return flow.destination_terminal if flow.arrives and at == flow.servers - 1 else flow.rank
+
+
+@njit(cache=True, inline="always")
 def _delay_s(flow: Any, path: Ints, servers: Any, queues: Any) -> float:
     delay_s = 0.0
     for at in range(flow.servers):
-        delay_s += servers[path[at]].delay_s + queues[path[at], flow.rank].wait_s
+        delay_s += servers[path[at]].delay_s + queues[path[at], _queue_of(flow, at)].wait_s
     return delay_s
 
 
@@ -181,7 +211,9 @@ def _send_segments(flow: Any, answered: int, rtt_s: float, now: float, tick_s: f
     flow.rtt_s = rtt_s
     if flow.start_s <= now < flow.stop_s:
         flow.silent_s += tick_s
-    if now >= flow.stop_s:
+    if flow.received >= flow.size - 1:  # Its last bytes arrived as its path changed.
+        flow.completed, flow.end_s = 1, now
+    elif now >= flow.stop_s:
         flow.end_s = flow.stop_s
     elif answered and (flow.sent > 0 or now >= flow.start_s + rtt_s):
         rate = min(flow.rate, flow.window / rtt_s)
@@ -221,29 +253,28 @@ def stalled_s(before_s: float, silent_s: float) -> float:
 def _share(state: State, busy: Ints, used: Ints) -> None:
     """Find what share of each queue leaves in this tick. The most urgent is served first."""
     flows, paths, held, servers, queues = state
-    ranks = queues.shape[1]
     for index in used:
-        for rank in range(ranks):
-            queues[index, rank].leaves = 1.0
+        for rank in range(servers[index].queues):
+            queues[index, rank].leaves, queues[index, rank].holds_tcp = 1.0, 0.0
     for sweep in range(_MOST_SWEEPS):
         for index in used:
-            for rank in range(ranks):
+            for rank in range(servers[index].queues):
                 queues[index, rank].bytes = queues[index, rank].packets = 0.0
         for row in busy:
             flow = flows[row]
             going = flow.offer
             for at in range(flow.servers):
-                queue = queues[paths[row, at], flow.rank]
+                queue = queues[paths[row, at], _queue_of(flow, at)]
                 going = going * (1 - servers[paths[row, at]].loss) + held[row, at]
                 queue.bytes += going
                 queue.packets += going / flow.packet
                 going *= queue.leaves
         change = 0.0
         for index in used:
-            left, turns = servers[index].tokens, servers[index].turns
+            left, turns, count = servers[index].tokens, servers[index].turns, servers[index].queues
             if turns:
-                left = _even_share(left, queues[index])
-            for rank in range(ranks):
+                left = _even_share(left, queues[index, :count]["bytes"])
+            for rank in range(count):
                 queue = queues[index, rank]
                 leaves = left / queue.bytes if queue.bytes > left else 1.0
                 left = left if turns else max(0.0, left - queue.bytes)
@@ -254,10 +285,16 @@ def _share(state: State, busy: Ints, used: Ints) -> None:
             break
     for index in used:
         server, queued, budget = servers[index], 0.0, servers[index].tokens
-        for rank in range(ranks):
+        most_bytes = _radio_room(server, queues[index]) if server.buffer else math.inf
+        for rank in range(server.queues):
             queue = queues[index, rank]
-            waiting = queue.packets * (1 - queue.leaves)
+            waiting, waiting_bytes = (
+                queue.packets * (1 - queue.leaves),
+                queue.bytes * (1 - queue.leaves),
+            )
             queue.stays = server.room / waiting if waiting > server.room else 1.0
+            if waiting_bytes > most_bytes:
+                queue.stays = min(queue.stays, most_bytes / waiting_bytes)
             queued += waiting * queue.stays
             # A queue drains at the rate that more urgent ones leave to it.
             left = queue.bytes * queue.leaves if server.turns else server.tokens
@@ -268,13 +305,24 @@ def _share(state: State, busy: Ints, used: Ints) -> None:
 
 
 @njit(cache=True)
-def _even_share(budget: float, queues: Any) -> float:
-    """The most that a queue may send, when each gets the same or all that it wants."""
-    for served, wanted in enumerate(np.sort(queues["bytes"])):
-        if wanted * (len(queues) - served) > budget:
-            return budget / (len(queues) - served)
+def _even_share(budget: float, wishes: Floats) -> float:
+    """The most that a queue may have, when each gets the same or all that it wants."""
+    if wishes.sum() <= budget:
+        return math.inf
+    for served, wanted in enumerate(np.sort(wishes)):
+        if wanted * (len(wishes) - served) > budget:
+            return budget / (len(wishes) - served)
         budget -= wanted
     return math.inf
+
+
+@njit(cache=True, inline="always")
+def _radio_room(server: Any, queues: Any) -> float:
+    """The bytes that one terminal may have waiting: its share of the buffer, or one frame."""
+    own = queues[: server.queues]
+    if own["bytes"].sum() <= server.tokens + server.buffer:
+        return math.inf
+    return max(_even_share(server.buffer, own["bytes"] * (1 - own["leaves"])), _FRAME_BYTES)
 
 
 @njit(cache=True, inline="always")
@@ -285,9 +333,10 @@ def _carry(
     going, lost = flow.offer, 0.0
     flow.offer = flow.held = 0.0
     for at in range(flow.servers):
-        server, queue = servers[path[at]], queues[path[at], flow.rank]
+        server, queue = servers[path[at]], queues[path[at], _queue_of(flow, at)]
         if path[at] < len(metered):
-            metered[path[at]] += going
+            metered[path[at], _queue_of(flow, at)] += going
+        queue.offered += going
         server.offered += going
         server.packets += going / flow.packet
         spoilt = going * server.loss
@@ -298,6 +347,9 @@ def _carry(
         stays = (there - going) * queue.stays
         held[at] = stays if stays > _CRUMB else 0.0
         refused = there - going - stays
+        if flow.kind == TCP and held[at]:
+            queue.holds_tcp = 1.0
+        queue.refused += refused
         server.passed += going
         server.dropped += spoilt + refused
         server.queue_drops += refused / flow.packet

@@ -1,17 +1,21 @@
-"""The stations' meters, and the demand that their counters show."""
+"""The stations' radio queues: their grants, and the demand that they report."""
 
 import numpy as np
 
+from emulation import radio
 from emulation.fluid.kernel import MeterSamples
 from emulation.fluid.queueing import QueueingNetwork
 from skyslice.arrays import Bools, Floats
 from skyslice.control.inputs import Observation
-from skyslice.control.metering import SAMPLES, bands
+from skyslice.control.metering import SAMPLES
 from skyslice.network import Network
 from skyslice.workload.probing import ProbeSchedule
 
-#: A real meter drops a whole packet or none, so less than this is no drop.
+#: A real queue drops a whole packet or none, so less than this is no drop.
 _LEAST_DROP_BYTES = 32
+#: A real queue sends a whole frame as soon as it owes nothing.
+_FRAME_BYTES = 1514
+_LEAST_BPS = 1000
 
 
 class Meters:
@@ -20,39 +24,47 @@ class Meters:
         #: What slice probes put through every meter.
         self._probes_bps = ProbeSchedule.of(network).meter_bps
         self._window_s = network.scenario.slicing.window_s
+        self._buffer_s = network.scenario.radio.buffer_ms / 1000
         self._shape = network.pool_shape
+        self._owed_bps = np.broadcast_to(radio.owed_bps(network.scenario), self._shape).ravel()
         self._rates_bps = np.zeros(queueing.meters)
-        self._dropped = np.zeros(queueing.meters)
         self.sample_s = self._window_s / SAMPLES
-        self.samples = MeterSamples(np.zeros(SAMPLES), np.zeros((SAMPLES, queueing.meters)))
+        by_terminal = np.zeros((SAMPLES, queueing.meters, network.terminals.max()))
+        self.samples = MeterSamples(np.zeros(SAMPLES), by_terminal, by_terminal.copy())
 
     def set_rates(self, rates_bps: Floats, reachable: Bools) -> None:
-        """A station that is out of the controller's reach keeps the meters that it has."""
+        """A station that is out of the controller's reach keeps the grants that it has."""
         told = np.repeat(reachable, rates_bps[0].size) | (self._rates_bps == 0)
-        wanted_bps = np.where(told, rates_bps.ravel(), self._rates_bps)
-        changes, self._rates_bps = wanted_bps != self._rates_bps, wanted_bps
-        rate_bps, burst = bands(wanted_bps, np.where(changes, self._window_s, np.inf))
-        meters = self._queueing.servers[: len(wanted_bps)]
-        meters["rate"] = np.maximum(rate_bps - self._probes_bps, rate_bps / 2) / 8
-        meters["burst"] = burst / 8
-        meters["tokens"][changes] = burst[changes] / 8
+        self._rates_bps = np.where(told, np.maximum(rates_bps.ravel(), _LEAST_BPS), self._rates_bps)
+        meters, rate = self._queueing.servers[: self._queueing.meters], self._rates_bps / 8
+        meters["rate"] = np.maximum(rate - self._probes_bps / 8, rate / 2)
+        meters["burst"] = np.maximum(radio.CREDIT_BYTES, rate * radio.SLOT_S) + _FRAME_BYTES
+        meters["buffer"] = np.maximum(rate * self._buffer_s, radio.LEAST_BUFFER_BYTES)
 
     def observe(self, start_s: float) -> Observation:
         """End a window."""
-        offered_bits = 8 * self.samples.offered_bytes
-        rates_bps = offered_bits / self.samples.seconds[:, None] + self._probes_bps
-        mean_bps = offered_bits.sum(axis=0) / self._window_s + self._probes_bps
-        before, self._dropped = (
-            self._dropped,
-            self._queueing.servers["dropped"][: len(self._dropped)].copy(),
+        seconds, offered, held_back_s = self.samples
+        lasted_s = seconds[:, None, None]
+        demand = radio.demand_bytes(
+            offered,
+            is_held_back=held_back_s > lasted_s - 1e-6,
+            owed=self._owed_bps[:, None] / 8 * lasted_s,
         )
-        dropped = self._dropped - before
-        dropped_bps = 8 * dropped * (dropped >= _LEAST_DROP_BYTES) / self._window_s
-        self.samples.seconds[:] = self.samples.offered_bytes[:] = 0
+        demand_bps = 8 * demand / seconds[:, None] + self._probes_bps
+        mean_bps = 8 * offered.sum(axis=(0, 2)) / self._window_s + self._probes_bps
+        meters = self._queueing.servers[: self._queueing.meters]
+        dropped_bps = (
+            8 * meters["dropped"] * (meters["dropped"] >= _LEAST_DROP_BYTES) / self._window_s
+        )
+        queued_s = meters["waited"] / np.where(meters["passed"] > 0, meters["passed"], np.nan)
+        meters["dropped"] = meters["waited"] = meters["passed"] = 0
+        for each in self.samples:
+            each[:] = 0
         return Observation(
             start_s,
-            peak_bps=rates_bps.max(axis=0).reshape(self._shape),
-            last_bps=rates_bps[-1].reshape(self._shape),
+            peak_bps=demand_bps.max(axis=0).reshape(self._shape),
+            last_bps=demand_bps[-1].reshape(self._shape),
             mean_bps=mean_bps.reshape(self._shape),
             dropped_bps=dropped_bps.reshape(self._shape),
+            queued_s=queued_s.reshape(self._shape),
         )

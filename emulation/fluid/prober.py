@@ -4,12 +4,9 @@ import math
 import random
 from typing import NamedTuple
 
-import numpy as np
-
 from emulation.fluid.queueing import QueueingNetwork
 from emulation.losses import LastSeen, Losses
 from emulation.probes import Probe, ProbeRows, RoundTrip, nth_probe
-from skyslice.arrays import Floats
 from skyslice.control.desired import BUCKETS
 from skyslice.control.forwarding import Forwarding, PacketPath
 from skyslice.graph import Path
@@ -72,18 +69,20 @@ class FluidProber:
                 there, back = self._leg(probe.pair, bucket), self._leg(probe.pair.reverse, bucket)
                 self._flights.append(_Flight(probe, there, back))
                 servers += there.servers + back.servers
+        queues, meters = self._queueing.queues, self._queueing.meters
+        for counter in (queues["offered"], queues["refused"]):
+            counter[servers] = counter[:meters, 0] = 0
         return servers
 
-    def rows(self, start_s: float, end_s: float, before: np.ndarray) -> list[Row]:
-        """The launched probes' fates. `before` is the table of servers as the step began."""
-        if not self._flights:
-            return []
-        refusals, rows = self._refusals(before), list[Row]()
+    def rows(self, start_s: float, end_s: float) -> list[Row]:
+        """The launched probes' fates."""
+        rows: list[Row] = []
+        self._offered, self._refused = (
+            self._queueing.queues[key] for key in ("offered", "refused")
+        )
         for flight in self._flights:
             probe = flight.probe
-            fate = self._fly(
-                flight, (probe.sent_s - start_s) / (end_s - start_s), refusals[probe.kind]
-            )
+            fate = self._fly(flight, (probe.sent_s - start_s) / (end_s - start_s))
             if isinstance(fate, LastSeen):
                 rows.append(self._rows.lost(probe, fate))
             else:
@@ -95,32 +94,34 @@ class FluidProber:
         path = self._forwarding.path(pair, bucket)
         return _Leg(pair, path, self._queueing.along(path))
 
-    def _refusals(self, before: np.ndarray) -> dict[ProbeKind, Floats]:
-        """For each kind of probe, the chance that each server had no room for it in this step."""
-        table = self._queueing.servers
-        offered, packets, refused = (
-            table[key] - before[key] for key in ("offered", "packets", "queue_drops")
-        )
-        refused = np.minimum(1, refused / np.maximum(packets, 1e-9))
-        # A meter that is too short of tokens for a large packet often has enough for a probe.
-        meters = slice(self._queueing.meters)
-        size_ratio = PROBE_FRAME_BYTES * packets[meters] / np.maximum(offered[meters], 1)
-        refused[meters] *= np.minimum(1, size_ratio)
-        # A path probe is outside a faded link's pool, as it is outside the meters.
-        path_refused = refused * (1 - table["turns"])
-        path_refused[meters] = 0
-        return {ProbeKind.SLICE: refused, ProbeKind.PATH: path_refused}
+    def _refusal(self, server: int, queue: int) -> float:
+        """The chance that a queue had no room for a slice's packet in this step."""
+        refused = self._refused.item(server, queue)
+        return refused and min(1, refused / max(self._offered.item(server, queue), 1e-9))
 
-    def _fly(self, flight: _Flight, late: float, refused: Floats) -> RoundTrip | LastSeen:
+    def _is_refused_at_radio(self, meter: int) -> bool:
+        """Probes share the first terminal's queue, and often fit where a large packet does not."""
+        if not (chance := self._refusal(meter, 0)):
+            return False
+        queue = self._queueing.queues[meter, 0]
+        size_ratio = PROBE_FRAME_BYTES * queue["packets"] / max(queue["bytes"], 1)
+        return self._luck.random() < chance * min(1, size_ratio)
+
+    def _fly(self, flight: _Flight, late: float) -> RoundTrip | LastSeen:
         """Follow a probe there and back. `late` is the share of the step that had gone by."""
         queueing, luck, probe = self._queueing, self._luck.random, flight.probe
         light_at, wait_s = queueing.light_s.item, queueing.queues["wait_s"].item
         rate, loss = queueing.servers["rate"].item, queueing.servers["loss"].item
         rank, node_of = queueing.ranks[probe.pair.slice], self._roles.station_node
+        turns, is_metered = queueing.servers["turns"].item, probe.kind is ProbeKind.SLICE
         rtt_s = light_s = 0.0
         for pair, path, servers in (flight.there, flight.back):
-            if luck() < refused.item(queueing.meter(pair.source, Direction.UPLINK, pair.slice)):
-                return self._last_seen(probe, (node_of(pair.source),))
+            uplink = queueing.meter(pair.source, Direction.UPLINK, pair.slice)
+            downlink = queueing.meter(pair.destination, Direction.DOWNLINK, pair.slice)
+            if is_metered and self._is_refused_at_radio(uplink):
+                return self._last_seen(probe, (node_of(pair.source),), LinkDrop.QUEUE)
+            if is_metered:
+                rtt_s += wait_s(uplink, 0) + wait_s(downlink, 0)
             for server in servers:
                 chance = luck()
                 if chance < loss(server):
@@ -132,15 +133,15 @@ class FluidProber:
                     at = math.floor((probe.sent_s + rtt_s) / trace.bin_s)
                     flight_s = trace.delay_s.item(at % len(trace.delay_s))
                 rtt_s += flight_s + luck() * queueing.jitter_s.item(server)
-                is_refused = 1 - chance <= (1 - loss(server)) * refused.item(server)
+                # A path probe is outside a faded link's pool, as it is outside the radio's queues.
+                refusal = self._refusal(server, rank) if is_metered or not turns(server) else 0
+                is_refused = 1 - chance <= (1 - loss(server)) * refusal
                 if is_refused or rtt_s >= PROBE_TIMEOUT_S:
                     return self._last_seen(probe, queueing.nodes(server), LinkDrop.QUEUE)
             if not path.arrives:
                 return self._last_seen(probe, path.nodes[-1:] or (node_of(pair.source),))
-            if luck() < refused.item(
-                queueing.meter(pair.destination, Direction.DOWNLINK, pair.slice)
-            ):
-                return self._last_seen(probe, (node_of(pair.destination),))
+            if is_metered and self._is_refused_at_radio(downlink):
+                return self._last_seen(probe, (node_of(pair.destination),), LinkDrop.QUEUE)
         return RoundTrip(rtt_s, light_s, flight.there.path.nodes)
 
     def _last_seen(self, probe: Probe, nodes: Path, dropped: LinkDrop | None = None) -> LastSeen:

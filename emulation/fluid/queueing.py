@@ -9,6 +9,7 @@ import numpy as np
 
 from emulation.conditions import LinkConditions
 from emulation.fluid.kernel import QUEUE, SERVER, TICK_S
+from emulation.radio import MOST_FRAMES
 from skyslice.arrays import Floats, Ints
 from skyslice.control.desired import Instance
 from skyslice.control.forwarding import PacketPath, Step
@@ -16,7 +17,7 @@ from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network, light_time_s
 from skyslice.record.rows import DropRow, FunctionRow, LinkDrop, LinkRow, Row
 from skyslice.scenario.chains import FUNCTION_QUEUE_S
-from skyslice.slices import Direction, SliceIndex
+from skyslice.slices import Direction, SliceIndex, flat_index
 from skyslice.traces import Trace
 
 
@@ -27,7 +28,10 @@ class QueueingNetwork:
         self.meters = math.prod(network.pool_shape)
         self.ranks = network.scenario.queue_ranks
         self.servers: np.ndarray = np.zeros(self.meters, SERVER)
-        self.queues: np.ndarray = np.zeros((self.meters, max(self.ranks) + 1), QUEUE)
+        self.servers["queues"] = np.repeat(network.terminals, self.meters // len(network.stations))
+        self.servers["turns"], self.servers["room"] = True, MOST_FRAMES
+        most_queues = max(max(self.ranks) + 1, network.terminals.max())
+        self.queues: np.ndarray = np.zeros((self.meters, most_queues), QUEUE)
         #: For a link: the nodes that it joins, its light time at the start and the end of the
         #: step, and its jitter.
         self._ends: np.ndarray = np.zeros((self.meters, 2), np.int64)
@@ -46,15 +50,10 @@ class QueueingNetwork:
         self._owed = dict.fromkeys(LinkDrop, 0.0)
 
     def meter(self, station: StationIndex, direction: Direction, slice_index: SliceIndex) -> int:
-        """Meters are in the order of a flattened array about slicing."""
-        return (len(Direction) * station + direction) * len(self.ranks) + slice_index
+        return flat_index(station, direction, slice_index, len(self.ranks))
 
     def along(self, path: PacketPath) -> list[int]:
         return [self._known.get(step) or self.index(step) for step in path.steps]
-
-    def copy_servers(self) -> np.ndarray:
-        """Copying bytes is many times faster than copying records."""
-        return self.servers.view(np.uint8).copy().view(SERVER)
 
     def index(self, key: Step) -> int:
         """The server of a function, or of the link from one node to another."""
@@ -66,6 +65,7 @@ class QueueingNetwork:
                     for each in (self.servers, self.queues, self._ends, self.light_s, self.jitter_s)
                 )
                 self._capacity = np.concatenate([self._capacity, np.zeros_like(self._capacity)])
+            self.servers["queues"][index] = max(self.ranks) + 1
             if not isinstance(key, Instance):
                 self._ends[index] = key
         return self._known[key]

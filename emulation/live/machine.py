@@ -12,6 +12,7 @@ from skyslice.protocol.children import DIES_WITH_PARENT
 from skyslice.surveys.corridor import check_size
 from skyslice.workload.congestion import congestion_controls
 
+MOST_TERMINALS = 20_000
 _PACKAGES = {
     "ovs-vswitchd": "openvswitch-switch",
     "ovsdb-server": "openvswitch-switch",
@@ -51,6 +52,11 @@ def check_machine(network: Network) -> None:
         fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
         raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
     check_size(network)
+    if (terminals := (network.terminals - 1).sum() * len(network.scenario.slices)) > MOST_TERMINALS:
+        raise InputError(
+            f"ground: the stations have {terminals:,} further terminals over all slices, and a "
+            f"live run may have {MOST_TERMINALS:,}; lower terminals, or use simulate"
+        )
     LinkConditions(network)  # Refuses a trace that cannot be read.
     for name in congestion_controls(network.scenario):
         from emulation.congestion import check_available

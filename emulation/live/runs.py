@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from skyslice.errors import InputError, suggest
-from skyslice.protocol.run_socket import RunSocket
+from skyslice.errors import InputError
+from skyslice.protocol.run_socket import OpenHost, RunSocket
 
 SOCKET_NAME = "run.sock"
 
@@ -69,14 +69,11 @@ def find_run(folder: Path | None) -> RunSocket:
 
 
 def host_command(run: RunSocket, host: str, command: Sequence[str]) -> list[str]:
-    """What to execute to run a command on a host. It will end with the run at the latest."""
-    pids = {each.name: each.pid for each in run.status().hosts}
-    if host not in pids:
-        hint = suggest(host, pids) if pids else "the network is still being built"
-        raise InputError(f"no host {host!r}; {hint}")
+    """What to execute to run a command on a host or a terminal. It ends with the run."""
+    pid = run.ask(OpenHost(host))
     credentials = run.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     sandbox, _, _ = struct.unpack("iii", credentials)
     shared = Path(f"/proc/{sandbox}/ns/user").samefile("/proc/self/ns/user")
     user = [] if shared else ["--user", "--preserve-credentials"]
     enter = ["nsenter", "--target", str(sandbox), *user, "--pid", "--mount"]
-    return [*enter, "mnexec", "-a", str(pids[host]), "env", "-C", str(Path.cwd()), "--", *command]
+    return [*enter, "mnexec", "-a", str(pid), "env", "-C", str(Path.cwd()), "--", *command]

@@ -33,6 +33,7 @@ from skyslice.control.inputs import (
 )
 from skyslice.errors import InputError, RunError
 from skyslice.garbage import collect_seldom
+from skyslice.hosts import Host
 from skyslice.network import Network
 from skyslice.protocol.channel import Channel, Failed, Outbox
 from skyslice.protocol.run_socket import (
@@ -40,10 +41,12 @@ from skyslice.protocol.run_socket import (
     GetStatus,
     Hello,
     LiveHost,
+    OpenHost,
     Phase,
     ReadRadios,
     RunFunctions,
     SetFault,
+    SetQueueRanks,
     Status,
     Stop,
     Tap,
@@ -154,20 +157,17 @@ class Sandbox:
             starting = pool.submit(fabric.switches.start, fabric.layer, self._note_fallback)
             stack.enter_context(fabric.layer)
             starting.result()
-        pids = {host.name: fabric.pid(host) for host in fabric.hosts}
+        pids = {app.host: fabric.open(app.host) for app in network.scenario.apps}
         self._apps = Apps(pids, self._folder, self._recorder, self._now)
-        hosts = (
-            LiveHost(
-                name=host.name,
-                station=network.stations[host.station].name,
-                slice=network.scenario.slices[host.slice].name,
-                address=host.address,
-                pid=fabric.pid(host),
-            )
-            for host in fabric.hosts
-        )
-        self._set_status(hosts=tuple(hosts))
+        self._set_status(hosts=self._listed(fabric.hosts), terminals=self._listed(fabric.terminals))
         serve(self._runtime / SOCKET_NAME, self._answer)
+
+    def _listed(self, hosts: list[Host]) -> tuple[LiveHost, ...]:
+        stations, slices = self._network.stations, self._network.scenario.slices
+        return tuple(
+            LiveHost(each.name, stations[each.station].name, slices[each.slice].name, each.address)
+            for each in hosts
+        )
 
     def _note_fallback(self, node: int, reason: str) -> None:
         event = EventRow(max(0.0, self._now()), "fast_path_off", self._network.names[node], reason)
@@ -244,8 +244,11 @@ class Sandbox:
                 fault = parse_section(Fault, table, "fault")
                 return self._scheduler.set_fault(fault, heal, self._now())
             case Tap(nodes, seconds):
-                if self.fabric.switches.agent:
-                    self.fabric.switches.agent.tap(nodes, seconds)
+                self.fabric.switches.agent.tap(nodes, seconds)
+            case SetQueueRanks(ranks):
+                self.fabric.set_queue_ranks(ranks)
+            case OpenHost(name):
+                return self.fabric.open(name)
             case _:
                 assert_never(request)
         return None

@@ -14,8 +14,10 @@ from mininet.node import Node as Namespace
 from emulation.live.links.layer import LinkLayer
 from emulation.live.namespaces import inside, silence
 from emulation.live.offload.agent import Agent
+from emulation.live.offload.grants import StationRadio
 from emulation.live.ovs import OpenVSwitch
 from emulation.live.switch import OpenFlowSwitch, OwnDaemonSwitch, SharedDaemonSwitch
+from emulation.radio import owed_bps
 from skyslice import addresses
 from skyslice.errors import RunError
 from skyslice.geometry.nodes import Node, Role
@@ -30,7 +32,7 @@ class Switches:
     """A shared switch has dummy ports until a frame needs Open vSwitch, and then it gets veths."""
 
     def __init__(self, network: Network, net: Mininet, folder: Path) -> None:
-        self._names = network.names
+        self._network, self._names = network, network.names
         self._has_fast_path = has_fast_path = network.scenario.emulation.fast_path
         shared = network.roles.nodes(Role.SATELLITE) if has_fast_path else range(0)
         count = math.ceil(_DAEMONS_PER_ROOT * math.sqrt(len(shared)))
@@ -49,7 +51,7 @@ class Switches:
                 is_station = network.roles.is_station(node)
                 kind = {
                     "cls": OwnDaemonSwitch,
-                    "has_agent": has_fast_path,
+                    "has_agent": has_fast_path or is_station,
                     "expires_promptly": is_station,
                 }
             name, dpid = addresses.switch_name(node), f"{addresses.datapath_id(node):x}"
@@ -57,7 +59,6 @@ class Switches:
             self.daemons[self._switches[node].daemon].append(node)
         #: The nodes whose ports are dummies.
         self.without_interfaces = set(shared)
-        self.agent: Agent | None = None
         self._dummy_locks = {daemon: threading.Lock() for daemon in daemons}
         self._carrier_thread = ThreadPoolExecutor(1)
 
@@ -71,19 +72,24 @@ class Switches:
             list(pool.map(self._start_daemon, self.daemons))
         layer.report_carriers(self._set_dummy_carriers)
         self._carrier_thread.submit(lambda: None).result()
-        if self._has_fast_path:
-            dummies = frozenset(self.without_interfaces)
-            self.agent = Agent(layer, dummies, self._give_interfaces, on_fallback)
-            for node in range(len(self._switches)):
-                self._serve(node)
+        owed = owed_bps(self._network.scenario)
+        radios = {
+            node: StationRadio(layer.tables, station, owed)
+            for station, node in enumerate(self._network.roles.nodes(Role.STATION))
+        }
+        dummies = frozenset(self.without_interfaces)
+        self.agent = Agent(
+            layer, dummies, self._give_interfaces, on_fallback, radios, self._has_fast_path
+        )
+        for node in range(len(self._switches)):
+            self._serve(node)
 
     def describe(self, text: str) -> None:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda daemon: daemon.describe(text), self.daemons))
 
     def crash(self, node: Node) -> None:
-        if self.agent:
-            self.agent.withdraw(node)
+        self.agent.withdraw(node)
         self._switches[node].crash()
 
     def revive(self, node: Node) -> None:
@@ -97,8 +103,7 @@ class Switches:
                 raise RunError(
                     f"the switch of {self._names[nodes[0]]} died; the machine may be out of memory"
                 )
-        if self.agent:
-            self.agent.check()
+        self.agent.check()
 
     def _start_daemon(self, daemon: OpenVSwitch) -> None:
         switches = [self._switches[node] for node in self.daemons[daemon]]
@@ -110,8 +115,7 @@ class Switches:
 
     def _serve(self, node: Node) -> None:
         switch = self._switches[node]
-        if self.agent:
-            self.agent.serve(node, switch.management_socket, switch.daemon.socket_of(switch.name))
+        self.agent.serve(node, switch.management_socket, switch.daemon.socket_of(switch.name))
 
     def _give_interfaces(self, node: Node) -> None:
         switch = self._switches[node]

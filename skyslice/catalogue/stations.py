@@ -1,5 +1,6 @@
 """Reads stations from a CSV or JSON file."""
 
+import math
 import re
 import unicodedata
 from pathlib import Path
@@ -24,6 +25,7 @@ _COLUMNS = {
     "lat": _in_degrees("lat", "latitude"),
     "lon": _in_degrees("lon", "longitude", "long", "lng"),
     "elevation_m": ("altitude_m", "height_m", "alt_m", "elev_m", "elevation", "altitude", "alt"),
+    "terminals": (),
 }
 
 
@@ -35,18 +37,22 @@ def _signed(cell: str, letters: str) -> str:
 
 
 def read_stations(path: Path) -> list[Site]:
-    table = read_table(path, _COLUMNS, ["elevation_m"], MAX_STATIONS, MAX_BYTES)
+    table = read_table(path, _COLUMNS, ["elevation_m", "terminals"], MAX_STATIONS, MAX_BYTES)
     for column, letters in (("lat", "NS"), ("lon", "EW")):
         table.cells[column] = [_signed(cell, letters) for cell in table.cells[column]]
     lat, lon = table.numbers("lat"), table.numbers("lon")
     elevation_m = table.numbers("elevation_m", 0)
+    terminals = table.numbers("terminals", math.nan).tolist()
     sites: dict[str, Site] = {}
     for row, text in enumerate(table.texts("name")):
         name = unicodedata.normalize("NFC", " ".join(text.split()))
         if name in sites:
             raise table.error(row, f"a second station named {name!r}; give each its own name")
         try:
-            sites[name] = Site(name=name, lat=lat[row], lon=lon[row], elevation_m=elevation_m[row])
+            users = None if math.isnan(terminals[row]) else terminals[row]
+            sites[name] = Site(
+                name=name, lat=lat[row], lon=lon[row], elevation_m=elevation_m[row], terminals=users
+            )
         except ValidationError as error:
             problem = error.errors()[0]
             column = str(problem["loc"][0])

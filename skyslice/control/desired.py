@@ -100,7 +100,7 @@ class DesiredState:
                 if route.destination in reached or all(e.until_s <= now for e in route.entries):
                     continue
                 reached.add(route.destination)
-            nodes.update(each.node for each in (*route.entries, *route.hops))
+            nodes.update((entry.node for entry in route.entries), (hop.node for hop in route.hops))
         return nodes
 
 

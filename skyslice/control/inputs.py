@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from skyslice.arrays import Floats
 from skyslice.control.desired import Instance
 from skyslice.geometry.nodes import Node, Port
@@ -11,7 +13,7 @@ from skyslice.slices import Pair, SliceIndex
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """The demand of a window that has ended, drops included.
+    """A window that has ended: the peak and the last sample of demand, and the mean offered.
 
     Its arrays have `Network.pool_shape`, and NaN where a station's counters did not come.
     """
@@ -24,6 +26,8 @@ class Observation:
     #: For each slice that has its own routes, what passed from each station to each other.
     pair_bps: Mapping[SliceIndex, Floats] = field(default_factory=dict)
     port_bps: Mapping[Port, float] = field(default_factory=dict)
+    #: The mean wait in each radio queue.
+    queued_s: Floats = field(default_factory=lambda: np.full(1, np.nan))
 
     def both_ways_bps(self, pair: Pair) -> float:
         rates = self.pair_bps[pair.slice]

@@ -1,21 +1,24 @@
-"""How a slice's rate becomes a meter, and how often meters are read."""
+"""What a controller and the stations' radios agree on: how grants are given, and demand is read."""
 
-import numpy as np
-
-from skyslice.arrays import Floats
+from typing import NamedTuple
 
 #: Readings in a window.
 SAMPLES = 5
+#: A radio's queue keeps a slice to its rate. The meter's burst only has to let that through.
 BURST_S = 0.05
-#: A bucket must hold four whole frames, however low the rate.
 LEAST_BURST_BITS = 49_000
+#: In OpenFlow's statistics a host's port has a queue for each `Direction`, and this much higher
+#: one for the radio's report on it.
+REPORT_QUEUES = 2
 
 
-def bands(rate_bps: Floats | float, refilled_every_s: Floats | float) -> tuple[Floats, Floats]:
-    """Meters' rates in bit/s, and their bursts in bits.
+class Band(NamedTuple):
+    rate_kbps: int
+    burst_kbits: int
 
-    Changing a meter refills its bucket, so one that changes each window has its rate lowered by
-    a burst a window. Open vSwitch rejects a rate of 0 kbit/s.
-    """
-    burst = np.maximum(LEAST_BURST_BITS, rate_bps * BURST_S / (1 + BURST_S / refilled_every_s))
-    return np.maximum(np.maximum(rate_bps - burst / refilled_every_s, rate_bps / 2), 1000), burst
+
+def band(rate_bps: float) -> Band:
+    """The meter that grants a rate. Open vSwitch rejects a rate of 0 kbit/s."""
+    rate_bps = min(rate_bps, 4e9)
+    burst_bits = max(LEAST_BURST_BITS, rate_bps * BURST_S)
+    return Band(max(1, round(rate_bps / 1000)), round(burst_bits / 1000))

@@ -1,25 +1,46 @@
-"""A free-space link budget: what one resource block carries between a station and its satellite."""
+"""The link budget: what one resource block carries between a station and its satellite."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 from skyslice.geometry.earth import LIGHT_KM_S, MEAN_RADIUS_KM
+from skyslice.links.modcods import ROLL_OFF, bits_per_symbol
 from skyslice.network import Network, light_time_s
-from skyslice.scenario.links import Radio
+from skyslice.scenario.radio import Carrier, Radio
 
 _BOLTZMANN_DB = -228.6
+#: A block counts as carrying at least this, so that a slice that is cut off has a demand in blocks.
+LEAST_BLOCK_BPS = 1.0
+
+
+def snr_db(radio: Radio, carrier: Carrier, range_km: Floats | float) -> Floats:
+    """The carrier-to-noise ratio of one block under a clear sky, after the margins."""
+    free_space_db = 20 * np.log10(4 * np.pi * range_km * carrier.frequency_ghz * 1e9 / LIGHT_KM_S)
+    margins_db = carrier.gas_db + carrier.scintillation_db + carrier.shadow_db
+    noise_db = _BOLTZMANN_DB + 10 * np.log10(radio.block_hz(carrier)) - carrier.gain_to_noise_db_k
+    return carrier.eirp_dbw_per_block - free_space_db - margins_db - noise_db
+
+
+def bits_per_hz(radio: Radio, snr_db: Floats) -> Floats:
+    usable_db = snr_db - radio.gap_db
+    if radio.coding == "dvb-s2x":
+        bits = bits_per_symbol(usable_db + 10 * np.log10(1 + ROLL_OFF)) / (1 + ROLL_OFF)
+    else:
+        bits = np.log1p(10 ** (usable_db / 10)) / np.log(2)
+    if radio.min_snr_db is not None:
+        bits = bits * (snr_db >= radio.min_snr_db)
+    return np.minimum(bits, radio.max_bits_per_hz or np.inf)
 
 
 def rate_per_block_bps(radio: Radio, range_km: Floats, fade_db: Floats | float = 0.0) -> Floats:
-    """Shannon's rate for one block, with a last axis for the `Direction`."""
-    bandwidth_hz = 1e3 * radio.block_khz
-    rates = []
-    for carrier in (radio.uplink, radio.downlink):
-        loss_db = 20 * np.log10(4 * np.pi * range_km * carrier.frequency_ghz * 1e9 / LIGHT_KM_S)
-        noise_db = _BOLTZMANN_DB + 10 * np.log10(bandwidth_hz) - carrier.gain_to_noise_db_k
-        snr_db = carrier.eirp_dbw_per_block - loss_db - fade_db - noise_db
-        rates.append(bandwidth_hz * np.log1p(10 ** (snr_db / 10)) / np.log(2))
-    return np.stack(rates, axis=-1)
+    """With a last axis for the `Direction`."""
+    rates = [
+        radio.block_hz(carrier) * bits_per_hz(radio, snr_db(radio, carrier, range_km) - fade_db)
+        for carrier in radio.carriers
+    ]
+    return np.maximum(np.stack(rates, axis=-1), LEAST_BLOCK_BPS)
 
 
 def longest_range_km(network: Network) -> float:
@@ -31,12 +52,21 @@ def longest_range_km(network: Network) -> float:
     return float(min(across - MEAN_RADIUS_KM * np.sin(mask), ground.max_range_km or np.inf))
 
 
-def station_ranges_km(network: Network, t_s: float, uncovered_km: float) -> Floats:
-    """Each station's distance to the nearest satellite that it is linked to."""
-    roles = network.roles
+class Serving(NamedTuple):
+    """For each station, the nearest satellite that it is linked to, or −1, and its distance."""
+
+    satellites: Ints
+    range_km: Floats
+
+
+def serving_satellites(network: Network, t_s: float, uncovered_km: float) -> Serving:
+    roles, count = network.roles, len(network.stations)
     links = [(c.a, c.b) for c in network.plan.routable(t_s, t_s) if roles.is_station(c.b)]
-    satellites, stations = np.array(links, np.int64).reshape(-1, 2).T
-    ranges = np.full(len(network.stations), np.inf)
-    delay_s = light_time_s(network.positions(t_s), satellites, stations)
-    np.minimum.at(ranges, roles.station_at(stations), delay_s)
-    return np.where(np.isinf(ranges), uncovered_km, ranges * LIGHT_KM_S)
+    satellites, nodes = np.array(links, np.int64).reshape(-1, 2).T
+    range_km = light_time_s(network.positions(t_s), satellites, nodes) * LIGHT_KM_S
+    by_range = np.argsort(range_km, kind="stable")
+    stations, firsts = np.unique(roles.station_at(nodes[by_range]), return_index=True)
+    serving = Serving(np.full(count, -1), np.full(count, uncovered_km))
+    serving.satellites[stations] = satellites[by_range[firsts]]
+    serving.range_km[stations] = range_km[by_range[firsts]]
+    return serving

@@ -30,8 +30,6 @@ class LiveHost(msgspec.Struct, frozen=True):
     station: str
     slice: str
     address: str
-    #: Inside the run's own namespace of processes.
-    pid: int
 
 
 class Status(Message, frozen=True):
@@ -41,6 +39,8 @@ class Status(Message, frozen=True):
     identity: str | None = None
     ready_s: float | None = None
     hosts: tuple[LiveHost, ...] = ()
+    #: The hosts' further terminals.
+    terminals: tuple[LiveHost, ...] = ()
 
 
 class Request(Message, Generic[Result], frozen=True):
@@ -104,7 +104,31 @@ class Tap(Request[None], frozen=True):
     seconds: float
 
 
-AnyRequest = GetStatus | Stop | Hello | ReadRadios | WriteRows | RunFunctions | SetFault | Tap
+class SetQueueRanks(Request[None], frozen=True):
+    """Give each slice its queue on the links, as in `Scenario.queue_ranks`."""
+
+    ranks: list[int]
+
+
+class OpenHost(Request[int], frozen=True):
+    """Gives the process of a host or a terminal, inside the run's own namespace of processes."""
+
+    result: ClassVar[Any] = int
+    name: str
+
+
+AnyRequest = (
+    GetStatus
+    | Stop
+    | Hello
+    | ReadRadios
+    | WriteRows
+    | RunFunctions
+    | SetFault
+    | Tap
+    | SetQueueRanks
+    | OpenHost
+)
 
 
 class RunSocket:

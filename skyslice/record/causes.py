@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from skyslice.record.rows import MACHINE_DROPS
 from skyslice.record.store import facts
 
 CAUSES = {
-    "blocks": "its meter dropped packets: too few resource blocks, or max_mbps",
+    "blocks": "its radio queue held up or dropped packets: too few resource blocks, or max_mbps",
     "coverage": "no satellite in sight, or no way between the stations",
     "fault": "a fault",
     "queue": "a queue on a congested link",
@@ -43,6 +43,13 @@ _CONGESTED_SQL = (
 )
 
 
+class Blame(NamedTuple):
+    #: A key of `CAUSES`.
+    cause: str
+    #: If that is "blocks", the number of the station whose pool did the most harm.
+    station: int | None = None
+
+
 class Causes:
     """Holds, for each cause, direction, station and bin of time, the share of packets it took."""
 
@@ -57,6 +64,8 @@ class Causes:
         self._harm = np.zeros((len(_TIMED), 2, len(self._stations), self._bins), np.float32)
         #: Whether a fault had taken each station off its usual paths.
         self._detoured = np.zeros((len(self._stations), self._bins), bool)
+        #: The wait in the slice's radio queue, by direction, station and bin.
+        self._queued_ms = np.zeros(self._harm.shape[1:])
         self._mark_meters(measured.windows)
         self._mark_outages(scenario["handover"]["outage_ms"] / 1000)
         self._mark_links(scenario["links"], scenario["record"]["interval_s"])
@@ -64,32 +73,40 @@ class Causes:
         self._mark_machine()
         self._sums = np.pad(self._harm.cumsum(axis=-1, dtype=float), [(0, 0)] * 3 + [(1, 0)])
 
-    def of_loss(self, rows: Rows, weights: Floats | float, share: float, both_ways: bool) -> str:
+    def of_loss(self, rows: Rows, weights: Floats | float, share: float, both_ways: bool) -> Blame:
         """Why packets of these rows were lost. `share` is how many of all that were sent.
 
         Links' drops are not counted by slice, so the slice's own meters have the first say.
         """
         harm = self._met(rows, 0, 1) + (self._met(rows, 1, 0) if both_ways else 0)
         harm[0] += 10 * (harm[0] >= share / 2)
-        return _most_voted(_worst(harm, _TIMED), weights)
+        ways = [(0, 1), (1, 0)] if both_ways else [(0, 1)]
+        at_ends = np.sum([self._at_ends(rows, *each)[:, 0] for each in ways], axis=0)
+        return _charged(_most_voted(_worst(harm, _TIMED), weights), rows, at_ends * weights)
 
-    def of_meters(self, windows: Rows) -> str:
+    def of_meters(self, windows: Rows) -> Blame:
         way = int(windows["downlink"][0])
         votes = _worst(self._met(windows, way, way), ("blocks", "fault", "machine"))
-        return _most_voted(votes, windows["dropped_bps"])
+        return _charged(_most_voted(votes, windows["dropped_bps"]), windows, 1.0)
 
     def of_delay(
         self, probes: Rows, by_light: Bools, then: str, weights: Floats | float = 1.0
-    ) -> str:
+    ) -> Blame:
         """Why these probes were slow or uneven. Where light alone explains it, that is `then`."""
         votes = _worst(self._met(probes, 0, 1), ("queue", "link", "machine"))
         excess_ms = probes["rtt_ms"] - probes["geometric_ms"]
         is_machine = (probes["machine_delay_ms"] > excess_ms / 2) & (excess_ms > 1)
         votes, bins = np.where(is_machine, "machine", votes), self._bin(probes["start_s"])
+        # A round trip waits in both directions at both of its stations.
+        ends = np.array([probes["source"], probes["destination"]])
+        queued_ms = self._queued_ms[:, ends, bins].sum(axis=0)
+        is_radio = (queued_ms.sum(axis=0) > excess_ms / 2) & (excess_ms > 1) & ~is_machine
+        votes = np.where(is_radio, "blocks", votes)
         detour = (
             self._detoured[probes["source"], bins] | self._detoured[probes["destination"], bins]
         )
-        return _most_voted(np.where(by_light, np.where(detour, "fault", then), votes), weights)
+        votes = np.where(by_light, np.where(detour, "fault", then), votes)
+        return _charged(_most_voted(votes, weights), probes, queued_ms * weights)
 
     def _bin(self, t_s: Any) -> Ints:
         return np.clip(np.asarray(t_s) / self._bin_s, 0, self._bins - 1).astype(int)
@@ -98,12 +115,16 @@ class Causes:
         return slice(int(max(0, start_s) / self._bin_s), math.ceil(max(0, end_s) / self._bin_s))
 
     def _met(self, rows: Rows, source_way: int, destination_way: int) -> Floats:
-        """The mean harm of each cause over each row's time, shape (causes, rows)."""
+        """The harm at whichever end had more, shape (causes, rows)."""
+        return self._at_ends(rows, source_way, destination_way).max(axis=0)
+
+    def _at_ends(self, rows: Rows, source_way: int, destination_way: int) -> Floats:
+        """The mean harm of each cause over each row's time, shape (ends, causes, rows)."""
         first, last = self._bin(rows["start_s"]), self._bin(rows["end_s"] - 1e-6) + 1
         last = np.maximum(last, first + 1)
         ends = (source_way, rows["source"]), (destination_way, rows["destination"])
         met = [self._sums[:, way, at, last] - self._sums[:, way, at, first] for way, at in ends]
-        return np.maximum(*met) / (last - first)
+        return np.array(met) / (last - first)
 
     def _mark(self, cause: str, stations: Any, bins: Any, harm: Any) -> None:
         for way in self._harm[_TIMED.index(cause)]:
@@ -114,8 +135,10 @@ class Causes:
         first, last = self._bin(windows["start_s"]), self._bin(windows["end_s"] - 1e-6)
         for step in range((last - first).max(initial=0) + 1):
             rows, bins = windows[first + step <= last], first[first + step <= last] + step
+            places = rows["downlink"].astype(int), rows["source"], bins
             for total, column in zip(totals, ("dropped_bps", "offered_bps"), strict=True):
-                np.add.at(total, (rows["downlink"].astype(int), rows["source"], bins), rows[column])
+                np.add.at(total, places, rows[column])
+            np.maximum.at(self._queued_ms, places, np.nan_to_num(rows["queued_ms"]))
         self._harm[0] = totals[0] / np.maximum(totals[1], 1e-9)
 
     def _mark_outages(self, outage_s: float) -> None:
@@ -264,6 +287,15 @@ def _worst(harm: Floats, among: Collection[str]) -> Any:
     """For each row, the one of these causes that did it the most harm."""
     harm = harm * np.isin(_TIMED, list(among))[:, None]
     return np.where(harm.max(axis=0) > 1e-9, np.array(_TIMED)[harm.argmax(axis=0)], "other")
+
+
+def _charged(cause: str, rows: Rows, harm: Floats | float) -> Blame:
+    """`harm` is what the pools at each row's source, and at its destination, did to it."""
+    if cause != "blocks":
+        return Blame(cause)
+    ends = np.array([rows["source"], rows["destination"]])
+    by_station = np.bincount(ends.ravel(), np.broadcast_to(harm, ends.shape).ravel())
+    return Blame(cause, int(by_station.argmax()))
 
 
 def _most_voted(votes: Any, weights: Floats | float) -> str:

@@ -32,9 +32,9 @@ class Measured:
         #: Both ends are the pool's station.
         self.windows = self._read(
             f"t_s, t_s + {window_s:f}, station, station, direction = 'downlink', offered_bps, "
-            "dropped_bps, idle FROM windows",
+            "dropped_bps, idle, queued_ms FROM windows",
             "AND NOT shadow",
-            ["downlink", "offered_bps", "dropped_bps", "idle"],
+            ["downlink", "offered_bps", "dropped_bps", "idle", "queued_ms"],
         )
 
     def _read_probes(self, kind: str) -> Rows:

@@ -42,7 +42,8 @@ class WindowRow(NamedTuple):
     slice: str
     allocator: str
     shadow: int
-    blocks: int
+    #: Whole, unless a beam or a satellite that stations share had too few for all.
+    blocks: int | float
     requested_blocks: float
     peak_blocks: float
     violated: int
@@ -51,6 +52,8 @@ class WindowRow(NamedTuple):
     dropped_bps: float
     #: Whether the slice has had nothing but probes in this pool so far.
     idle: int = 0
+    #: The mean wait in the slice's queue, of what left it.
+    queued_ms: float | None = None
 
 
 class ProbeRow(NamedTuple):
@@ -71,7 +74,7 @@ class ProbeRow(NamedTuple):
 
 
 class FlowRow(NamedTuple):
-    """The last three are a TCP sender's."""
+    """Segments and stalls are a TCP sender's. Terminals count from 1."""
 
     flow: int
     slice: str
@@ -86,6 +89,8 @@ class FlowRow(NamedTuple):
     sent_segments: int | None = None
     lost_segments: int | None = None
     stalled_s: float | None = None
+    source_terminal: int | None = None
+    destination_terminal: int | None = None
 
 
 class FlowSampleRow(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from skyslice.arrays import Bools, Floats
-from skyslice.record.causes import Causes
+from skyslice.record.causes import Blame, Causes
 from skyslice.record.measured import Measured, Rows, by_pair, touching
 from skyslice.record.store import facts, is_complete
 from skyslice.scenario.sla import Sla
@@ -27,7 +27,7 @@ class _Finding(NamedTuple):
     figure: float | None
     met: bool
     #: Works out the cause of a miss, which is slow.
-    why: Callable[[], str]
+    why: Callable[[], Blame]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Verdict:
     limit: float
     measured: float | None
     cause: str | None
+    #: If the cause is "blocks", the station whose pool is charged with it. That may be the far end.
+    pool: str | None = None
+
+    @property
+    def is_missed(self) -> bool:
+        """False too if it could not be shown either way."""
+        return self.cause not in (None, "unmeasured", "incomplete")
 
     @property
     def is_floor(self) -> bool:
@@ -91,7 +98,13 @@ class _Judge:
                 # Of rates that all meet it, the lowest only shows that little was asked for.
                 is_lowest = objective == "availability" or (missed and objective in _AT_LEAST)
                 worst = (min if is_lowest else max)(missed or found, key=lambda x: x.figure or 0)
-                yield Verdict(*head, worst.figure, unless_missed if worst.met else worst.why())
+                if worst.met:
+                    yield Verdict(*head, worst.figure, unless_missed)
+                    continue
+                cause, charged = worst.why()
+                yield Verdict(
+                    *head, worst.figure, cause, None if charged is None else list(known)[charged]
+                )
 
     def _delay(self, station: int, limit: float) -> Iterator[_Finding]:
         """A probe that never came back is later than any limit."""
@@ -131,7 +144,7 @@ class _Judge:
 
     def _loss(self, station: int, limit: float) -> Iterator[_Finding]:
         """Small probes slip through meters that drop large packets, so traffic counts too."""
-        shares: list[tuple[float, Callable[[], str]]] = []
+        shares: list[tuple[float, Callable[[], Blame]]] = []
         if len(probes := touching(self._rows.loss_probes, station)):
             shares.append((float(_lost(probes).mean()), partial(self._why_unanswered, probes)))
         for flows, _ in self._directions(station):
@@ -175,19 +188,19 @@ class _Judge:
         for way, end in enumerate(("source", "destination")):
             yield flows[flows[end] == station], windows[windows["downlink"] == way]
 
-    def _why_unanswered(self, probes: Rows) -> str:
+    def _why_unanswered(self, probes: Rows) -> Blame:
         lost = _lost(probes)
         return self._causes.of_loss(probes[lost], 1.0, lost.mean(), both_ways=True)
 
     def _why_slow(
         self, probes: Rows, by_light: Bools, then: str, weights: Floats | float = 1.0
-    ) -> str:
+    ) -> Blame:
         return self._causes.of_delay(probes, by_light, then, weights)
 
-    def _why_metered(self, windows: Rows) -> str:
+    def _why_metered(self, windows: Rows) -> Blame:
         return self._causes.of_meters(windows)
 
-    def _why_undelivered(self, flows: Rows) -> str:
+    def _why_undelivered(self, flows: Rows) -> Blame:
         if flows["udp"].all():
             lost = (flows["sent_bytes"] - flows["received_bytes"]).clip(0)
             return self._causes.of_loss(flows, lost, _lost_share(flows), both_ways=False)

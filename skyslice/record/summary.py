@@ -100,8 +100,12 @@ def _handovers(database: sqlite3.Connection) -> Figures:
 
 
 def _delay(database: sqlite3.Connection) -> Figures:
-    query = "SELECT rtt_ms - geometric_ms FROM probes WHERE geometric_ms NOTNULL"
-    errors = database.execute(query).fetchall()
+    # A slice's probes also wait in its radio queues, so they only stand in for want of others.
+    kind = (
+        "path" if _one(database, "EXISTS (SELECT 1 FROM probes WHERE kind = 'path')") else "slice"
+    )
+    query = "SELECT rtt_ms - geometric_ms FROM probes WHERE geometric_ms NOTNULL AND kind = ?"
+    errors = database.execute(query, [kind]).fetchall()
     yield "rtt_error_p1_ms", _quantile(errors, 0.01)
     yield "rtt_error_p50_ms", _quantile(errors, 0.5)
     yield "rtt_error_p95_ms", _quantile(errors, 0.95)
@@ -158,7 +162,12 @@ def _delivery(database: sqlite3.Connection) -> Figures:
         yield "tcp_flows_completed", len(times)
         yield "tcp_completion_p50_s", _quantile(times, 0.5)
         yield "tcp_completion_p95_s", _quantile(times, 0.95)
-    yield "tcp_retransmissions", _one(database, "sum(retransmissions) FROM flow_samples")
+    yield (
+        "tcp_retransmissions",
+        (resent := _one(database, "sum(retransmissions) FROM flow_samples")),
+    )
+    if resent is not None and (sent := _one(database, "sum(sent_segments) FROM flows")):
+        yield "tcp_retransmitted_share", resent / sent
 
 
 def _apps(database: sqlite3.Connection) -> Figures:

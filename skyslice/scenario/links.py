@@ -1,10 +1,10 @@
-"""The `[links]`, `[handover]` and `[radio]` tables."""
+"""The `[links]` and `[handover]` tables."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section
+from skyslice.scenario.section import InputFile, Name, NonNegative, Section
 
 Rate = Annotated[float, Field(ge=0.001, le=100_000)]
 Queue = Annotated[int, Field(ge=1, le=20_000)]
@@ -46,17 +46,3 @@ class Handover(Section):
     outage_ms: NonNegative = Field(default=0, le=2000)
     #: Whether `qlcc` is told of handovers.
     hints: bool = True
-
-
-class Carrier(Section):
-    """One direction of the radio link. The defaults are a small Ku-band dish."""
-
-    frequency_ghz: Positive = 12
-    eirp_dbw_per_block: float = Field(default=3, ge=-100, le=100)
-    gain_to_noise_db_k: float = Field(default=10, ge=-100, le=100)
-
-
-class Radio(Section):
-    block_khz: Positive = 180
-    uplink: Carrier = Carrier()
-    downlink: Carrier = Carrier()

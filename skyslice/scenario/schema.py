@@ -7,7 +7,7 @@ up the orbits and nothing else.
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,8 +15,9 @@ from skyslice.scenario.apps import App
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
 from skyslice.scenario.faults import Fault, RandomFaults
-from skyslice.scenario.links import Handover, Links, Radio
+from skyslice.scenario.links import Handover, Links
 from skyslice.scenario.policies import ChosenPolicy, PolicySettings
+from skyslice.scenario.radio import Radio
 from skyslice.scenario.section import (
     InputFile,
     Name,
@@ -29,18 +30,23 @@ from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.sla import Sla
 from skyslice.scenario.traffic import ProbeSettings, Traffic, Workload
 
-MAX_SLICES = 64
+MAX_SLICES, MAX_BLOCKS = 64, 10_000
 #: The one slice of a scenario that lists none.
 DEFAULT_SLICE = "default"
 #: The routing that the base routes give every slice, with no policy to ask.
 BASE_ROUTING = "min-delay"
 
 
+Blocks = Annotated[int, Field(ge=1, le=MAX_BLOCKS)]
+
+
 class Slicing(Section):
     allocator: Name = "forecast"
     shadow: tuple[Name, ...] = ()
     window_s: float = Field(default=1, ge=0.5, le=3600)
-    resource_blocks: int = Field(default=200, ge=1, le=10_000)
+    resource_blocks: Blocks = 200
+    #: The stations whose pools have another number of blocks.
+    pools: dict[Name, Blocks] = Field(default_factory=dict)
     warm_start: InputFile | None = None
 
 
@@ -65,6 +71,8 @@ class Slice(Section):
     priority: int = 0
     guaranteed_mbps: NonNegative = 0.05
     max_mbps: Positive | None = None
+    #: The rate that each active terminal is owed. What it offers beyond that is not demand.
+    user_mbps: Positive | None = None
     congestion: Name | None = None
     chain: ChainSettings | None = None
     traffic: tuple[Traffic, ...] = ()

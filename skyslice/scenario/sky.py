@@ -8,7 +8,8 @@ from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 from skyslice.scenario.section import InputFile, Name, Positive, Section
 
 MAX_SATELLITES = 50_000
-MAX_STATIONS = 1_000
+MAX_STATIONS, MAX_TERMINALS = 1_000, 250
+Terminals = Annotated[int, Field(ge=1, le=MAX_TERMINALS)]
 
 
 class Walker(Section):
@@ -98,6 +99,8 @@ class Site(Section):
     lat: float = Field(ge=-90, le=90)
     lon: float = Field(ge=-180, le=360)
     elevation_m: float = Field(default=0, ge=-500, le=50_000)
+    #: By default `ground.terminals`.
+    terminals: Terminals | None = None
 
     @field_validator("name")
     @classmethod
@@ -122,3 +125,5 @@ class GroundSettings(Section):
     max_range_km: Positive | None = None
     antennas: Annotated[int, Field(ge=1, le=16)] | Literal["unlimited"] = 4
     relays: bool = False
+    #: The users at each station that does not say how many it has.
+    terminals: Terminals = 1

@@ -30,6 +30,9 @@ class Flow:
     size_bytes: float = math.inf
     packet_bytes: int = 1514
     congestion: str | None = None
+    #: Which of its stations' terminals send and receive it, from 0.
+    source_terminal: int = 0
+    destination_terminal: int = 0
 
     @property
     def pair(self) -> Pair:

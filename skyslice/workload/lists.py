@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from skyslice.files.tables import read_table
+from skyslice.arrays import Ints
+from skyslice.files.tables import Table, read_table
 from skyslice.network import Network
 from skyslice.scenario.traffic import MAX_MBPS, FlowList
 from skyslice.workload import columns
@@ -21,8 +22,10 @@ _COLUMNS = {
     "duration_s": ("duration",),
     "protocol": ("proto",),
     "congestion": ("congestion_control", "cc"),
+    "source_terminal": (),
+    "destination_terminal": (),
 }
-_OPTIONAL = "slice", "bytes", "rate_mbps", "duration_s", "protocol", "congestion"
+_OPTIONAL = [key for key in _COLUMNS if key not in ("start", "source", "destination")]
 _PROTOCOLS = "tcp", "udp"
 
 
@@ -60,6 +63,8 @@ def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
     sending = (
         np.full(len(table), settings.packet_bytes),
         np.where(congestion, congestion, np.array(None)),
+        _terminals(network, table, "source_terminal", source),
+        _terminals(network, table, "destination_terminal", destination),
     )
     return map(Flow, *(each[order].tolist() for each in (*fields, *limits, *sending)))
 
@@ -67,3 +72,14 @@ def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
 def listed_congestion(settings: FlowList) -> set[str]:
     """The congestion controls that the rows name."""
     return set(read_table(settings.file, _COLUMNS, _OPTIONAL).texts("congestion", "")) - {""}
+
+
+def _terminals(network: Network, table: Table, column: str, stations: Ints) -> Ints:
+    """The file counts them from 1. Where it names none, one is drawn."""
+    counts, given = network.terminals[stations], table.numbers(column, math.nan, 1)
+    is_named = ~np.isnan(given)
+    for row in np.flatnonzero(is_named & ((given > counts) | (given % 1 != 0)))[:1].tolist():
+        station = network.stations[stations[row]].name
+        raise table.error(row, f"{column} is {given[row]:g}, and {station} has 1 to {counts[row]}")
+    drawn = np.random.default_rng([network.scenario.seed, *column.encode()]).integers(counts)
+    return np.where(is_named, given - 1, drawn).astype(int)

@@ -88,5 +88,5 @@ def _most_bps(network: Network) -> list[float]:
     scenario = network.scenario
     uplink_bps, _ = rate_per_block_bps(scenario.radio, np.array(longest_range_km(network)))
     rates = [scenario.links.ground.rate_mbps, *(c.rate_mbps or 0 for c in scenario.links.changes)]
-    most_bps = min(float(uplink_bps) * scenario.slicing.resource_blocks, 1e6 * max(rates))
+    most_bps = min(float(uplink_bps) * network.pool_blocks.max(), 1e6 * max(rates))
     return [min(most_bps, 1e6 * (each.max_mbps or math.inf)) for each in scenario.slices]

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from controller.openflow import shapes
 from controller.openflow.encoding import Shape, serialise
 from controller.openflow.framework import ofp
-from controller.openflow.meters import StationMeters, band
+from controller.openflow.meters import StationMeters
+from skyslice.addresses import FEW_STATIONS_MASK, STATION_MASK
+from skyslice.control.metering import band
 
 
 def reading(age_s, offered, dropped=0):
@@ -18,7 +20,7 @@ def reading(age_s, offered, dropped=0):
 
 
 def primed():
-    meters, out = StationMeters(1, 1.0), []
+    meters, out = StationMeters(1), []
     meters.reconcile({1: band(1e6), 2: band(1e6)}, out)
     meters.read(0, out)
     meters.take(reading(1.0, 500))
@@ -31,7 +33,7 @@ def test_no_bytes_are_missed_when_a_change_zeroes_the_counters():
     assert [each[1] for each in out] == [ofp.OFPT_MULTIPART_REQUEST, *[ofp.OFPT_METER_MOD] * 2]
     meters.read(1, out)
     assert meters.take(reading(1.05, 800, 10)) is None
-    sample, counts = meters.take(reading(1.2, 400, 20))
+    sample, counts, _ = meters.take(reading(1.2, 400, 20))
     assert (sample, [each[0, 0] for each in counts]) == (1, pytest.approx([0.2, 700, 30]))
 
 
@@ -46,28 +48,29 @@ def test_a_steady_rate_stops_changing_its_meter():
     for _ in range(4):
         meters.set_rates(np.full((2, 1), 2e6), out := [])
         sent.append(len(out))
-    assert sent == [3, 3, 0, 0]
+    assert sent == [3, 0, 0, 0]
 
 
-@given(st.floats(0, 1e11), st.floats(0.5, 100))
-def test_a_window_of_rate_and_one_burst_is_what_was_allocated(rate_bps, window_s):
-    kbps, burst = band(rate_bps, window_s)
+@given(st.floats(0, 1e11))
+def test_a_meter_has_the_rate_that_was_allocated(rate_bps):
+    kbps, burst = band(rate_bps)
     assert 1 <= kbps < 2**32
     assert burst >= 4 * 12
-    if 2e5 < rate_bps < 4e9:
-        assert 1e3 * (kbps + burst / window_s) == pytest.approx(rate_bps, rel=0.01)
+    if 1e3 < rate_bps < 4e9:
+        assert 1e3 * kbps == pytest.approx(rate_bps, abs=500)
 
 
 @given(st.data())
 def test_packed_rules_are_the_librarys_own_bytes(data):
     every = [each for each in vars(shapes).values() if isinstance(each, Shape)]
-    every += [
-        shapes.admit(10 << 24),
-        shapes.admit_path_probe(10 << 24),
-        shapes.enter_overlay(range(8, 16)),
-    ]
+    every.append(shapes.admit_path_probe(10 << 24))
+    named = shapes.for_stations(
+        mask := data.draw(st.sampled_from([STATION_MASK, FEW_STATIONS_MASK]))
+    )
+    every += [each for each in vars(named).values() if isinstance(each, Shape)]
+    every += [named.admit(10 << 24), named.enter_overlay(range(8, 16))]
     assert len(every) > 15
     for shape in every:
-        numbers = {name: data.draw(st.integers(0, 0xFFFF)) for name in ("priority", *shape.fields)}
+        numbers = {name: data.draw(st.integers(0, mask)) for name in ("priority", *shape.fields)}
         rule = shape.rule(**numbers)
         assert rule.add(7) == serialise(rule.message(7))

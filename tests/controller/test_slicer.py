@@ -10,13 +10,14 @@ from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, WindowRow
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 
 SHAPE = (6, 2, 3)
-NETWORK = Network(load_scenario())
+NETWORK = Network(load_scenario(LIGHT))
 
 
 def slicer(*overrides):
-    scenario = load_scenario("default", ["slicing.shadow=['headroom']", *overrides])
+    scenario = load_scenario(LIGHT, ["slicing.shadow=['headroom']", *overrides])
     return SlicingJob(Network(scenario), scenario.slicing.allocator), scenario.slices
 
 
@@ -40,8 +41,7 @@ def seen(window, demand_bps, dropped_bps=0.0):
 
 def judged(grant, observation, judge=None):
     """London's uplink rows, and the events."""
-    rows = []
-    (judge or WindowJudge(NETWORK, grant)).judge(observation, rows)
+    rows = (judge or WindowJudge(NETWORK, grant)).judge(observation)
     windows = [row for row in rows if isinstance(row, WindowRow)]
     events = [row for row in rows if isinstance(row, EventRow)]
     return [row for row in windows if (row.station, row.direction) == ("London", "uplink")], events
@@ -66,10 +66,12 @@ def test_a_shadow_sees_the_same_demand_and_does_not_act():
     ] * 3
 
 
-def test_drops_are_a_violation_unless_the_slice_was_at_its_maximum():
+def test_demand_above_the_blocks_is_a_violation_unless_the_slice_was_at_its_maximum():
     grant = step(slicer("slicing.allocator=static", "slicing.shadow=[]"), 0, 0).result
-    rows, events = judged(grant, seen(0, 1e3, dropped_bps=1))
+    rows, events = judged(grant, seen(0, 9e5, dropped_bps=1))
     assert ([row.violated for row in rows], events) == ([True, True, False], [])
+    # What users offer beyond their due is dropped, and is no demand.
+    assert not any(row.violated for row in judged(grant, seen(0, 1e3, dropped_bps=1e6))[0])
 
 
 def test_a_window_without_counters_is_not_judged_and_keeps_its_demand():

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emulation.live.links import physics
+from emulation.live.links import events, physics
 from emulation.live.links.tables import QUEUE_FULL, make_tables
 from emulation.live.links.trail import PROBE_BYTES, read_trail
 from skyslice.addresses import PATH_PROBE_PORT
@@ -42,7 +42,7 @@ class Wire:
             while (slot := physics.next_delivery(self.t, now_ns)) >= 0:
                 found.append((now_ns / MS, bytes(self.t.data[slot, : self.t.frames["size"][slot]])))
                 physics.hand_over(self.t, slot)
-                physics.release(self.t, slot)
+                events.release(self.t, slot)
         return found
 
 

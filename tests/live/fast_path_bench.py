@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from emulation.live.links import physics
+from emulation.live.links import events, physics
 from emulation.live.links.loop import take_changes
 from emulation.live.links.tables import make_tables
 from emulation.live.offload.agent import Agent
@@ -55,7 +55,7 @@ class Pair:
             set_offload=lambda _, offload: ports["offload"][:4].fill(offload),
         )
         self.fallbacks = []
-        self.agent = Agent(layer, (), None, lambda _, reason: self.fallbacks.append(reason))
+        self.agent = Agent(layer, (), None, lambda _, reason: self.fallbacks.append(reason), {})
         self.sockets = folder / "agent", self.ovs.socket_of("reference")
         self.agent.serve(0, self.sockets[0], self.ovs.socket_of("fast"))
 
@@ -103,7 +103,7 @@ class Pair:
                 self.ovs.control("netdev-dummy/receive", [f"fast{peer + 1}", data.hex()])
             else:
                 offloaded.append((peer - 3, data))
-            physics.release(tables, slot)
+            events.release(tables, slot)
         self.ovs.control("netdev-dummy/receive", [f"reference{port}", frame.hex()])
         self._settle()
         # A cached flow that sets a label also stamps its first frame's class and TTL on the rest.

@@ -58,7 +58,7 @@ def test_a_stored_scenario_opens_unchanged(tmp_path):
         ("time_scale", "write KEY=VALUE"),
         ("slicing.allocator=mbrll", "slicing.allocator: .*did you mean 'mbrl'"),
         ("slices.iot.routing=nowhere:Thing", "slices.2.routing: .*importing 'nowhere' failed"),
-        ("slicing.resource_blocks=8", "the guarantees need .* uplink blocks"),
+        ("slicing.resource_blocks=8", "the guarantees need 14 downlink blocks"),
         ("slices.iot.traffic.0.sources=['Londn']", "sources: no station 'Londn'; did you mean"),
         ("ground.stations.Tokyo.lat=88", "no satellite ever comes in sight of Tokyo"),
         ("faults=[{kind='link', nodes=['London']}]", "a link fault names its two ends"),

@@ -22,6 +22,7 @@ from skyslice.record.sla import judge
 from skyslice.record.store import Recorder, open_record
 from skyslice.record.summary import write_summary
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 from workbench.cli.results import present_results
 from workbench.cli.verdicts import check_has_sla, exit_if_missed
 
@@ -29,7 +30,7 @@ BAD = range(40, 60)
 
 
 def scenario(sla, *overrides):
-    return load_scenario("default", [f"slices.video.sla={{{sla}}}", *overrides])
+    return load_scenario(LIGHT, [f"slices.video.sla={{{sla}}}", *overrides])
 
 
 @pytest.fixture
@@ -257,4 +258,4 @@ def test_slas_that_cannot_be_judged_are_refused():
     with pytest.raises(InputError, match="slice_interval_ms above 0"):
         scenario("rtt_ms=1", "probes.slice_interval_ms=0")
     with pytest.raises(InputError, match="no slice has an SLA"):
-        check_has_sla(load_scenario())
+        check_has_sla(load_scenario(LIGHT))

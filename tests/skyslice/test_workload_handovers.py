@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skyslice.links.budget import station_ranges_km
+from skyslice.links.budget import serving_satellites
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
 
@@ -13,6 +13,6 @@ def test_nearest_shortens_the_ground_link():
         keys = [f'handover={{choice="{choice}", interval_s=15}}', "ground.antennas=2"]
         network = Network(load_scenario("default", keys))
         ranges_km[choice] = np.mean(
-            [station_ranges_km(network, t, np.nan) for t in range(2, 600, 7)]
+            [serving_satellites(network, t, np.nan).range_km for t in range(2, 600, 7)]
         )
     assert ranges_km["nearest"] < 0.95 * ranges_km["longest"]

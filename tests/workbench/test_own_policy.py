@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+import skyslice as api
 from skyslice import simulate
 
 ROOT = Path(__file__).parents[2]
@@ -68,16 +69,22 @@ def test_a_model_from_stable_baselines_allocates(summary, tmp_path, monkeypatch)
     assert figures["delivered_mbps"] > 0
 
 
-def test_the_sized_pool_is_the_least_that_meets_the_slas(summary):
-    script = EXAMPLES / "pool_size/size_pool.py"
-    printed = subprocess.check_output([sys.executable, script, "--days", "2", "--most", "127"])
-    blocks = [int(each) for each in re.findall(rb"^\w+: (\d+) blocks", printed, re.MULTILINE)]
-    assert len(blocks) == 3
-    assert blocks[0] == min(blocks), "the clinic is served first"
-    met = [
-        summary(script.parent, f"slicing.resource_blocks={pool}", seconds=960)["sla_met"]
-        for pool in (max(blocks) - 1, max(blocks))
-    ]
+def test_the_sized_pool_is_the_least_that_meets_the_slas(summary, tmp_path):
+    folder = EXAMPLES / "pool_size"
+    found = api.size(
+        folder / "scenario.toml",
+        seeds=1,
+        duration_s=480,
+        most_blocks=127,
+        workers=1,
+        out=tmp_path / "size",
+    )
+    sizes = {row.station: row.blocks for row in found.rows}
+    met = []
+    for fewer in (1, 0):
+        pools = sizes | {"Nairobi": sizes["Nairobi"] - fewer}
+        keys = (f"slicing.pools.{name}={blocks}" for name, blocks in pools.items())
+        met.append(summary(folder, *keys, seconds=480)["sla_met"])
     assert met == [0, 1]
 
 

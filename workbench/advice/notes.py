@@ -1,5 +1,7 @@
 """What a user is told before a run."""
 
+from collections import Counter
+
 from skyslice.network import Network
 from skyslice.workload.checks import workload_notes
 from workbench.advice.inert_keys import inert_keys
@@ -13,12 +15,18 @@ def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
         found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
     if scale != 1:
         found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
-    return found + _inert_key_notes(network) + workload_notes(network, duration_s)
+    return (
+        found
+        + _beam_notes(network)
+        + _inert_key_notes(network)
+        + workload_notes(network, duration_s)
+    )
 
 
 def simulation_notes(network: Network, end_s: float) -> list[str]:
     found = [
         *network.sky.notes,
+        *_beam_notes(network),
         *_inert_key_notes(network),
         *workload_notes(network, end_s, live=False),
     ]
@@ -29,3 +37,15 @@ def simulation_notes(network: Network, end_s: float) -> list[str]:
 
 def _inert_key_notes(network: Network) -> list[str]:
     return [str(each) for each in inert_keys(network)]
+
+
+def _beam_notes(network: Network) -> list[str]:
+    sharers = {first: n for first, n in Counter(network.beams.tolist()).items() if n > 1}
+    if not sharers:
+        return []
+    first = network.stations[min(sharers)].name
+    return [
+        f"{sum(sharers.values())} stations, such as {first}, lie within a beam of another "
+        f"({network.scenario.radio.beam_km:g} km), and share its pool. For many users in one "
+        "place, give one station terminals."
+    ]

@@ -1,31 +1,28 @@
 """What a user is shown after a run."""
 
-from pathlib import Path
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 from skyslice.errors import InputError, RunError
+from skyslice.record.sla import judge
 from skyslice.record.store import open_record
 from skyslice.record.summary import SUMMARY_FILE, write_summary
-from skyslice.record.windows import pool_violations
+from workbench.cli.closing import closing_lines
 from workbench.cli.progress_bar import progress_bar
 from workbench.cli.terminal import plain_console
-from workbench.cli.verdicts import print_verdicts
+from workbench.cli.verdicts import print_misses
 from workbench.run import Run
 
 
 def present_results(run: Run | None) -> None:
-    """Print the summary and the verdicts, and write the report."""
+    """Print the closing lines and any misses, and write the report."""
     console = plain_console()
     if run is None:
         console.print("Stopped before anything was measured.")
         return
     folder, summary = run.folder, run.summary
-    _print_summary(console, summary)
-    _print_worst_pool(console, folder)
-    print_verdicts(console, folder)
+    with open_record(folder) as database:
+        verdicts = judge(database)
+    for line in closing_lines(run, verdicts):
+        console.print(line)
+    print_misses(console, verdicts)
     if failed := summary.get("apps_failed"):
         console.print(f"{failed} of the apps failed; what they printed is in {folder / 'apps'}")
     for caveat in run.caveats:
@@ -44,33 +41,4 @@ def present_results(run: Run | None) -> None:
             f"{error}; once there is room, `skyslice report {folder}` writes the summary and the "
             "report from run.db"
         ) from None
-    console.print(f"Results are in {folder}; open report.html")
-
-
-def _print_summary(console: Console, summary: dict[str, float]) -> None:
-    table = Table("figure", "value", box=None)
-    slices: dict[str, dict[str, float]] = {}
-    for key, value in summary.items():
-        if key.startswith("slice."):
-            name, _, figure = key.removeprefix("slice.").rpartition(".")
-            slices.setdefault(figure, {})[name] = value
-        elif not key.startswith("sla."):
-            table.add_row(Text(key), f"{value:.6g}")
-    console.print(table)
-    if names := list(dict.fromkeys(name for row in slices.values() for name in row)):
-        table = Table(box=None)
-        for title in ("slice", *names):
-            table.add_column(Text(title))
-        for figure, row in slices.items():
-            table.add_row(figure, *(f"{row[name]:.4g}" if name in row else "–" for name in names))
-        console.print("", table)
-
-
-def _print_worst_pool(console: Console, folder: Path) -> None:
-    with open_record(folder) as database:
-        violated = [each for each in pool_violations(database) if each.violated and not each.shadow]
-    if worst := max(violated, key=lambda each: each.rate, default=None):
-        console.print(
-            f"\nThe worst pool was the {worst.direction} of {worst.station}, where {worst.slice} "
-            f"was short of blocks in {worst.violated} of {worst.windows} windows."
-        )
+    console.print(f"Results are in {folder}; open report.html, or summary.json for every figure")

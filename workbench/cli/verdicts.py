@@ -1,6 +1,5 @@
 """Shows a run's SLA verdicts, and turns a miss into the exit status."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -34,19 +33,18 @@ def exit_if_missed(run: "Run | None") -> None:
         raise typer.Exit(SLA_MISSED)
 
 
-def print_verdicts(console: "Console", folder: Path) -> None:
+def print_misses(console: "Console", verdicts: list["Verdict"]) -> None:
+    """A table for each slice, of the stations that did not meet all of its objectives."""
     from rich.table import Table
     from rich.text import Text
 
     from skyslice.record.causes import CAUSES
-    from skyslice.record.sla import judge
-    from skyslice.record.store import open_record
 
-    with open_record(folder) as database:
-        verdicts = judge(database)
+    unmet = {(each.slice, each.station) for each in verdicts if each.cause}
     slices: dict[str, dict[str, list[Verdict]]] = {}
     for each in verdicts:
-        slices.setdefault(each.slice, {}).setdefault(each.station, []).append(each)
+        if (each.slice, each.station) in unmet:
+            slices.setdefault(each.slice, {}).setdefault(each.station, []).append(each)
     for name, stations in slices.items():
         table = Table(box=None)
         first = next(iter(stations.values()))
@@ -54,7 +52,7 @@ def print_verdicts(console: "Console", folder: Path) -> None:
         for title in (f"SLA of {name}", *limits, "verdict"):
             table.add_column(Text(title), overflow="fold")
         for station, own in stations.items():
-            table.add_row(Text(station), *map(_cell, own), _word(own))
+            table.add_row(Text(station), *map(Text, map(_cell, own)), _word(own))
         # A figure stays on one line with its cause, however narrow the terminal.
         table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
         console.print("", table)
@@ -63,12 +61,10 @@ def print_verdicts(console: "Console", folder: Path) -> None:
 
 
 def _word(verdicts: list["Verdict"]) -> str:
-    causes = {each.cause for each in verdicts if each.cause}
-    if not causes:
-        return "met"
-    return "MISSED" if causes - {"unmeasured", "incomplete"} else "NOT SHOWN"
+    return "MISSED" if any(each.is_missed for each in verdicts) else "NOT SHOWN"
 
 
 def _cell(verdict: "Verdict") -> str:
     figure = "–" if verdict.measured is None else f"{verdict.measured:.4g}"
-    return f"{figure} ({verdict.cause})" if verdict.cause else figure
+    elsewhere = f" at {verdict.pool}" if verdict.pool not in (None, verdict.station) else ""
+    return f"{figure} ({verdict.cause}{elsewhere})" if verdict.cause else figure

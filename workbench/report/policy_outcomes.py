@@ -32,7 +32,8 @@ def _slicing(run: Run) -> Iterator[PolicyOutcome]:
         "SELECT allocator, shadow, avg(blocks), avg(peak_blocks), "
         "avg(violated) FILTER (WHERE NOT idle) FROM windows GROUP BY 2, 1"
     )
-    count, pool = len(run.slices), run.facts["scenario"]["slicing"]["resource_blocks"]
+    count, slicing = len(run.slices), run.facts["scenario"]["slicing"]
+    pool = "each pool's" if slicing.get("pools") else slicing["resource_blocks"]
     for name, shadow, blocks, peak, violated in run.rows(query):
         text = (
             f"{'Would have given' if shadow else 'Gave'} {count * blocks:.3g} of {pool} blocks for "

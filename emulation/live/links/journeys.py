@@ -31,3 +31,11 @@ def cross_link(tables: Tables, slot: int, now_ns: int) -> None:
 def note_drop(tables: Tables, slot: int, cause: int) -> None:
     if tables.frames[slot].journey >= 0:
         tables.journeys[tables.frames[slot].journey].dropped = cause
+
+
+@njit(cache=True, _nrt=False, forceinline=True)
+def leave_radio(tables: Tables, slot: int, waited_ns: int, now_ns: int) -> None:
+    if tables.frames[slot].journey >= 0:
+        journey = tables.journeys[tables.frames[slot].journey]
+        journey.on_links_ns += waited_ns
+        journey.seen_ns = now_ns

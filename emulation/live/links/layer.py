@@ -14,7 +14,15 @@ from typing import Self
 import numpy as np
 
 from emulation.live.links.loop import make_batch, run_loop
-from emulation.live.links.tables import DROP_CAUSES, FIRST_IFINDEX, MTU, Offload, make_tables
+from emulation.live.links.tables import (
+    DROP_CAUSES,
+    FIRST_IFINDEX,
+    MTU,
+    NO_RADIOS,
+    Offload,
+    RadioLayout,
+    make_tables,
+)
 from emulation.live.namespaces import ip, silence
 from emulation.live.offload.entries import make_datapath
 from emulation.live.sockets import ETH_P_ALL, enlarge_buffer, set_interface_up
@@ -47,6 +55,9 @@ class End:
     number: int | None = None
     #: True for one that is not made until `LinkLayer.plug` is called.
     is_deferred: bool = False
+    #: As in `tables.PORT`.
+    radio: int = -1
+    host_radio: int = -1
 
 
 class LinkLayer:
@@ -58,16 +69,23 @@ class LinkLayer:
     """
 
     def __init__(
-        self, ends: Sequence[End], seed: int = 0, frames: int = 32_768, classes: Ints | None = None
+        self,
+        ends: Sequence[End],
+        seed: int = 0,
+        frames: int = 32_768,
+        classes: Ints | None = None,
+        radios: RadioLayout = NO_RADIOS,
     ) -> None:
         classes = np.zeros(256, np.int64) if classes is None else classes
         nodes = 1 + max(end.node for end in ends)
-        self.tables = make_tables(len(ends), nodes, frames, classes, np.zeros((0, 2)))
+        self.tables = make_tables(len(ends), nodes, frames, classes, np.zeros((0, 2)), radios)
         self.ports = self.tables.ports
         self.ports["node"] = [end.node for end in ends]
         self.ports["forwards"] = [end.forwards for end in ends]
         self.ports["lead_ns"] = [STATION_LEAD_NS * end.is_antenna for end in ends]
         self.ports["number"] = [end.number or 0 for end in ends]
+        self.ports["radio"] = [end.radio for end in ends]
+        self.ports["host_radio"] = [end.host_radio for end in ends]
         #: For each switch that can be offloaded, the port that each of its OpenFlow ports has here.
         self.switch_ports: dict[int, dict[int, int]] = {}
         for port, end in enumerate(ends):
@@ -78,7 +96,7 @@ class LinkLayer:
         self.changes, self._changes = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._seed = seed % 2**32
         self._carrier = np.zeros(len(ends), bool)
-        self.ends = ends
+        self.ends = list(ends)
         self._is_plugged = np.zeros(len(ends), bool)
         self._on_carriers: Callable[[dict[int, bool]], None] = lambda _: None
         self._carrier_lock = threading.Lock()
@@ -148,11 +166,27 @@ class LinkLayer:
         self.ports["queue_packets"][[a, b]] = _CABLE_PACKETS
         self.ports["is_cable"][[a, b]] = True
 
+    def tap_cable(self, host: int, terminal: int, port: int, end: End) -> None:
+        """Give one of a host's terminals an interface of its own, on a port that is still spare.
+
+        What it sends joins the host's cable. It gets what comes for its address, except the
+        scenario's own traffic.
+        """
+        self.ends[port] = end
+        self.plug([port])
+        with self._carrier_lock:
+            for key in ("node", "is_cable", "rate_bps", "queue_packets", "peer"):
+                self.ports[key][port] = self.ports[key][host]
+            self._set_carriers([port], True)
+            self._carrier[port] = True
+        first = self.tables.radios["first_terminal"][self.ports["host_radio"][host]]
+        self.tables.terminals["own_port"][first + terminal] = port
+
     def set_peers(self, peers: Ints) -> None:
         """Give each port its peer, or −1 to take its link and its carrier away. Cables stay."""
-        peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
-        has_peer = peers >= 0
         with self._carrier_lock:
+            peers = np.where(self.ports["is_cable"], self.ports["peer"], peers)
+            has_peer = peers >= 0
             # Carrier goes before the link does, so our own time in taking it away is not an outage.
             self._set_carriers(np.flatnonzero(self._carrier & ~has_peer).tolist(), False)
             self.ports["peer"] = peers

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit, types
 
-from emulation.live.links.physics import arrive, release
+from emulation.live.links.events import release
+from emulation.live.links.physics import arrive
 from emulation.live.links.tables import BATCH, FIRST_IFINDEX, FRAME_BYTES, Tables
 from emulation.live.offload.entries import Datapath
 from emulation.live.offload.forwarding import next_to_send

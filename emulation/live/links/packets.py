@@ -3,10 +3,15 @@
 from numba import njit
 
 from emulation.live.links.trail import ECHO_BIT, PROBE_BYTES, PROBE_ID_BYTES
-from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
+from skyslice.addresses import PATH_PROBE_PORT, SINK_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Ints
 
 ETHERNET_BYTES, _IP_AND_UDP = 14, 28
+#: Where an unlabelled frame has the last two bytes of its IPv4 source and destination.
+SOURCE_END, DESTINATION_END = ETHERNET_BYTES + 14, ETHERNET_BYTES + 18
+_PROTOCOL, _TCP, _UDP = ETHERNET_BYTES + 9, 6, 17
+#: No TCP segment without data is longer.
+_LONGEST_ACK_BYTES = ETHERNET_BYTES + 20 + 60
 
 
 @njit(cache=True, _nrt=False)
@@ -37,7 +42,11 @@ def read_key(data: Ints, offset: int, size: int) -> int:
 @njit(cache=True, _nrt=False)
 def probe_port(data: Ints, offset: int, size: int) -> int:
     """The port that a probe is for, or 0 for any other frame."""
-    if size != offset + _IP_AND_UDP + PROBE_BYTES or data[offset] != 0x45 or data[offset + 9] != 17:
+    if (
+        size != offset + _IP_AND_UDP + PROBE_BYTES
+        or data[offset] != 0x45
+        or data[offset + 9] != _UDP
+    ):
         return 0
     port = data[offset + 22] * 256 + data[offset + 23]
     return port if port in (PATH_PROBE_PORT, SLICE_PROBE_PORT) else 0
@@ -60,3 +69,25 @@ def sign_probe(data: Ints, offset: int, size: int, node: int) -> None:
     if place < size:
         data[place], data[place + 1] = node & 255, node >> 8
         data[count] += 1
+
+
+@njit(cache=True, inline="always")
+def two_bytes(data: Ints, offset: int) -> int:
+    return data[offset] * 256 + data[offset + 1]
+
+
+@njit(cache=True, inline="always")
+def is_plain_ipv4(data: Ints, size: int) -> bool:
+    return size >= ETHERNET_BYTES + 20 and two_bytes(data, 12) == 0x0800
+
+
+@njit(cache=True, inline="always")
+def is_tcp_data(data: Ints, size: int) -> bool:
+    return data[_PROTOCOL] == _TCP and size > _LONGEST_ACK_BYTES
+
+
+@njit(cache=True, inline="always")
+def is_scenario_traffic(data: Ints) -> bool:
+    """Whether a plain IPv4 frame belongs to one of the scenario's own flows."""
+    ports = two_bytes(data, ETHERNET_BYTES + 20), two_bytes(data, ETHERNET_BYTES + 22)
+    return data[_PROTOCOL] in (_TCP, _UDP) and SINK_PORT in ports

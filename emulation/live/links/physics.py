@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from emulation.live.links import radio
+from emulation.live.links.events import pop_event, push_event, release
 from emulation.live.links.journeys import cross_link, enter_link, note_drop
 from emulation.live.links.packets import (
     network_offset,
@@ -32,41 +34,6 @@ BATCH_NS = 1_000_000
 @njit(cache=True, inline="always")
 def count_time(histogram: Any, time_ns: int) -> None:
     histogram[min(max(time_ns, 0) // BIN_NS, BINS - 1)] += 1
-
-
-@njit(cache=True, inline="always")
-def release(tables: Tables, slot: int) -> None:
-    """Return a frame's buffer to the pool."""
-    tables.free[tables.loop[0].free] = slot
-    tables.loop[0].free += 1
-
-
-@njit(cache=True, _nrt=False, forceinline=True)
-def push_event(tables: Tables, time_ns: int, what: int) -> None:
-    heap, place = tables.events, tables.loop[0].events
-    tables.loop[0].events += 1
-    while place and heap[(place - 1) // 2, 0] > time_ns:
-        parent = (place - 1) // 2
-        heap[place, 0], heap[place, 1] = heap[parent, 0], heap[parent, 1]
-        place = parent
-    heap[place, 0], heap[place, 1] = time_ns, what
-
-
-@njit(cache=True, _nrt=False, forceinline=True)
-def pop_event(tables: Tables) -> int:
-    heap, what = tables.events, tables.events[0, 1]
-    tables.loop[0].events -= 1
-    last, place = tables.loop[0].events, 0
-    while 2 * place + 1 < last:
-        child = 2 * place + 1
-        if child + 1 < last and heap[child + 1, 0] < heap[child, 0]:
-            child += 1
-        if heap[child, 0] >= heap[last, 0]:
-            break
-        heap[place, 0], heap[place, 1] = heap[child, 0], heap[child, 1]
-        place = child
-    heap[place, 0], heap[place, 1] = heap[last, 0], heap[last, 1]
-    return what
 
 
 @njit(cache=True, _nrt=False, forceinline=True)
@@ -203,6 +170,11 @@ def next_delivery(tables: Tables, now_ns: int) -> int:
     while tables.loop[0].events and tables.events[0, 0] <= now_ns:
         time_ns = tables.events[0, 0]
         slot = pop_event(tables)
+        if slot < -len(tables.ports):
+            slot = radio.serve(tables, -1 - slot - len(tables.ports), time_ns, now_ns)
+            if slot >= 0:
+                return slot
+            continue
         if slot < 0:
             serve(tables, -1 - slot)
             continue
@@ -218,7 +190,8 @@ def next_delivery(tables: Tables, now_ns: int) -> int:
         port.bytes += frame.size
         count_time(tables.lateness, now_ns - max(time_ns, frame.due_ns))
         cross_link(tables, slot, now_ns)
-        return slot
+        if not radio.takes(tables, slot):
+            return slot
     return -1
 
 

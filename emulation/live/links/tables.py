@@ -1,13 +1,16 @@
 """The arrays that the link loop shares with the Python that steers it."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from skyslice.addresses import STATION_MASK, station_bits
 from skyslice.arrays import Floats, Ints
 from skyslice.record.rows import LinkDrop
+from skyslice.slices import Direction
 
 #: The links' own causes, and then the machine's: no free buffer, and a send that failed.
 DROP_CAUSES = (*(cause.value for cause in LinkDrop), "buffer", "send")
@@ -43,6 +46,10 @@ PORT = np.dtype(
         ("lead_ns", "i8"),  # how early a switch is given frames, as no link follows to make up on
         ("is_cable", "i8"),  # it joins a host to its station, and takes no time
         ("peer", "i8"),  # -1 while the link is down
+        # At a station's switch: the radio queue of the host behind it, or at an antenna the
+        # first of the station's downlink queues. -1 elsewhere.
+        ("radio", "i8"),
+        ("host_radio", "i8"),  # at a host: its downlink queue
         ("rate_bps", "f8"),
         ("most_bps", "f8"),  # a limit on its trace's rate
         ("delay_s", "f8"),
@@ -91,6 +98,38 @@ JOURNEY = np.dtype(
 #: Room for all the probes of the longest `record.interval_s`.
 JOURNEYS = 1 << 17
 QUEUE = np.dtype([(name, "i8") for name in ("head", "tail", "length")], align=True)
+#: One for each station, direction and slice, in the order of a flattened array about slicing.
+RADIO = np.dtype(
+    [
+        ("rate_bps", "f8"),  # its grant, or 0 while it has none and lets everything pass
+        ("tokens", "f8"),  # bytes that it may send; below 0 while the last frame is being sent
+        ("filled_ns", "i8"),
+        ("station_bits", "i8"),
+        ("first_terminal", "i8"),
+        ("terminals", "i8"),
+        ("backlogged", "i8"),  # how many of them have frames waiting
+        ("turn", "i8"),  # that of the terminal that was served last
+        ("queued_packets", "i8"),
+        ("queued_bytes", "i8"),
+        # The rest are counters.
+        *((name, "i8") for name in ("offered_packets", "offered_bytes")),
+        *((name, "i8") for name in ("dropped_packets", "dropped_bytes")),
+        *((name, "i8") for name in ("sent_packets", "sent_bytes", "waited_ns")),
+    ],
+    align=True,
+)
+#: One terminal's part of one radio queue.
+TERMINAL = np.dtype(
+    [
+        *((name, "i8") for name in ("head", "tail", "queued_bytes", "offered_bytes")),
+        ("turn", "i8"),  # the lowest is served next, and grows by the bytes sent
+        ("waiting_since_ns", "i8"),
+        ("tcp_data_ns", "i8"),  # when TCP data last had to wait
+        ("own_port", "i8"),  # in a downlink: where its own programs are, or -1
+    ],
+    align=True,
+)
+RADIO_SETTINGS = np.dtype([("slices", "i8"), ("station_mask", "i8"), ("buffer_s", "f8")])
 #: A frame handed to a switch: when it was due there, and the ends of the link that brought it.
 HANDED = np.dtype([(name, "i8") for name in ("key", "due_ns", "port", "peer")], align=True)
 #: A hop is one frame's way through one switch: in the loop itself, or in Open vSwitch.
@@ -110,7 +149,8 @@ class Tables(NamedTuple):
     frames: NDArray[Any]
     data: Ints
     free: Ints
-    #: A heap of (time, what): a frame to deliver, or −1 − port for a port free to send.
+    #: A heap of (time, what): a frame to deliver, or −1 − sender for one that is free to send.
+    #: The senders are the ports, and then the radio queues.
     events: Ints
     handed: NDArray[Any]
     #: For each node, the latest time at which a frame that it was given early is due.
@@ -122,32 +162,72 @@ class Tables(NamedTuple):
     lateness: Ints
     #: How long after a frame was due at a switch it came out again.
     transit: Ints
+    radio_settings: NDArray[Any]
+    radios: NDArray[Any]
+    terminals: NDArray[Any]
 
 
-def make_tables(ports: int, nodes: int, frames: int, classes: Ints, traces: Floats) -> Tables:
+class RadioLayout(NamedTuple):
+    """The stations' radios. By default there are none."""
+
+    #: How many each station has.
+    terminals: Sequence[int] = ()
+    slices: int = 1
+    station_mask: int = STATION_MASK
+    buffer_s: float = 0.0
+
+
+NO_RADIOS = RadioLayout()
+
+
+def make_tables(
+    ports: int,
+    nodes: int,
+    frames: int,
+    classes: Ints,
+    traces: Floats,
+    layout: RadioLayout = NO_RADIOS,
+) -> Tables:
+    radios = _make_radios(layout)
     tables = Tables(
         loop=np.zeros(1, LOOP),
         ports=np.zeros(ports, PORT),
-        queues=np.zeros((ports, classes.max() + 1), QUEUE),
+        # A change of priorities may give every slice a class of its own.
+        queues=np.zeros((ports, max(classes.max() + 1, layout.slices)), QUEUE),
         classes=classes,
         frames=np.zeros(frames, FRAME),
         # Filled, so that no page is first touched while a frame waits.
         data=np.full((frames, FRAME_BYTES), 1, np.uint8),
         free=np.arange(frames),
-        events=np.ones((frames + ports, 2), np.int64),
+        events=np.ones((frames + ports + len(radios), 2), np.int64),
         handed=np.ones(1 << 16, HANDED),
         promised_ns=np.zeros(nodes, np.int64),
         journeys=np.full(JOURNEYS, -1, JOURNEY),
         traces=traces,
         lateness=np.zeros(BINS, np.int64),
         transit=np.zeros(BINS, np.int64),
+        radio_settings=np.array(
+            [(layout.slices, layout.station_mask, layout.buffer_s)], RADIO_SETTINGS
+        ),
+        radios=radios,
+        terminals=np.zeros(radios["terminals"].sum(), TERMINAL),
     )
     tables.loop["free"] = frames
-    tables.ports["peer"] = -1
+    tables.ports["peer"] = tables.ports["radio"] = tables.ports["host_radio"] = -1
+    tables.terminals["own_port"] = -1
     tables.ports["rate_bps"] = 1e9
     tables.ports["most_bps"] = np.inf
     tables.ports["queue_packets"] = 1000
     return tables
+
+
+def _make_radios(layout: RadioLayout) -> NDArray[Any]:
+    stations = np.repeat(np.arange(len(layout.terminals)), len(Direction) * layout.slices)
+    radios = np.zeros(len(stations), RADIO)
+    radios["station_bits"] = [station_bits(station) for station in stations.tolist()]
+    radios["terminals"] = np.take(layout.terminals, stations)
+    radios["first_terminal"] = radios["terminals"].cumsum() - radios["terminals"]
+    return radios
 
 
 def quantile_s(histogram: Ints, share: float) -> float:

@@ -1,9 +1,9 @@
-"""Stands in front of each switch's OpenFlow socket, so that the fast path sees every connection."""
+"""Stands in front of each switch's OpenFlow socket, for the fast path and the stations' radios."""
 
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 from emulation.live.links.layer import LinkLayer
 from emulation.live.links.tables import Offload
 from emulation.live.offload.follower import Follower
+from emulation.live.offload.grants import StationRadio
 from emulation.live.offload.mirror import Mirror
 from emulation.live.offload.statistics import Questions
 from emulation.live.offload.store import Store
@@ -29,7 +30,8 @@ class Agent:
     """It has a thread of its own, and its methods are for the others.
 
     `give_interfaces` is called for one of the `dummies` before Open vSwitch must pass its frames.
-    `on_fallback` is told a switch that the fast path can no longer follow, and why.
+    `on_fallback` is told a switch that the fast path can no longer follow, and why. Without
+    `has_fast_path` it offloads nothing, and follows only the switches that have `radios`.
     """
 
     def __init__(
@@ -38,17 +40,22 @@ class Agent:
         dummies: Iterable[Node],
         give_interfaces: Callable[[Node], None],
         on_fallback: Callable[[Node, str], None],
+        radios: Mapping[Node, StationRadio],
+        has_fast_path: bool = True,
     ) -> None:
-        self._layer = layer
+        self._layer, self._has_fast_path = layer, has_fast_path
         self._dummies, self._give_interfaces = set(dummies), give_interfaces
         self._giving: dict[Node, asyncio.Future[None]] = {}
         self._failure: BaseException | None = None
         self._store = Store(layer.datapath, layer.changes)
         self._followers = {
             node: Follower(
-                Mirror(node, ports, self._store, time.monotonic_ns), partial(on_fallback, node)
+                Mirror(node, ports, self._store, time.monotonic_ns),
+                radios.get(node),
+                partial(on_fallback, node) if has_fast_path else lambda _: None,
             )
             for node, ports in layer.switch_ports.items()
+            if has_fast_path or node in radios
         }
         self._servers: dict[Node, asyncio.Server] = {}
         self._connections: dict[Node, set[asyncio.Task[None]]] = {}
@@ -61,7 +68,8 @@ class Agent:
 
     def serve(self, node: Node, public: Path, daemon: Path) -> None:
         """Pass connections on from `public` to the socket of a switch that has just started."""
-        self._wait_for(self._serve(node, public, daemon))
+        if node in self._followers:
+            self._wait_for(self._serve(node, public, daemon))
 
     def withdraw(self, node: Node) -> None:
         """The switch is gone, and its frames with it."""
@@ -69,7 +77,8 @@ class Agent:
 
     def tap(self, nodes: Iterable[Node], seconds: float) -> None:
         """For a time, send these switches' frames through their interfaces, for a capture."""
-        self._wait_for(self._tap(nodes, seconds))
+        if self._has_fast_path:
+            self._wait_for(self._tap(nodes, seconds))
 
     def check(self) -> None:
         if self._failure:
@@ -129,8 +138,9 @@ class Agent:
         if node in self._dummies and follower.needs_interfaces:
             return
         follower.mirror.flush()
+        follower.update_grants()
         is_tapped = time.monotonic() < self._tapped_until_s.get(node, 0)
-        offload = Offload.NOTHING if is_tapped else follower.offload
+        offload = follower.offload if self._has_fast_path and not is_tapped else Offload.NOTHING
         if offload != self._offloads.get(node):
             self._offloads[node] = offload
             self._layer.set_offload(node, offload)
@@ -139,7 +149,7 @@ class Agent:
         self, node: Node, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, daemon: Path
     ) -> None:
         follower = self._followers[node]
-        asked = Questions(follower.mirror)
+        asked = Questions(follower.mirror, follower.radio)
 
         def to_switch(message: bytes) -> bytes:
             follower.to_switch(message, asked)

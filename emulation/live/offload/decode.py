@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from emulation.live.offload.entries import MPLS, Field
+from skyslice.control.metering import Band
 
 ANY_TABLE, ANY = 0xFF, 0xFFFF_FFFF
 _BASIC, _NICIRA_FIELDS = 0x8000, 0x0001
@@ -29,6 +30,8 @@ KNOWN_FIELDS = {
     (_BASIC, 36): Field.IS_LAST_LABEL,
     (_NICIRA_FIELDS, 0): Field.REGISTER,
 }
+
+ETHERNET_DESTINATION = _BASIC, 3
 
 _GOTO_TABLE, _APPLY_ACTIONS, _METER = 1, 4, 6
 _OUTPUT, _POP_MPLS, _GROUP = 0, 20, 22
@@ -117,15 +120,12 @@ class GroupMod(NamedTuple):
     buckets: list[Bucket] | None
 
 
-class Band(NamedTuple):
-    rate_kbps: int
-    burst_kbits: int
-
-
 class MeterMod(NamedTuple):
     meter: int
     deletes: bool
     band: Band | None
+    #: The rate above which it drops, whether or not the fast path can carry it out.
+    rate_kbps: int | None
 
 
 def read_match(data: bytes, offset: int) -> tuple[Match, int]:
@@ -251,9 +251,11 @@ def read_group_mod(message: bytes) -> GroupMod:
 
 def read_meter_mod(message: bytes) -> MeterMod:
     command, flags, meter = struct.unpack_from("!HHI", message, 8)
-    band = None
-    if len(message) == 32 and flags | _STATISTICS == _KBPS | _BURST | _STATISTICS:
+    band = limit_kbps = None
+    if len(message) == 32 and flags & _KBPS:
         kind, rate_kbps, burst_kbits = struct.unpack_from("!H2xII", message, 16)
         if kind == _DROP_BAND and rate_kbps:
-            band = Band(rate_kbps, burst_kbits or rate_kbps)
-    return MeterMod(meter, deletes=command == 2, band=band)
+            limit_kbps = rate_kbps
+            if flags | _STATISTICS == _KBPS | _BURST | _STATISTICS:
+                band = Band(rate_kbps, burst_kbits or rate_kbps)
+    return MeterMod(meter, deletes=command == 2, band=band, rate_kbps=limit_kbps)

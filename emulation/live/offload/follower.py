@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from emulation.live.links.tables import Offload
 from emulation.live.offload import decode
+from emulation.live.offload.grants import StationRadio
 from emulation.live.offload.mirror import Mirror
 from emulation.live.offload.ports import disguise_ports
 from emulation.live.offload.statistics import Questions, amend_removal
@@ -16,8 +17,10 @@ _SAME_IN_EVERY_VERSION = Kind.HELLO, Kind.ERROR, Kind.ECHO_REQUEST, Kind.ECHO_RE
 class Follower:
     """`on_fallback` is told why, if the switch is left to Open vSwitch until it is restarted."""
 
-    def __init__(self, mirror: Mirror, on_fallback: Callable[[str], None]) -> None:
-        self.mirror = mirror
+    def __init__(
+        self, mirror: Mirror, radio: StationRadio | None, on_fallback: Callable[[str], None]
+    ) -> None:
+        self.mirror, self.radio = mirror, radio
         self._on_fallback = on_fallback
         self._is_followed = True
         self._has_sent_frames = False
@@ -32,6 +35,11 @@ class Follower:
         if not self._is_followed:
             return Offload.NOTHING
         return Offload.ALL if self.mirror.is_exact else Offload.SOME
+
+    def update_grants(self) -> None:
+        if self.radio and self.mirror.has_metering_changed:
+            self.mirror.has_metering_changed = False
+            self.radio.follow(self.mirror)
 
     def restart(self) -> None:
         """The switch has lost its tables."""
@@ -79,6 +87,7 @@ class Follower:
             case Kind.PACKET_OUT:
                 self._has_sent_frames = True
             case Kind.MULTIPART_REQUEST:
+                self.update_grants()
                 asked.ask(message)
             case Kind.SET_CONFIG if struct.unpack_from("!H", message, HEADER.size)[0]:
                 raise decode.NotFollowed("a change to the handling of fragments")

@@ -10,7 +10,8 @@ from typing import Any
 
 from numba import njit
 
-from emulation.live.links.physics import enqueue, hand_over, next_delivery, release
+from emulation.live.links.events import release
+from emulation.live.links.physics import enqueue, hand_over, next_delivery
 from emulation.live.links.tables import LONGEST_FRAME, Offload, Tables
 from emulation.live.offload import headers
 from emulation.live.offload.entries import IPV4, MPLS, NONE, Datapath, Field

@@ -1,6 +1,6 @@
 """Finds the rule that a frame matches, in a time that does not grow with its table.
 
-A rule is filed under its label, or under the station of its destination, or else under no key.
+A rule is filed under its label, or under the last byte of its destination, or else under no key.
 A frame is therefore compared with two short chains of rules.
 """
 
@@ -9,7 +9,7 @@ from typing import Any
 from numba import njit
 
 from emulation.live.offload.entries import FIELDS, MPLS, NONE, Datapath, Field
-from skyslice.addresses import STATION_MASK
+from skyslice.addresses import FEW_STATIONS_MASK
 from skyslice.arrays import Ints
 
 #: Several rules of the highest priority match, and OpenFlow leaves the choice to the switch.
@@ -28,8 +28,8 @@ def _chain_of_rule(datapath: Datapath, rule: Any) -> int:
     key = _NO_KEY
     if rule.masks[Field.LABEL.value]:
         key = rule.values[Field.LABEL.value]
-    elif rule.masks[Field.IP_DESTINATION.value] & STATION_MASK == STATION_MASK:
-        key = _FIRST_STATION_KEY + (rule.values[Field.IP_DESTINATION.value] & STATION_MASK)
+    elif rule.masks[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK == FEW_STATIONS_MASK:
+        key = _FIRST_STATION_KEY + (rule.values[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK)
     return _chain(datapath, rule.node, rule.table, key)
 
 
@@ -72,7 +72,7 @@ def _matches(rule: Any, fields: Ints) -> bool:
 def find_rule(datapath: Datapath, node: int, table: int, time_ns: int) -> int:
     """The slot of the rule for `datapath.fields`, or NONE, or AMBIGUOUS."""
     fields = datapath.fields
-    own_key = _FIRST_STATION_KEY + (fields[Field.IP_DESTINATION.value] & STATION_MASK)
+    own_key = _FIRST_STATION_KEY + (fields[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK)
     if fields[Field.ETH_TYPE.value] == MPLS:
         own_key = fields[Field.LABEL.value]
     best, priority = NONE, -1

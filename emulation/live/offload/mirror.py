@@ -53,6 +53,10 @@ class Counted:
 
     slot: int
     parts: list[int] = field(default_factory=list)
+    #: How often its counts have started from nothing.
+    renewals: int = 0
+    #: A meter's, if it drops above a rate in kbit/s.
+    rate_kbps: int | None = None
 
 
 class _Deleted(NamedTuple):
@@ -72,6 +76,9 @@ class Mirror:
         self.rules: dict[RuleKey, Rule] = {}
         self.groups: dict[int, Counted] = {}
         self.meters: dict[int, Counted] = {}
+        #: The lasting rules that name a meter, exact or not, and whether they or a meter changed.
+        self.metered: dict[RuleKey, Instructions] = {}
+        self.has_metering_changed = False
         self._unsent: list[Entry] = []
         self._timed: set[RuleKey] = set()
         self._inexact: set[int] = set()
@@ -125,6 +132,7 @@ class Mirror:
             # The switch may no longer have an inexact or expired rule, so neither becomes exact.
             is_there = rule.instructions is not None and self._clock_ns() < rule.expires_ns
             self._install(key, rule, change.instructions if is_there else None)
+            self._note_meter(key, None if rule.hard_timeout_s else change.instructions)
 
     def change_group(self, change: GroupMod) -> None:
         if change.deletes:
@@ -145,10 +153,15 @@ class Mirror:
         self._unsent.append(Entry(group.slot, is_exact, next_bucket=following))
 
     def change_meter(self, change: MeterMod) -> None:
+        self.has_metering_changed = True
         if change.deletes:
             self._delete_counted(self.meters, None if change.meter == ALL_METERS else change.meter)
+            self.metered = {
+                key: each for key, each in self.metered.items() if each.meter in self.meters
+            }
             return
         meter = self._renew(self.meters, change.meter, 1, is_exact=change.band is not None)
+        meter.rate_kbps = change.rate_kbps
         if change.band:
             self._unsent.append(
                 Entry(
@@ -193,6 +206,14 @@ class Mirror:
             self.rules[key] = rule
         # Only Open vSwitch's own traffic keeps an idle timer alive.
         self._install(key, rule, None if change.idle_timeout_s else change.instructions)
+        is_timed = change.idle_timeout_s or change.hard_timeout_s
+        self._note_meter(key, None if is_timed else change.instructions)
+
+    def _note_meter(self, key: RuleKey, instructions: Instructions | None) -> None:
+        if instructions and instructions.meter is not None:
+            self.metered[key], self.has_metering_changed = instructions, True
+        elif self.metered.pop(key, None):
+            self.has_metering_changed = True
 
     def _install(self, key: RuleKey, rule: Rule, instructions: Instructions | None) -> None:
         """Give a rule its instructions, and start its hard timeout."""
@@ -279,6 +300,7 @@ class Mirror:
     def _delete(self, key: RuleKey) -> None:
         rule = self.rules.pop(key)
         self._detach(key, rule)
+        self._note_meter(key, None)
         self._unsent.append(Entry(rule.slot))
         self._retire(rule.slot, key)
 
@@ -291,6 +313,7 @@ class Mirror:
             known[number] = Counted(self.store.take_slot())
             self._users[known[number].slot] = set()
         counted = known[number]
+        counted.renewals += 1
         self.store.reset_count(counted.slot)
         old_parts, counted.parts = counted.parts, [self.store.take_slot() for _ in range(parts)]
         for slot in old_parts:

@@ -1,11 +1,12 @@
-"""Adds what the link loop forwarded to the counters in a switch's OpenFlow 1.3 answers."""
+"""Adds what the link loop forwarded and queued to a switch's OpenFlow 1.3 statistics."""
 
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from functools import partial
 
-from emulation.live.offload.decode import read_flows_request, read_match
+from emulation.live.offload.decode import ANY, read_flows_request, read_match
+from emulation.live.offload.grants import GrantCounts, RadioReports, StationRadio
 from emulation.live.offload.mirror import Counted, Mirror, RuleKey
 from emulation.live.offload.store import Count
 
@@ -21,6 +22,7 @@ class _Subject(IntEnum):
     AGGREGATE = 2
     TABLES = 3
     PORTS = 4
+    QUEUES = 5
     GROUPS = 6
     METERS = 9
 
@@ -28,12 +30,13 @@ class _Subject(IntEnum):
 class Questions:
     """One connection's unanswered requests for statistics. Several may have the same id."""
 
-    def __init__(self, mirror: Mirror) -> None:
-        self._mirror = mirror
+    def __init__(self, mirror: Mirror, radio: StationRadio | None = None) -> None:
+        self._mirror, self._radio = mirror, radio
+        self._reports = RadioReports(radio) if radio else None
         self._waiting: list[tuple[bytes, Amendment]] = []
 
     def ask(self, request: bytes) -> None:
-        if amendment := _amendment_for(self._mirror, request):
+        if amendment := self._radio_amendment(request) or _amendment_for(self._mirror, request):
             self._waiting.append((request[_ID_AND_SUBJECT], amendment))
 
     def answer(self, reply: bytearray) -> None:
@@ -49,6 +52,19 @@ class Questions:
         keys = [key for key, _ in self._waiting]
         if request[_ID_AND_SUBJECT] in keys:
             del self._waiting[keys.index(request[_ID_AND_SUBJECT])]
+
+    def _radio_amendment(self, request: bytes) -> Amendment | None:
+        (subject,) = struct.unpack_from("!H", request, 8)
+        if self._reports and subject == _Subject.QUEUES:
+            port, queue = struct.unpack_from("!II", request, _BODY)
+            asked = (
+                r for r in self._reports.read() if port in (ANY, r.port) and queue in (ANY, r.queue)
+            )
+            return partial(_append, b"".join(each.pack() for each in asked))
+        if self._radio and subject == _Subject.METERS:
+            forwarded = _read(self._mirror, self._mirror.meters)
+            return partial(_amend_grants, forwarded, self._radio.counts())
+        return None
 
 
 def _amendment_for(mirror: Mirror, request: bytes) -> Amendment | None:
@@ -132,3 +148,20 @@ def _amend_counted(
         offsets = record.start + 16, *range(record.start + 40, record.stop, 16)
         for offset, count in zip(offsets, counts.get(number, ()), strict=False):
             _add(reply, offset, count)
+
+
+def _amend_grants(
+    forwarded: dict[int, list[Count]], grants: dict[int, GrantCounts], reply: bytearray
+) -> None:
+    """A grant's meter counts what its queue was offered, and what either of them dropped."""
+    _amend_counted(forwarded, reply, id_at=0, length_at=4)
+    for record in _records(reply, length_at=4):
+        if counts := grants.get(struct.unpack_from("!I", reply, record.start)[0]):
+            struct.pack_into("!QQ", reply, record.start + 16, *counts.offered)
+            _add(reply, record.start + 40, counts.dropped)
+
+
+def _append(records: bytes, reply: bytearray) -> None:
+    if not reply[_FLAGS] & _MORE_FOLLOWS:
+        reply += records
+        struct.pack_into("!H", reply, 2, len(reply))

@@ -15,7 +15,7 @@ from emulation.live.traffic.datagrams import TOKEN_BYTES, Datagrams
 from emulation.live.traffic.hosts import Hosts
 from emulation.live.traffic.progress import Progress
 from emulation.live.traffic.tcp import limit_rate
-from skyslice.addresses import SINK_PORT, host_address
+from skyslice.addresses import SINK_PORT
 from skyslice.record.rows import DeliveryRow, DropRow, EventRow, Row
 from skyslice.workload.flow import UDP_HEADER_BYTES, Flow
 
@@ -100,6 +100,7 @@ class SocketFlows:
         udp = flow.protocol == "udp"
         kind = socket.SOCK_DGRAM if udp else socket.SOCK_STREAM
         with self._hosts.open(flow.source, flow.slice, kind) as sock:
+            sock.bind((self._hosts.address(flow.source, flow.slice, flow.source_terminal), 0))
             try:
                 if udp:
                     await self._send_udp(sock, number, ready_s)
@@ -111,10 +112,14 @@ class SocketFlows:
             finally:
                 progress.close(now(), _NUMBER.size)
 
+    def _sink(self, flow: Flow) -> tuple[str, int]:
+        address = self._hosts.address(flow.destination, flow.slice, flow.destination_terminal)
+        return address, SINK_PORT
+
     async def _send_udp(self, sock: socket.socket, number: int, ready_s: float) -> None:
         progress = self._progress[number]
         flow = progress.flow
-        sock.connect((host_address(flow.destination, flow.slice), SINK_PORT))
+        sock.connect(self._sink(flow))
         gap_s = 8 * flow.packet_bytes / flow.rate_bps
         try:
             progress.completed = await self._datagrams.send(
@@ -145,7 +150,7 @@ class SocketFlows:
         flow = progress.flow
         limit_s = flow.stop_s - progress.start_s if math.isfinite(flow.stop_s) else None
         async with asyncio.timeout(limit_s):
-            await loop.sock_connect(sock, (host_address(flow.destination, flow.slice), SINK_PORT))
+            await loop.sock_connect(sock, self._sink(flow))
             head, left = _NUMBER.pack(number), flow.size_bytes
             while left > 0:
                 chunk = _CHUNK[: int(min(left, len(_CHUNK)))]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from emulation.live.namespaces import inside
 from emulation.live.sockets import SO_TIMESTAMPNS, enlarge_buffer, receive_stamped
-from skyslice.addresses import host_address
+from skyslice.addresses import terminal_address
 from skyslice.clock import RunIdentity
 from skyslice.hosts import list_hosts
 from skyslice.network import Network
@@ -23,11 +23,15 @@ class Hosts:
         hosts = list_hosts(network)
         self.pids = {(host.station, host.slice): pid for host, pid in zip(hosts, pids, strict=True)}
 
+    def address(self, station: int, index: int, terminal: int) -> str:
+        return terminal_address(station, index, terminal, self.network.station_mask)
+
     def open(self, station: int, index: int, kind: int, port: int = 0) -> socket.socket:
+        """With a port, it takes what comes there for any of the host's terminals."""
         with inside(self.pids[station, index]):
             sock = socket.socket(socket.AF_INET, kind | socket.SOCK_NONBLOCK)
         if port:
-            sock.bind((host_address(station, index), port))
+            sock.bind(("", port))
         return sock
 
     def listen(

@@ -73,6 +73,8 @@ class Progress:
             sent_segments=tcp.sent_segments if tcp else None,
             lost_segments=tcp.lost_segments if tcp else None,
             stalled_s=self._stalled_s if tcp else None,
+            source_terminal=flow.source_terminal + 1,
+            destination_terminal=flow.destination_terminal + 1,
         )
 
     def _end_silence(self, now: float) -> None:

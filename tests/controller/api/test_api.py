@@ -23,6 +23,7 @@ from skyslice.control.inputs import FunctionsRunning, Observation
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 
 TOKEN = "a-test-token"
 ODD = '/a"b\\\n<i>{x}'
@@ -35,7 +36,7 @@ class StillDriver:
     def __init__(self, *overrides):
         plain = ["slicing.allocator=headroom", "slicing.shadow=[]", "slices.iot.routing=min-hop"]
         self.network = Network(
-            load_scenario("default", [*plain, *overrides, f"slices.1.name={json.dumps(ODD)}"])
+            load_scenario(LIGHT, [*plain, *overrides, f"slices.1.name={json.dumps(ODD)}"])
         )
         self.now_s = 0.0
         self.identity = SimpleNamespace(now=lambda: self.now_s)

@@ -5,11 +5,12 @@ from skyslice.graph import Graph
 from skyslice.network import Network
 from skyslice.routes import Demands
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 
 
 @pytest.fixture(scope="session")
 def network():
-    return Network(load_scenario("default"))
+    return Network(load_scenario(LIGHT))
 
 
 @pytest.fixture(scope="session")

@@ -20,13 +20,14 @@ from skyslice.record.rows import (
 )
 from skyslice.record.store import Recorder, open_record
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 
 MANUAL = (Path(__file__).parents[3] / "docs" / "records.md").read_text()
 
 
 @pytest.fixture
 def recorder(tmp_path):
-    recorder = Recorder(tmp_path, load_scenario(), "test")
+    recorder = Recorder(tmp_path, load_scenario(LIGHT), "test")
     yield recorder
     recorder.close()
 
@@ -101,7 +102,7 @@ def test_the_manual_has_every_column_and_every_figure(recorder, tmp_path):
 
 def test_another_format_and_an_earlier_run_are_refused(recorder, tmp_path):
     with pytest.raises(InputError, match="holds an earlier run"):
-        new_run_folder(tmp_path, load_scenario())
+        new_run_folder(tmp_path, load_scenario(LIGHT))
     database = sqlite3.connect(tmp_path / "run.db")
     database.execute("PRAGMA user_version = 99")
     database.close()

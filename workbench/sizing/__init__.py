@@ -1,0 +1,1 @@
+"""`skyslice size`: the fewest blocks that meet every SLA."""
