@@ -1,6 +1,6 @@
 """A reactive shortest-path controller, written for Ryu.
 
-    skyslice run --only-app --app examples/reactive_app.py
+    skyslice run iridium --only-app --app examples/reactive_app.py
 
 A packet without a rule comes to the controller, which finds the least-delay path in the contact
 plan, and installs rules that expire when the first of that path's links is due to end.
@@ -21,7 +21,7 @@ from ryu.ofproto import ofproto_v1_3_parser as parser
 
 from skyslice.addresses import host_port, node_of
 from skyslice.clock import RunIdentity
-from skyslice.hosts import list_hosts
+from skyslice.hosts import list_hosts, list_terminals
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
@@ -35,7 +35,8 @@ class Reactive(RyuApp):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.network = Network(load_scenario(os.environ.get("SKYSLICE_SCENARIO") or "default"))
-        self.hosts = {host.address: host for host in list_hosts(self.network)}
+        hosts = list_hosts(self.network) + list_terminals(self.network)
+        self.hosts = {host.address: host for host in hosts}
         self.switches: dict[int, Any] = {}
         self.clock: RunIdentity | None = None
 

@@ -66,6 +66,8 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
         asks = [on(name, sys.executable, "-ISc", ASK, *set(names) - {name}) for name in names]
         assert [each.wait() for each in list(map(subprocess.Popen, asks))] == [0] * 6
         assert subprocess.call(on("london-iot", "sh", "-c", "exit 7")) == 7
+        terminals = json.loads(skyslice("hosts", "--terminals", "--json", "--run", out).stdout)
+        assert len({each["address"] for each in terminals}) == 18 * 40
         wrong = skyslice("exec", "--run", out, "londn-iot", "--", "true")
         assert (wrong.returncode, "did you mean 'london-iot'" in wrong.stderr) == (2, True)
 
@@ -77,13 +79,13 @@ def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
         run.kill()
     summary = json.loads((out / "summary.json").read_text())
     assert run.returncode == 0
-    assert "handover_lost_packets" in printed
+    assert "Probes lost: " in printed
     assert summary["handover_lost_packets"] == summary["openflow_errors"] == 0
     assert summary["windows"] >= 5
     assert (summary["complete"], "cut short" in printed) == (0, True)
     assert 0 < summary["mean_resource_blocks"] <= 200
     assert 0 < summary["shadow.forecast.mean_resource_blocks"] <= 200
-    assert 0.2 < summary["delivered_mbps"] < 10
+    assert 10 < summary["delivered_mbps"] < 80
     assert (out / "allocators.npz").exists()
     assert (out / "report.html").exists()
     assert not re.search(

@@ -152,4 +152,4 @@ def test_a_full_disk_stops_the_record_and_not_the_traffic(ring, tmp_path):
     command = ["unshare", "--mount", "bash", "-c", script, sys.executable]
     printed = subprocess.check_output(command, cwd=tmp_path, text=True)
     assert " 0% packet loss" in printed
-    assert int(re.search(r"unwritten_rows +(\d+)", printed)[1]) > 0
+    assert int(re.search(r"The record lacks (\d+) rows", printed)[1]) > 0

@@ -37,6 +37,9 @@ def present_results(run: Run | None) -> None:
         with progress_bar("Writing the report"):
             run.report()
     except InputError as error:
+        if not (folder / SUMMARY_FILE).exists():
+            for key, value in summary.items():
+                console.print(f"{key} {value:.6g}")
         raise RunError(
             f"{error}; once there is room, `skyslice report {folder}` writes the summary and the "
             "report from run.db"
