@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import track
 
 from benchmarks.options import Figures, Options
-from benchmarks.slicing import cost
-from benchmarks.slicing.traces import TRACES
+from benchmarks.slicing import cost, logs
+from benchmarks.slicing.traces import TRACES, cold_start
 from policies.slicing import make_allocator
 from policies.slicing.env import Episode, SlicingEnv, play
 from policies.slicing.labels_env import LabelsEnv
@@ -108,6 +108,19 @@ def other_traffic(seeds: range) -> Figures:
     return figures | {"other_slices_within_delta": float(np.mean(within))}
 
 
+def from_cold(seeds: range) -> Figures:
+    """A pool for each seed, over the 90 windows of a default live run."""
+    traces = [cold_start(np.random.default_rng(seed)) for seed in seeds]
+    budget = traces[0].budget
+    runs = [trace.play(make_allocator("forecast", slices=3, budget=budget)) for trace in traces]
+    hindsight = float(np.mean([trace.hindsight_blocks() for trace in traces]))
+    return {
+        "cold_start_share_of_pool": blocks(runs) / budget,
+        "cold_start_hindsight_share_of_pool": hindsight / budget,
+        "cold_start_violation_rate": rates(runs).mean(),
+    }
+
+
 def run(options: Options) -> Figures:
     def seeds(quick: int, full: int) -> range:
         return range(1000 * options.seed, 1000 * options.seed + (quick if options.quick else full))
@@ -127,6 +140,8 @@ def run(options: Options) -> Figures:
         lambda: on_loads("quantile", load_seeds, quantile_loads, area_share=True),
         lambda: labels_only(seeds(4, 20)),
         lambda: other_traffic(seeds(1, 10)),
+        lambda: from_cold(seeds(120, 480)),
+        lambda: logs.real_demand(options.quick),
         lambda: cost.against_a2c(seeds(3, 5)),
         lambda: cost.over_time(options.seed, 10_000 if options.quick else 100_000),
         lambda: cost.over_slices(options.seed, 30 if options.quick else 200),

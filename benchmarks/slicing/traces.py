@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from policies.slicing import Allocator
 from policies.slicing.env import Episode
-from skyslice.arrays import Floats
+from skyslice.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Trace:
             blocks[n] = allocator.allocate(self.requested[n], context)
             allocator.learn(peak > blocks[n], peak)
         return Episode(blocks, self.peak > blocks)
+
+    def lost_shares(self, blocks: Ints | int) -> Floats:
+        """The share of each slice's demand that these blocks leave unserved."""
+        return (self.peak - blocks).clip(0).sum(axis=0) / self.peak.sum(axis=0)
 
     def hindsight_blocks(self) -> float:
         """The request plus the least constant that holds δ, chosen for each slice afterwards."""
@@ -100,6 +104,30 @@ def tight(rng: Generator, windows: int) -> Trace:
     level = 20 * (1 + 0.4 * np.sin(np.arange(windows)[:, None] / 40 + np.arange(10)))
     requested = rng.poisson(level).astype(float)
     return Trace(requested, requested + rng.poisson(level / 5), 350, 0.005)
+
+
+def _arriving(rng: Generator, times: Floats, user_blocks: float, stay: float) -> Floats:
+    """The demand of Poisson users who begin to arrive in window 1, and settle at 3 to 25 blocks."""
+    users = rng.uniform(3, 25) / user_blocks
+    arrivals = rng.uniform(1, times[-1], rng.poisson(users / stay * times[-1]))
+    departures = arrivals + rng.exponential(stay, len(arrivals))
+    return user_blocks * ((times[:, None] >= arrivals) & (times[:, None] < departures)).sum(axis=1)
+
+
+def cold_start(rng: Generator, windows: int = 90) -> Trace:
+    """A pool of a short live run: two slices of streams, and one of brief TCP transfers.
+
+    The blocks that a user needs drift by a factor of two as the satellite moves.
+    """
+    times = np.arange(5 * windows + 5) / 5
+    user_blocks = [*np.exp(rng.uniform(np.log(0.3), np.log(4), 2)), rng.uniform(3, 4)]
+    stays = [*rng.uniform(5, 12, 2), rng.uniform(2, 5)]
+    rates = np.column_stack(
+        [_arriving(rng, times, *kind) for kind in zip(user_blocks, stays, strict=True)]
+    )
+    jitter = rng.normal(1, [0.03, 0.03, 0.1], rates.shape).clip(0)
+    phase = 2 * np.pi * (times / rng.uniform(20, 80) + rng.random())
+    return _sampled(rates * jitter * 2 ** (0.5 * np.sin(phase))[:, None], 200)
 
 
 TRACES: dict[str, Callable[[Generator, int], Trace]] = {

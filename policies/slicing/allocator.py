@@ -145,24 +145,34 @@ def make_allocator(
     delta: ArrayLike = 0.01,
     seed: int = 0,
     priority: ArrayLike | None = None,
+    loss: ArrayLike | None = None,
     **settings: Any,
 ) -> Allocator:
     """An allocator by name or `module:Class`.
 
     `delta` is the share of windows in which a slice may be violated: one number, or one a slice.
+    `loss`, given likewise, is the share of its demand that a slice may lose; 1 is no objective.
     A higher `priority` is served first. The policy's constructor is given those that it names of
-    `slices`, `budget`, `delta` (an array), `seed`, `priority` and the further `settings`.
+    `slices`, `budget`, `delta` (an array), `seed`, `priority`, `loss` (an array or None) and the
+    further `settings`.
     """
     slices = checks.count("slices", slices, MAX_SLICES)
     budget = checks.count("budget", budget, MAX_BUDGET)
-    each = [delta] * slices if np.ndim(delta) == 0 else delta
-    deltas = checks.per_slice("delta", each, slices, 1e-9, 1 - 1e-9)
+    deltas = checks.one_or_per_slice("delta", delta, slices, 1e-9, 1 - 1e-9)
+    losses = None if loss is None else checks.one_or_per_slice("loss", loss, slices, 0.0, 1.0)
     given = np.zeros(slices) if priority is None else priority
     ranks = checks.per_slice("priority", given, slices, -checks.LARGEST)
     if (ranks % 1).any():
         raise InputError(f"priority must be a whole number for each slice, not {ranks}")
     order = ranks.astype(np.int64)
     policy = REGISTRY.create(
-        name, slices=slices, budget=budget, delta=deltas, seed=seed, priority=order, **settings
+        name,
+        slices=slices,
+        budget=budget,
+        delta=deltas,
+        seed=seed,
+        priority=order,
+        loss=losses,
+        **settings,
     )
     return Allocator(ChosenPolicy.of(name).name, policy, budget, order)

@@ -44,6 +44,12 @@ def per_slice(
     return array
 
 
+def one_or_per_slice(name: str, values: Any, slices: int, least: float, most: float) -> Floats:
+    """One number for each slice, where a single number stands for all."""
+    array = _numbers(name, values)
+    return per_slice(name, array if array.ndim else np.full(slices, array), slices, least, most)
+
+
 def count(name: str, value: Any, most: int) -> int:
     if not isinstance(value, Integral) or not 1 <= int(value) <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")

@@ -12,7 +12,9 @@ from policies.slicing.checks import State
 from skyslice.errors import InputError
 from skyslice.files.writing import replacing
 
-FORMAT = "skyslice allocators 1"
+FORMAT = "skyslice allocators 2"
+#: Still read. It differs only in the state of `forecast`.
+FORMAT_1 = "skyslice allocators 1"
 
 
 def save_states(path: str | Path, allocators: Mapping[str, Allocator]) -> None:
@@ -52,10 +54,26 @@ def _read(path: Path) -> dict[str, State]:
         raise InputError(f"{path}: cannot read the allocators: {error.strerror}") from None
     except (BadZipFile, ValueError, EOFError, RuntimeError, zlib.error) as error:
         raise InputError(f"{path}: damaged, or not an .npz file ({error}); save it again") from None
-    if str(arrays.get("format")) != FORMAT or "keys" not in arrays:
+    if str(arrays.get("format")) not in (FORMAT, FORMAT_1) or "keys" not in arrays:
         raise InputError(f"{path}: its format is not {FORMAT!r}; save it again")
     entries: dict[str, State] = {}
     for name, array in arrays.items():
         index, _, field = name.partition(".")
         entries.setdefault(index, {})[field] = array
-    return {str(key): entries.get(str(index), {}) for index, key in enumerate(arrays["keys"].flat)}
+    saved = {str(key): entries.get(str(index), {}) for index, key in enumerate(arrays["keys"].flat)}
+    if str(arrays["format"]) == FORMAT_1:
+        return {key: _upgraded(path, state) for key, state in saved.items()}
+    return saved
+
+
+def _upgraded(path: Path, state: State) -> State:
+    # By its arrays and not its name, since a user's subclass of `Forecast` has another name.
+    if not {"policy.history", "policy.ledger", "policy.forecasts"} <= state.keys():
+        return state
+    # Imported here, so that the simple allocators need no compiler.
+    from policies.slicing.forecast.upgrade import from_format_1
+
+    try:
+        return from_format_1(state)
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: damaged ({error}); save it again") from None

@@ -5,6 +5,7 @@ from numba import njit
 
 from policies.slicing.forecast.history import note_context, unit_of
 from policies.slicing.forecast.ledger import MAX_RISK, set_price
+from policies.slicing.forecast.losses import cover, risk_share
 from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import INPUTS, predict
 from policies.slicing.forecast.residuals import BELOW, KNOTS, exceedance
@@ -24,9 +25,18 @@ from skyslice.arrays import Floats, Ints
 NEGLIGIBLE = 0.03
 #: From the median to 2.5 deviations is about this many lengths of an exponential tail.
 TAIL_LENGTHS = 6.5
-#: A slice asks for at least an even share until there has been demand in two windows, for traffic
-#: often starts a little after the allocator does. A pool that stays idle gives up waiting.
-FIRST_BUSY_WINDOWS, FIRST_WINDOWS = 2, 10
+#: A slice asks for at most this multiple of its largest peak plus `SPARE_UNITS`, since a tail
+#: learned on a log scale runs far past any demand. The limit grows with this power of the markup.
+MAX_OVER_LARGEST = 1.4
+SPARE_UNITS = 2
+LIMIT_POWER = 0.3
+#: A slice asks for at least an even share until there has been demand, for traffic often starts a
+#: little after the allocator does. A pool that stays idle gives up waiting after these windows.
+FIRST_WINDOWS = 10
+#: While users are still arriving, past peaks say too little. So a slice asks for at least its
+#: request plus this part of an even share, a margin that shrinks to nothing over these windows.
+FIRST_MARGIN = 0.5
+MARGIN_WINDOWS = 25
 #: In a short pool, prices may fall by e to this power.
 DEEPEST_DISCOUNT = 16.0
 
@@ -80,6 +90,27 @@ def _cheapest(
 
 
 @njit(cache=True)
+def _most_blocks(past: np.void, account: np.void, budget: float) -> float:
+    """The most that the slice's past could justify."""
+    if not past["peaks"]:
+        return budget
+    units = max(past["largest_peak"], past["requested"], past["median"]) / past["unit"]
+    multiple = MAX_OVER_LARGEST * np.exp(LIMIT_POWER * max(account["markup"], 0.0))
+    return min(np.ceil(multiple * (units + SPARE_UNITS)) * past["unit"], budget)
+
+
+@njit(cache=True)
+def _cold_start_blocks(past: np.void, pool: np.void, share: float) -> float:
+    """The least to ask for in the first windows."""
+    if not pool["busy"] and pool["windows"] < FIRST_WINDOWS:
+        return np.floor(share)
+    if pool["peaks"] and pool["windows"] < MARGIN_WINDOWS:
+        left = 1 - pool["windows"] / MARGIN_WINDOWS
+        return np.ceil(past["requested"] + FIRST_MARGIN * share * left**2)
+    return 0.0
+
+
+@njit(cache=True)
 def decide(
     memory: Arrays,
     requested: Floats,
@@ -87,9 +118,10 @@ def decide(
     moments: Floats,
     budget: float,
     delta: Floats,
+    loss: Floats,
 ) -> Floats:
     """Forecast every slice under every view, and return the wishes."""
-    history, ledger, forecasts, tables, location, spread = Memory(*memory)
+    history, ledger, losses, forecasts, tables, location, spread = Memory(*memory)
     pool, wishes, gain = history[-1], np.empty(len(requested)), np.empty(location.shape[-1])
     pool["requested"] = 0.0
     for i in range(len(requested)):
@@ -106,17 +138,18 @@ def decide(
             fill_context_inputs(pool, context[i], moments, inputs, spread_inputs)
             forecast["location"], doubt = predict(location[row, view], inputs, gain)
             log_deviation, _ = predict(spread[row, view], spread_inputs, gain)
-            forecast["deviation"] = np.sqrt(noise_variance(log_deviation) + doubt)
+            forecast["deviation"] = np.sqrt(noise_variance(log_deviation, forecast) + doubt)
         view = _leader(i, forecasts)
         past["median"] = blocks_at(view, past, forecasts[i, view], 0.0)
-        reach = min(blocks_at(view, past, forecasts[i, view], 2.5) - past["median"], budget)
+        most = _most_blocks(past, account, budget)
+        reach = min(blocks_at(view, past, forecasts[i, view], 2.5), most) - past["median"]
         set_price(account, delta[i], max(reach, past["unit"]) / TAIL_LENGTHS)
-        most_risk = min(MAX_RISK * delta[i], 0.5)
-        wishes[i], account["risk"] = _cheapest(
-            i, account["price"], most_risk, budget, past, forecasts, tables
+        most_risk = min(MAX_RISK * delta[i], 0.5) * risk_share(losses[i], loss[i])
+        wish, account["risk"] = _cheapest(
+            i, account["price"], most_risk, most, past, forecasts, tables
         )
-        if pool["busy"] < FIRST_BUSY_WINDOWS and pool["windows"] < FIRST_WINDOWS:
-            wishes[i] = max(wishes[i], budget // len(requested))
+        cold = _cold_start_blocks(past, pool, budget / len(requested))
+        wishes[i] = min(max(wish, cold, cover(losses[i], loss[i], requested[i])), budget)
         account["wish"] = wishes[i]
     return wishes
 
@@ -131,7 +164,7 @@ def economise(
     Safety margins go first, where they buy least. A cut in proportion would take certain demand
     from a steady slice to pay for a bursty one's margin.
     """
-    history, ledger, forecasts, tables, _, _ = Memory(*memory)
+    history, ledger, _, forecasts, tables, _, _ = Memory(*memory)
     over, under, trial = wishes.copy(), wishes.copy(), wishes.copy()
     low, high = -DEEPEST_DISCOUNT, 0.0
     for step in range(10):

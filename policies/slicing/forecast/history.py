@@ -19,6 +19,7 @@ HISTORY = np.dtype(
             "last_peak",
             "fast_peak",
             "slow_peak",
+            "largest_peak",  # which fades
             "fast_rise",
             "slow_rise",
             "divisor",  # of every exact peak so far
@@ -31,6 +32,8 @@ HISTORY = np.dtype(
 #: The rates of the fast and the slow running means.
 FAST = 0.25
 SLOW = 0.04
+#: The largest peak fades by this share in 1 / δ windows, so it outlasts the gaps between bursts.
+LARGEST_FADE = 0.3
 #: A common divisor is trusted after this many changes in demand.
 ENOUGH_CHANGES = 8
 
@@ -44,6 +47,11 @@ def remember(past: np.void, peak: float, rise: float) -> None:
     past["slow_peak"] += slow * (peak - past["slow_peak"])
     past["fast_rise"] += fast * (rise - past["fast_rise"])
     past["slow_rise"] += slow * (rise - past["slow_rise"])
+
+
+@njit(cache=True)
+def note_largest(past: np.void, peak: float, delta: float) -> None:
+    past["largest_peak"] = max(peak, (1 - LARGEST_FADE * delta) * past["largest_peak"])
 
 
 @njit(cache=True)

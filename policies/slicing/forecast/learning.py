@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from policies.slicing.forecast.history import note_steps, remember
+from policies.slicing.forecast.history import note_largest, note_steps, remember
 from policies.slicing.forecast.ledger import settle
+from policies.slicing.forecast.losses import settle_loss
 from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import INPUTS, predict, truncated_moments, update
 from policies.slicing.forecast.residuals import absorb, exceedance
@@ -26,9 +27,11 @@ from skyslice.arrays import Bools, Floats, Ints
 #: The share of the views' weight that is spread evenly in each window, so that any can come back.
 SWITCHING = 5e-5
 #: A young model forgets this share ÷ its age in each window, which clears its first rough steps.
-YOUTH = 1.5
+YOUTH = 0.7
 DRIFT_RATE = 0.3
 UNREST_RATE = 0.07
+FAST_ERROR_RATE = 0.05
+SLOW_ERROR_RATE = 0.005
 #: While a view's unrest is above `SURPRISE`, demand has changed, and the view forgets fast.
 SURPRISE = 2.0
 SURPRISED_FORGETTING = 0.1
@@ -72,7 +75,7 @@ def _regress(
     """Move a view's location and deviation towards a warped peak between `bottom` and `top`."""
     mean, doubt = predict(location.model, location.inputs, location.gain)
     log_deviation, log_doubt = predict(spread.model, spread.inputs, spread.gain)
-    noise = noise_variance(log_deviation)
+    noise = noise_variance(log_deviation, forecast)
     deviation, part = np.sqrt(noise + doubt), noise / (noise + doubt)
     first, second, fourth = truncated_moments((bottom - mean) / deviation, (top - mean) / deviation)
 
@@ -84,12 +87,17 @@ def _regress(
     update(spread.model, spread.gain, slope, information * damping, forgetting)
     forecast["drift"] += DRIFT_RATE * (first * deviation - forecast["drift"])
     forecast["unrest"] += UNREST_RATE * (second - 1 - forecast["unrest"])
+    size = np.sqrt(second) * deviation
+    forecast["fast_error"] += max(FAST_ERROR_RATE, forgetting) * (size - forecast["fast_error"])
+    forecast["slow_error"] += max(SLOW_ERROR_RATE, forgetting) * (size - forecast["slow_error"])
 
 
 @njit(cache=True)
-def learn(memory: Arrays, violated: Bools, peak: Floats, blocks: Ints, delta: Floats) -> None:
+def learn(
+    memory: Arrays, violated: Bools, peak: Floats, blocks: Ints, delta: Floats, loss: Floats
+) -> None:
     """`peak` is empty if it was not shown."""
-    history, ledger, forecasts, tables, location, spread = Memory(*memory)
+    history, ledger, losses, forecasts, tables, location, spread = Memory(*memory)
     slices, pool = len(blocks), history[-1]
     gain, spread_gain = np.empty(location.shape[-1]), np.empty(spread.shape[-1])
     pool["windows"] += 1
@@ -136,8 +144,12 @@ def learn(memory: Arrays, violated: Bools, peak: Floats, blocks: Ints, delta: Fl
             shown = peak[i] if exact else blocks[i] + unit
             rise = max(shown - past["requested"], 0.0)
             remember(past, shown, rise)
+            note_largest(past, shown, delta[i])
+            settle_loss(losses[i], loss[i], shown, rise, blocks[i])
             mean_peak += shown / slices
             mean_rise += rise / slices
+        elif violated[i]:
+            note_largest(past, blocks[i] + unit, delta[i])
     pool["busy"] += len(peak) == 0 or mean_peak > 0
     if len(peak):
         remember(pool, mean_peak, mean_rise)

@@ -13,7 +13,8 @@ LEDGER = np.dtype(
         for name in (
             "credit",
             "earned",  # δ × windows
-            "tail",  # the usual length of the forecasts' tails, in blocks
+            "tail",  # the recent length of the forecasts' tails, in blocks
+            "usual_tail",  # the same over a long time
             "markup",  # log of the correction that makes the forecast risk average the aim
             "seen",  # recent violations of the wishes
             "foreseen",  # how many the forecasts expected
@@ -24,14 +25,14 @@ LEDGER = np.dtype(
     ]
 )
 #: The reserve, in violations, starts at `RESERVE` and grows by a share of what was earned.
-RESERVE = 1.8
+RESERVE = 3.0
 RESERVE_GROWTH = 0.015
 MAX_RESERVE = 8.0
 #: How fast the aim falls as the reserve is used, and rises beyond it.
-CAUTION = 1.15
+CAUTION = 1.35
 BOLDNESS = 0.8
 #: How fast it falls with each violation of debt.
-DEBT_CAUTION = 0.6
+DEBT_CAUTION = 0.35
 #: Debt past these is written off, so that an overload does not make a slice greedy for ever. The
 #: second is for violations that came of a short pool or a ceiling, which no price would cure.
 MAX_DEBT = 20.0
@@ -41,12 +42,19 @@ RECORD = 30.0
 BENEFIT = 10.0
 #: No window's forecast risk may exceed this multiple of δ, however cheap that would be.
 MAX_RISK = 10.0
-#: The markup moves slowly, but rises faster while the slice is in debt.
-MARKUP_RATE = 0.005
-URGENCY = 4.0
+#: The markup moves slowly, but rises faster while the slice is in debt. A faster one winds up on
+#: jumps that no blocks would have covered, and then overpays for hundreds of windows.
+MARKUP_RATE = 0.001
+URGENCY = 2.0
+MAX_EXCESS = 3.0
 MIN_MARKUP = -1.0
 MAX_MARKUP = 5.0
-TAIL_RATE = 0.02
+TAIL_RATE = 0.05
+USUAL_TAIL_RATE = 0.002
+#: The aim follows this power of tail ÷ usual tail, taken to be within a factor of `MAX_WILDNESS`.
+#: So credit is saved in calm spells, where safety is cheap, and spent in wild ones.
+WILDNESS_POWER = 0.7
+MAX_WILDNESS = 5.0
 
 
 @njit(cache=True)
@@ -58,18 +66,21 @@ def _reserve(account: np.void) -> float:
 def aim(account: np.void, delta: float) -> float:
     """The forecast risk to aim at for now: lower if the forecasts have been too hopeful."""
     trust = min((account["foreseen"] + BENEFIT) / (account["seen"] + BENEFIT), 1.0)
+    wildness = account["tail"] / account["usual_tail"] if account["usual_tail"] > 0 else 1.0
+    risk = delta * trust * min(max(wildness, 1 / MAX_WILDNESS), MAX_WILDNESS) ** WILDNESS_POWER
     filled = account["credit"] / _reserve(account)
     if filled >= 1:
-        return delta * trust * (1 + BOLDNESS * (filled - 1))
+        return risk * (1 + BOLDNESS * (filled - 1))
     debt = min(account["credit"], 0.0)
-    return delta * trust * np.exp(CAUTION * (max(filled, 0.0) - 1) + DEBT_CAUTION * debt)
+    return risk * np.exp(CAUTION * (max(filled, 0.0) - 1) + DEBT_CAUTION * debt)
 
 
 @njit(cache=True)
 def set_price(account: np.void, delta: float, tail: float) -> None:
     """Under an exponential tail of length θ, the price θ / ρ buys the violation rate ρ."""
-    rate = max(TAIL_RATE, min(3 * delta / (delta + account["earned"]), 1.0))
-    account["tail"] += rate * (tail - account["tail"])
+    young = min(3 * delta / (delta + account["earned"]), 1.0)
+    account["tail"] += max(TAIL_RATE, young) * (tail - account["tail"])
+    account["usual_tail"] += max(USUAL_TAIL_RATE, young) * (tail - account["usual_tail"])
     account["price"] = np.exp(account["markup"]) * account["tail"] / aim(account, delta)
 
 
@@ -78,7 +89,7 @@ def settle(account: np.void, delta: float, violated: bool, blocks: int) -> None:
     """Book a window in which the slice had these blocks."""
     unhindered = blocks >= account["wish"] and account["risk"] <= MAX_RISK * delta
     misjudged = violated and unhindered
-    excess = min(account["risk"] / aim(account, delta) - 1, 5.0)
+    excess = min(account["risk"] / aim(account, delta) - 1, MAX_EXCESS)
     if excess > 0 and account["credit"] < 0:
         excess *= URGENCY
     account["markup"] = min(max(account["markup"] + MARKUP_RATE * excess, MIN_MARKUP), MAX_MARKUP)

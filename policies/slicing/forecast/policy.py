@@ -8,6 +8,7 @@ from policies.slicing.checks import State
 from policies.slicing.forecast import deciding, learning
 from policies.slicing.forecast.history import HISTORY
 from policies.slicing.forecast.ledger import LEDGER
+from policies.slicing.forecast.losses import LOSSES, NO_OBJECTIVE
 from policies.slicing.forecast.memory import Memory
 from policies.slicing.forecast.regression import new_models
 from policies.slicing.forecast.residuals import FIRST_TABLE
@@ -19,13 +20,16 @@ from skyslice.errors import InputError
 
 #: Time and memory grow with the square of the context's width.
 MAX_FEATURES = 32
+#: The largest peak is at first taken to be this part of an even share.
+FIRST_LARGEST = 0.4
 NO_PEAK = np.zeros(0)
 _arrays = itemgetter(*Memory._fields)
 
 
 class Forecast(Learner):
-    def __init__(self, slices: int, budget: int, delta: Floats) -> None:
+    def __init__(self, slices: int, budget: int, delta: Floats, loss: Floats | None = None) -> None:
         super().__init__(slices, budget, delta)
+        self.loss = np.full(slices, NO_OBJECTIVE) if loss is None else loss
         self.rehearse()
         none = np.zeros(0, np.int64)
         self.economise(none, none, none, 0)
@@ -37,12 +41,14 @@ class Forecast(Learner):
         history = np.zeros(self.slices + 1, HISTORY)
         for name in ("last_peak", "fast_peak", "slow_peak", "fast_rise", "slow_rise"):
             history[name] = FIRST_DEMAND * share
+        history["largest_peak"] = FIRST_LARGEST * share
         forecasts = np.zeros((self.slices, VIEWS), FORECAST)
         forecasts["weight"] = 1 / VIEWS
         prior = priors(share, sees_requests, features)
         return {
             "history": history,
             "ledger": np.zeros(self.slices, LEDGER),
+            "losses": np.zeros(self.slices, LOSSES),
             "forecasts": forecasts,
             "tables": np.tile(FIRST_TABLE, (self.slices, VIEWS, 1)),
             "moments": np.zeros((2, features)),
@@ -59,6 +65,7 @@ class Forecast(Learner):
             memory["moments"],
             float(self.budget),
             self.delta,
+            self.loss,
         )
 
     def economise(self, tier: Ints, floors: Ints, wishes: Ints, room: int) -> Ints:
@@ -67,4 +74,6 @@ class Forecast(Learner):
 
     def learn(self, violated: Bools, peak: Floats | None) -> None:
         shown = NO_PEAK if peak is None else peak
-        learning.learn(_arrays(self.memory), violated, shown, self.memory["blocks"], self.delta)
+        learning.learn(
+            _arrays(self.memory), violated, shown, self.memory["blocks"], self.delta, self.loss
+        )

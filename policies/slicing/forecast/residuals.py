@@ -12,7 +12,7 @@ KNOTS = 2 * np.sinh(SPACING * np.arange(-BELOW, ABOVE))
 #: Before any data: normal, but for a small part with a power-law tail.
 FIRST_TABLE = 0.99 * ndtr(-KNOTS) + 0.005 * (1 - KNOTS / np.sqrt(2 + KNOTS**2))
 #: That table counts as this many observations, and the oldest fade after this many.
-PRIOR_COUNT = 200.0
+PRIOR_COUNT = 1000.0
 MAX_COUNT = 3000.0
 
 

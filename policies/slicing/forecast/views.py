@@ -34,6 +34,8 @@ FORECAST = np.dtype(
             "deviation",  # with the location's own uncertainty
             "drift",  # running mean of the errors
             "unrest",  # running mean of the squared standardised errors, less 1
+            "fast_error",  # running means of the errors' size
+            "slow_error",
         )
     ]
 )
@@ -43,11 +45,11 @@ SPREAD_INPUTS, SPREAD_INPUTS_EACH = 4, 1
 #: Prior deviations of the location's weights. The first two are shares of a view's scale.
 INTERCEPT_SD = 0.25
 CONTEXT_SD = 0.14
-DEMAND_SD = 0.17
+DEMAND_SD = 0.25
 POOL_SD = 0.17
 PRODUCT_SD = 0.2
 #: Prior deviations of the log deviation's intercept and other weights.
-SPREAD_INTERCEPT_SD = 0.6
+SPREAD_INTERCEPT_SD = 0.3
 SPREAD_SD = 0.13
 #: The first deviation, as a share of a view's scale; the first demand, of an even share.
 FIRST_SPREAD = 0.13
@@ -61,8 +63,10 @@ def owner(view: int, i: int) -> int:
 
 
 @njit(cache=True)
-def noise_variance(log_deviation: float) -> float:
-    return np.exp(2 * min(max(log_deviation, -7.0), 25.0))
+def noise_variance(log_deviation: float, forecast: np.void) -> float:
+    """The regression's variance, scaled by how large the errors have been of late."""
+    volatility = (forecast["fast_error"] + 1e-3) / (forecast["slow_error"] + 1e-3)
+    return volatility * np.exp(2 * min(max(log_deviation, -7.0), 25.0))
 
 
 @njit(cache=True)

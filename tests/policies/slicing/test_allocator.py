@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from policies.slicing import make_allocator
+from policies.slicing import REGISTRY, make_allocator
 from skyslice.errors import InputError
 
 
@@ -133,11 +133,21 @@ def test_bad_input_is_refused_and_changes_nothing(name):
         {"delta": np.nan},
         {"delta": [0.1]},
         {"priority": [1, 0.5]},
+        {"loss": [0.1, 1.5]},
+        {"loss": -0.1},
+        {"loss": [0.1, None]},
+        {"loss": [0.1]},
     ],
 )
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         make_allocator("static", **{"slices": 2, "budget": 10} | bad)
+
+
+def test_every_allocator_accepts_a_loss_objective(own):
+    built_in = [make_allocator(n, slices=3, budget=30, loss=[0, 0.1, 1]) for n in REGISTRY.builtin]
+    for allocator in [*built_in, own([1, 2, 3], loss=0.1)]:
+        assert allocator.allocate([1, 2, 3]).sum() <= 30
 
 
 def test_simple_allocators_need_no_compiler():

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.slicing.traces import TRACES, Trace
+from benchmarks.slicing import logs
+from benchmarks.slicing.traces import TRACES, Trace, cold_start
 from policies.slicing import make_allocator
 from policies.slicing.env import play
 from policies.slicing.forecast.regression import truncated_moments
@@ -98,6 +99,61 @@ def test_an_overload_leaves_no_lasting_greed():
     assert totals[600:].mean() < 1.25 * totals[100:300].mean()
 
 
+def test_a_cold_start_with_arriving_users_stays_well_under_delta():
+    episodes = [run(cold_start(np.random.default_rng(seed))) for seed in range(60)]
+    assert np.mean([each.violated.mean() for each in episodes]) < 0.007
+    assert np.mean([each.mean_blocks for each in episodes]) < 0.45 * 200
+
+
+def test_jumps_between_calm_and_wild_spells_do_not_make_it_overpay():
+    rng = np.random.default_rng(0)
+    wild = np.arange(3001)[:, None] % 600 >= 500
+    demand = np.where(wild, rng.lognormal(4.5, 0.6, (3001, 2)), rng.normal(8, 0.5, (3001, 2)))
+    trace = Trace(demand[:-1], demand[1:], 6000)
+    episode = run(trace)
+    assert episode.violation_rates.max() <= 0.01
+    assert episode.mean_blocks < 0.6 * trace.hindsight_blocks()
+
+
+def test_a_loss_objective_covers_bursts_that_delta_would_let_through():
+    rng = np.random.default_rng(0)
+    requested = np.tile(rng.poisson(10, (3000, 1)).astype(float), 3)
+    burst = (rng.random((3000, 1)) < 0.02) * rng.uniform(200, 300, (3000, 1))
+    trace = Trace(requested, requested + burst, 1500, 0.05)
+    episode = run(trace, loss=[0.03, 0.15, 1])
+    strict, lax, without = trace.lost_shares(episode.blocks)
+    assert strict <= 0.03 < lax <= 0.15 < without
+    assert (np.diff(episode.blocks.mean(axis=0)) < 0).all()
+
+
+def test_a_loss_objective_that_is_easily_met_costs_little():
+    trace = TRACES["smooth"](np.random.default_rng(0), 1000)
+    plain = run(trace)
+    np.testing.assert_equal(run(trace, loss=1).blocks, plain.blocks)
+    assert run(trace, loss=0.02).mean_blocks < 1.02 * plain.mean_blocks
+
+
+def test_it_holds_delta_on_the_lte_log_with_few_blocks(reference_data):
+    trace = logs.lte(reference_data / "demand")["lte_both"]
+    episode = run(trace)
+    assert episode.violation_rates.max() <= trace.delta
+    assert episode.mean_blocks < 0.8 * trace.hindsight_blocks()
+
+
+@pytest.mark.parametrize("loss", logs.LOSS_OBJECTIVES)
+def test_it_holds_a_loss_objective_on_the_aws_log(reference_data, loss):
+    trace = logs.aws(reference_data / "demand")
+    episode = run(trace, loss=loss)
+    assert trace.lost_shares(episode.blocks).item() <= loss
+    assert episode.violation_rates.item() <= trace.delta
+    assert episode.mean_blocks < 1.05 * logs.least_constant(trace, loss)
+
+
+def test_the_benchmark_says_so_when_the_logs_are_missing(tmp_path, capsys):
+    assert logs.real_demand(quick=True, folder=tmp_path / "demand") == {}
+    assert "not at" in capsys.readouterr().out
+
+
 amounts = st.none() | st.lists(
     st.sampled_from([0, 1e-300, 0.5, 3, 40, 1e6, 1e15]), min_size=2, max_size=2
 )
@@ -107,9 +163,10 @@ amounts = st.none() | st.lists(
 @given(
     st.lists(st.tuples(amounts, amounts, amounts, st.booleans()), min_size=1, max_size=30),
     st.sampled_from([1, 100, 10**9]),
+    st.sampled_from([None, [0, 0.05]]),
 )
-def test_any_valid_input_gives_valid_blocks_and_a_state_that_restores(name, windows, budget):
-    allocator = make_allocator(name, slices=2, budget=budget)
+def test_any_valid_input_gives_valid_blocks_and_a_state_that_restores(name, windows, budget, loss):
+    allocator = make_allocator(name, slices=2, budget=budget, loss=loss)
     for requested, context, peak, violated in windows * 5:
         blocks = allocator.allocate(requested, context and np.c_[context] * [1, -1])
         assert blocks.min() >= 0

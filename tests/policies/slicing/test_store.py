@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from policies.slicing import REGISTRY, load_states, make_allocator, save_states
 from skyslice.errors import InputError
+
+FORMAT_1_FILE = Path(__file__).parents[2] / "released" / "allocators.npz"
 
 
 def drive(allocator, seed, windows=25):
@@ -40,7 +44,7 @@ def refused(path, allocators, cause):
 
 @pytest.mark.parametrize("name", REGISTRY.builtin)
 def test_a_restored_allocator_continues_identically_even_in_mid_window(name, tmp_path):
-    first, second = (make_allocator(name, slices=2, budget=60) for _ in range(2))
+    first, second = (make_allocator(name, slices=2, budget=60, loss=[0.01, 1]) for _ in range(2))
     drive(first, 0)
     first.allocate([3, 4], np.ones((2, 2)))
     save_states(tmp_path / "warm", {"pool": first})
@@ -50,6 +54,33 @@ def test_a_restored_allocator_continues_identically_even_in_mid_window(name, tmp
     np.testing.assert_equal(drive(second, 1), drive(first, 1))
     np.testing.assert_equal(second.state(), first.state())
     assert [path.name for path in tmp_path.iterdir()] == ["warm"]
+
+
+def released_forecast():
+    """The released file's arrays; the index and key of a `forecast` in it; and a blank one."""
+    with np.load(FORMAT_1_FILE) as archive:
+        arrays = dict(archive)
+    index = next(n for n in range(len(arrays["keys"])) if arrays[f"{n}.name"] == "forecast")
+    slices, budget = arrays[f"{index}.pool"]
+    allocator = make_allocator("forecast", slices=slices, budget=budget, loss=0.05)
+    return arrays, index, str(arrays["keys"][index]), allocator
+
+
+def test_format_1_keeps_all_that_forecast_had_learned():
+    arrays, index, key, allocator = released_forecast()
+    load_states(FORMAT_1_FILE, {key: allocator})
+    state = allocator.state()
+    for name in (name for name in arrays if name.startswith(f"{index}.")):
+        old, new = arrays[name], state[name.partition(".")[2]]
+        for field in old.dtype.names or [...]:
+            np.testing.assert_equal(new[field], old[field])
+    assert 0 < allocator.allocate(state["policy.requested"]).sum() < allocator.budget
+
+
+def test_a_damaged_file_of_format_1_changes_no_allocator(tmp_path):
+    arrays, index, key, allocator = released_forecast()
+    np.savez(tmp_path / "old.npz", **arrays | {f"{index}.policy.ledger": np.zeros(3)})
+    refused(tmp_path / "old.npz", {key: allocator}, "damaged")
 
 
 def test_a_mismatched_file_changes_no_allocator(saved):
