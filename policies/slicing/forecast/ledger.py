@@ -29,10 +29,10 @@ RESERVE = 3.0
 RESERVE_GROWTH = 0.015
 MAX_RESERVE = 8.0
 #: How fast the aim falls as the reserve is used, and rises beyond it.
-CAUTION = 1.35
+CAUTION = 1.6
 BOLDNESS = 0.8
 #: How fast it falls with each violation of debt.
-DEBT_CAUTION = 0.35
+DEBT_CAUTION = 0.5
 #: Debt past these is written off, so that an overload does not make a slice greedy for ever. The
 #: second is for violations that came of a short pool or a ceiling, which no price would cure.
 MAX_DEBT = 20.0

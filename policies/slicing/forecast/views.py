@@ -49,7 +49,7 @@ DEMAND_SD = 0.25
 POOL_SD = 0.17
 PRODUCT_SD = 0.2
 #: Prior deviations of the log deviation's intercept and other weights.
-SPREAD_INTERCEPT_SD = 0.3
+SPREAD_INTERCEPT_SD = 0.45
 SPREAD_SD = 0.13
 #: The first deviation, as a share of a view's scale; the first demand, of an even share.
 FIRST_SPREAD = 0.13
