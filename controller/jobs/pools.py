@@ -50,8 +50,14 @@ def new_allocator(scenario: Scenario, policy: Policy, blocks: int, seed: int) ->
         budget=blocks,
         delta=[each.delta for each in scenario.slices],
         priority=[each.priority for each in scenario.slices],
+        loss=[_loss_in_one_pool(each) for each in scenario.slices],
         seed=seed,
     )
+
+
+def _loss_in_one_pool(settings: Slice) -> float:
+    """A packet passes two pools, so each may lose half of what the SLA allows."""
+    return 1.0 if settings.sla is None or settings.sla.loss is None else settings.sla.loss / 2
 
 
 class Pool:

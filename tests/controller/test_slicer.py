@@ -144,3 +144,13 @@ def test_a_checkpoint_that_cannot_be_written_does_not_stop_slicing(tmp_path):
     answer = step(slicer(), 9, 0, checkpoint=tmp_path / "file" / "allocators.npz")
     assert [row.subject for row in answer.events] == ["not saved"]
     assert answer.result.meters_bps.shape == SHAPE
+
+
+def test_forecast_is_told_the_loss_that_an_sla_allows():
+    def blocks_after_a_burst(*overrides):
+        job = slicer("slicing.allocator=forecast", "slicing.shadow=[]", *overrides)
+        for window in range(300):
+            step(job, window, 2e4, peak_bps=8e5 if window == 50 else 2e4)
+        return meters(job, 300, 2e4)[0, 0, 0] / 1e4
+
+    assert blocks_after_a_burst() < 40 < 80 <= blocks_after_a_burst("slices.video.sla={loss=0.001}")

@@ -1,10 +1,12 @@
 """The radio scheduler and terminals, on real packets."""
 
 import re
+from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
 from emulation.live.namespaces import call
+from workbench.dashboard import serve_dashboard
 
 ENDS = {"sources": ["Quito"], "destinations": ["Nairobi"]}
 USERS = 4
@@ -80,6 +82,30 @@ def test_grants_are_exact_terminals_share_evenly_and_tcp_wants_what_it_is_owed(c
     assert demand_bps == pytest.approx(USERS * 0.5e6, rel=0.05)
     assert 20 < queued_ms < 250
     assert summary["openflow_errors"] == 0
+
+
+def test_a_priority_that_the_api_changes_reaches_the_links(start, ring, until):
+    slices = [
+        {"name": name, "priority": priority, "traffic": [flood(1)]}
+        for name, priority in (("first", 1), ("second", 0))
+    ]
+    links = {"ground": {"rate_mbps": 1, "queue_packets": 10}}
+    probes = {"path_interval_ms": 0, "slice_interval_ms": 0}
+    ground = ring()["ground"] | {"antennas": 2}
+    run = start(ring(time_scale=1, slices=slices, links=links, probes=probes, ground=ground))
+
+    def leader():
+        """The slice that had nine tenths of the link in the last second."""
+        last = "FROM deliveries WHERE t_s = (SELECT max(t_s) FROM deliveries)"
+        return run.rows(f"SELECT slice {last} AND bytes > 0.9 * (SELECT sum(bytes) {last})")
+
+    until(lambda: leader() == [("first",)])
+    with serve_dashboard(run.emulation) as address:
+        base, _, token = address.partition("/#token=")
+        headers = {"Authorization": f"Bearer {token}"}
+        request = Request(f"{base}/api/slices/second", b'{"priority": 2}', headers, method="PATCH")
+        build_opener(ProxyHandler({})).open(request).close()
+    until(lambda: leader() == [("second",)])
 
 
 def test_an_apps_meter_is_a_grant_only_if_it_meters_a_whole_host(start, ring):
