@@ -73,8 +73,9 @@ class Radio(Section):
     gap_db: Margin = 0
     min_snr_db: float | None = Field(default=None, ge=-100, le=100)
     max_bits_per_hz: Positive | None = None
-    #: How long a slice's queue at a station is, at its granted rate.
-    buffer_ms: float = Field(default=200, ge=1, le=10_000)
+    #: How long a slice's queue at a station is, at its granted rate. TCP's slow start overshoots
+    #: by about two round trips, and a long way round the Earth takes a quarter of a second.
+    buffer_ms: float = Field(default=500, ge=1, le=10_000)
     #: Stations this close to each other lie in one beam, and share a pool.
     beam_km: float = Field(default=24, ge=0, le=20_000)
     #: How many whole pools one satellite can serve at once.

@@ -87,7 +87,7 @@ def test_terminals_share_evenly_and_each_active_one_wants_what_it_is_owed(tmp_pa
     assert received.max() < 1.1 * received.min()
     uplink = run.table("windows").query("station == 'near' and direction == 'uplink' and t_s > 4")
     assert uplink["peak_blocks"].tolist() == pytest.approx([8 * 10] * 15)
-    assert 100 < uplink["queued_ms"].mean() <= 200
+    assert 250 < uplink["queued_ms"].mean() <= 500
 
     (tmp_path / "flows.csv").write_text(f"{header}\n0,near,far,tcp,9,21,1")
     with pytest.raises(skyslice.InputError, match="source_terminal is 21, and near has 1 to 20"):

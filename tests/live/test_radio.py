@@ -39,6 +39,7 @@ def cell(launch, ring_both_ways, tmp_path_factory):
         ],
         workloads=[{"kind": "flows", "file": flows}],
         probes={"slice_interval_ms": 0},
+        radio={"buffer_ms": 200},
     )
     with launch(scenario, overrides={"ground.terminals": 8}) as run:
         run.settled_s = int(run.now()) + 4
