@@ -7,6 +7,7 @@ import pytest
 import skyslice as api
 
 #: A block carries 90 kbit/s. The hub sends 19.4 blocks to one station and 49.4 to the other.
+#: The buffer is too short to hide a missing block for the length of a run.
 SCENARIO = """
 constellation.walker = { inclination_deg = 0, satellites = 12, planes = 1, altitude_km = 1400 }
 ground.stations = [
@@ -14,7 +15,7 @@ ground.stations = [
     { name = "=small", lat = 0, lon = 40 },
     { name = "large", lat = 0, lon = 80 },
 ]
-radio.max_bits_per_hz = 0.5
+radio = { max_bits_per_hz = 0.5, buffer_ms = 100 }
 slicing.allocator = "static"
 probes = { path_interval_ms = 0, slice_interval_ms = 0 }
 
@@ -54,6 +55,7 @@ def test_a_miss_is_charged_to_the_pool_that_caused_it(scenario, tmp_path):
 def test_a_wait_in_a_radio_queue_is_charged_too(scenario, tmp_path):
     keys = {
         "slicing.pools.large": 45,
+        "radio.buffer_ms": 500,
         "probes.slice_interval_ms": 200,
         "slices.a.sla": {"rtt_ms": 200},
     }

@@ -63,7 +63,7 @@ def test_a_sweep_resumes_and_notices_an_edited_policy(tmp_path, capsys):
     source = Path(shutil.copy(EXAMPLE / "peak_hold.py", tmp_path / "edited.py"))
     arguments = tmp_path / "out", "slicing.allocator=edited:PeakHold,static"
     first = sweep(*arguments, scenario=str(scenario))
-    assert len({row["delivered_mbps"] for row in first}) == 4
+    assert len({(row["delivered_mbps"], row["mean_resource_blocks"]) for row in first}) == 4
     (tmp_path / "out/runs" / f"{first[1]['run']}.json").write_text('{"form')
     assert sweep(*arguments, seeds=3, scenario=str(scenario))[:4] == first
     assert "3 runs to do; 3 are already done" in capsys.readouterr().out

@@ -58,12 +58,23 @@ def find_sizes(search: Search) -> Sizes:
         blocks = np.where(is_open, (enough + too_few) // 2, enough)
         is_short = _try(search, network, blocks).is_short & is_open
         too_few, enough = np.where(is_short, blocks, too_few), np.where(is_short, enough, blocks)
+    # A pool that is too small hides what the pools after it need, so some may have to grow.
+    has_grown = np.zeros(len(enough), bool)
     while (is_short := _try(search, network, enough).is_short).any():
         can_grow = enough < search.most_blocks
         growing = is_short & can_grow if (is_short & can_grow).any() else can_grow
+        too_few, has_grown = np.where(growing, enough, too_few), has_grown | growing
         enough = np.minimum(
             enough + growing * np.ceil(_GROWTH * enough).astype(int), search.most_blocks
         )
+    for beam in np.unique(network.beams[has_grown]):
+        is_in_beam = network.beams == beam
+        while (is_open := is_in_beam & (enough - too_few > 1)).any():
+            blocks = np.where(is_open, (enough + too_few) // 2, enough)
+            if _try(search, network, blocks).is_short.any():
+                too_few = np.where(is_open, blocks, too_few)
+            else:
+                enough = blocks
     names = (station.name for station in network.stations)
     return Sizes(dict(zip(names, enough.tolist(), strict=True)), [])
 
