@@ -14,6 +14,8 @@ from skyslice.errors import InputError, suggest
 
 #: Each benchmark's module, which has `run(options)`.
 MODULES = {
+    "access": "access.main",
+    "access-study": "access.study",
     "chaining": "chaining.main",
     "chaining-paper": "chaining.paper",
     "commands": "commands",

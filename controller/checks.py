@@ -25,7 +25,7 @@ def check_network(network: Network) -> None:
         check_policy(slicing.REGISTRY, scenario.policy(name), "slicing.shadow")
     for index, each in enumerate(scenario.slices):
         check_policy(routing.REGISTRY, scenario.policy(each.routing), f"slices.{index}.routing")
-    served = [network.station_index(cell.station, "cells") for cell in scenario.cells]
+    served = [network.cell_index(cell.station, "cells") for cell in scenario.cells]
     if len(set(served)) < len(served):
         raise InputError("cells: a station has two cells; keep one")
     for index, cell in enumerate(scenario.cells):
@@ -37,6 +37,9 @@ def check_network(network: Network) -> None:
         check_policy(
             chaining.REGISTRY, scenario.policy(scenario.chaining.placer), "chaining.placer"
         )
+    for index, (_, source, destination) in network.chained_pairs.items():
+        if not network.talks[source, destination]:
+            raise InputError(f"slices.{index}.chain: {network.why_apart(source, destination)}")
     Faults(network)
     flows(network)
     _check_guarantees(network)

@@ -1,12 +1,16 @@
-"""What a link does to packets at a moment: its settings, its trace, and rain."""
+"""What a link does to packets at a moment: its settings, its trace, the access model and rain."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from emulation.access import NO_ACCESS, access_table, mean_delays_s
 from skyslice.arrays import Floats, Ints
-from skyslice.geometry.earth import LIGHT_KM_S
+from skyslice.geometry.earth import elevation_deg
+from skyslice.geometry.nodes import LinkKind, Node
+from skyslice.links.attenuation import Rain, cell_fades_db, feeder_shares
 from skyslice.links.budget import rate_per_block_bps
 from skyslice.network import Network
 from skyslice.slices import Direction
@@ -26,10 +30,13 @@ class Conditions(NamedTuple):
     jitter_s: Floats
     #: By arc, the trace that takes the place of its rate, and perhaps of its light time.
     traces: dict[int, Path]
+    #: What it takes beyond light time; and its key in `emulation.access`, which adds more.
+    fixed_s: Floats
+    access: Ints
 
 
 class RainLimits(NamedTuple):
-    """A faded link carries no more than its pool, whatever its rate or its meters allow."""
+    """In rain a station's link carries at most its pool, and a feeder link less than its rate."""
 
     #: Infinite without rain.
     most_bps: Floats
@@ -42,36 +49,50 @@ class LinkConditions:
 
     def __init__(self, network: Network) -> None:
         self._network = network
+        self.access = access_table(network)
+        self._has_access = bool(mean_delays_s(self.access).any() or self.access["spike_s"].any())
         paths = (change.trace for change in network.scenario.links.changes if change.trace)
         self.traces: dict[Path, Trace] = {path: read_trace(path) for path in dict.fromkeys(paths)}
 
     def at(self, arcs: Ints, t_s: float) -> Conditions:
-        rules = self._network.link_rules
+        rules, roles = self._network.link_rules, self._network.roles
+        kinds, sites = roles.link_kinds(arcs), arcs.max(axis=1)
+        keys = len(Direction) * roles.station_at(sites) + _directions(arcs)
         return Conditions(
             rate_bps=1e6 * rules.setting("rate_mbps", arcs, t_s),
             queue_packets=rules.setting("queue_packets", arcs, t_s),
             loss=rules.setting("loss", arcs, t_s),
             jitter_s=rules.setting("jitter_ms", arcs, t_s) / 1000,
             traces=rules.traces(arcs, t_s),
+            fixed_s=(kinds == LinkKind.ISL) * self._network.scenario.access.laser_hop_ms / 1000,
+            access=np.where((kinds == LinkKind.GROUND) & self._has_access, keys, NO_ACCESS),
         )
 
-    def in_rain(self, arcs: Ints, light_s: Floats, fade_db: Floats) -> RainLimits:
-        """`light_s` has each arc's light time, and `fade_db` each station's fade."""
+    def in_rain(self, arcs: Ints, positions: Floats, rain: Mapping[Node, Rain]) -> RainLimits:
         limits = RainLimits(np.full(len(arcs), np.inf), np.zeros(len(arcs)))
-        if not fade_db.any():
+        if not rain:
             return limits
-        roles, scenario = self._network.roles, self._network.scenario
-        ground = np.flatnonzero(roles.is_ground_link(arcs))
-        senders, receivers = arcs[ground].T
-        is_uplink = roles.is_station(senders)
-        stations = roles.station_at(np.where(is_uplink, senders, receivers))
-        fade_db, blocks = fade_db[stations], self._network.pool_blocks[stations]
-        both_bps = rate_per_block_bps(scenario.radio, light_s[ground] * LIGHT_KM_S, fade_db)
-        block_bps = np.where(
-            is_uplink, both_bps[:, Direction.UPLINK], both_bps[:, Direction.DOWNLINK]
-        )
-        pool_bps = np.maximum(blocks * block_bps, _LEAST_BPS)[fade_db > 0]
-        wet = ground[fade_db > 0]
-        limits.most_bps[wet] = pool_bps
-        limits.turn_packets[wet] = np.ceil(1 + _RAIN_QUEUE_S * pool_bps / _FRAME_BITS)
+        network, roles = self._network, self._network.roles
+        satellites, sites = np.sort(arcs, axis=1).T
+        wet = np.flatnonzero(np.isin(sites, list(rain)) & roles.is_satellite(satellites))
+        satellites, sites, ways = satellites[wet], sites[wet], _directions(arcs[wet])
+        above_deg = elevation_deg(positions[sites], positions[satellites])
+        range_km = np.linalg.norm(positions[sites] - positions[satellites], axis=-1)
+        both_bps, is_cell = np.zeros((len(wet), len(Direction))), roles.is_cell(sites)
+
+        cells = sites[is_cell]
+        fade_db = cell_fades_db(network, rain, cells, above_deg[is_cell])
+        block_bps = rate_per_block_bps(network.scenario.radio, range_km[is_cell], fade_db)
+        both_bps[is_cell] = network.pool_blocks[roles.station_at(cells), None] * block_bps
+        shares = feeder_shares(network, rain, sites[~is_cell], above_deg[~is_cell])
+        both_bps[~is_cell] = 1e6 * network.scenario.links.feeder.rate_mbps * shares
+
+        most_bps = np.maximum(both_bps[np.arange(len(wet)), ways], _LEAST_BPS)
+        limits.most_bps[wet] = most_bps
+        limits.turn_packets[wet] = np.ceil(1 + _RAIN_QUEUE_S * most_bps / _FRAME_BITS)
         return limits
+
+
+def _directions(arcs: Ints) -> Ints:
+    """For arcs between a satellite and the ground, whose nodes come after satellites'."""
+    return np.where(arcs[:, 0] > arcs[:, 1], Direction.UPLINK, Direction.DOWNLINK)

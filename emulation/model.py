@@ -39,7 +39,7 @@ class Model(ABC):
     def started(self, folder: Path) -> Iterator[None]:
         recorder = self._recorder = Recorder(folder, self.network.scenario, self.name)
         with closing(recorder), _rare_collections():
-            recorder.note(ready_s=0.0, stations=[each.name for each in self.network.stations])
+            recorder.note(ready_s=0.0, **self.network.station_names)
             try:
                 yield
             except KeyboardInterrupt:

@@ -14,7 +14,7 @@ Path = tuple[Node, ...]
 
 @dataclass(frozen=True, eq=False)
 class Graph:
-    """Nodes below `satellites` are satellites; the rest are stations.
+    """Nodes below `satellites` pass packets on, gateways among them. The rest are stations.
 
     Row `i` of `links` joins two nodes in both directions. Arrays about traffic have shape
     (links, 2): column 0 is from `links[i, 0]` to `links[i, 1]`, and column 1 the way back.

@@ -9,10 +9,10 @@ import numpy as np
 from skyslice.addresses import station_mask
 from skyslice.arrays import Bools, Ints
 from skyslice.contacts.contact import Contact
+from skyslice.contacts.cycle import handover_cycle
 from skyslice.contacts.plan import ContactPlan
 from skyslice.errors import InputError, suggest
-from skyslice.geometry.build import build_constellation, build_stations
-from skyslice.geometry.earth import light_time_s
+from skyslice.geometry.build import build_constellation, build_ground_segment, build_stations
 from skyslice.geometry.nodes import Node, Role, StationIndex
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
@@ -27,9 +27,16 @@ class Network:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
-        self.stations = build_stations(scenario.ground)
+        #: The stations that have a radio.
+        self.cells = build_stations(scenario.ground)
+        segment = build_ground_segment(scenario.ground, self.cells)
+        #: All that have hosts: the cells, and then the PoPs.
+        self.stations = self.cells + segment.pops
+        #: Each cell's PoP, as a station. Empty without PoPs.
+        self.pop_of = [len(self.cells) + index for index in segment.pop_of]
         constellation = build_constellation(scenario.constellation, scenario.start)
-        self.sky = Sky(constellation, self.stations, scenario.ground, scenario.time_scale)
+        self.sky = Sky(constellation, self.cells, scenario.ground, scenario.time_scale, segment)
+        self.handover_cycle = handover_cycle(scenario, constellation.start)
         #: As `Sky.positions`, for moments that several parts ask about. Do not write to it.
         self.positions = lru_cache(4)(self.sky.positions)
         self.names = self.sky.names
@@ -40,12 +47,13 @@ class Network:
         self._stations = {station.name: index for index, station in enumerate(self.stations)}
         self._nodes = {name: node for node, name in enumerate(self.names)}
         #: How many each station has. Its first is its host, in every slice.
-        self.terminals = np.array([s.terminals or scenario.ground.terminals for s in self.stations])
+        users = [each.terminals or scenario.ground.terminals for each in self.cells]
+        self.terminals = np.array(users + [1] * len(segment.pops))
         self.station_mask = station_mask(self.terminals.tolist())
         #: The blocks in each of a station's two pools.
-        self.pool_blocks = np.full(len(self.stations), scenario.slicing.resource_blocks)
+        self.pool_blocks = np.full(len(self.cells), scenario.slicing.resource_blocks)
         for name, blocks in scenario.slicing.pools.items():
-            self.pool_blocks[self.station_index(name, "slicing.pools")] = blocks
+            self.pool_blocks[self.cell_index(name, "slicing.pools")] = blocks
         self.link_rules = LinkRules(scenario.links, self.roles, self.node)
 
     @cached_property
@@ -55,7 +63,7 @@ class Network:
             raise InputError(
                 'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 4'
             )
-        return ContactPlan(self.sky, self.scenario.handover, antennas)
+        return ContactPlan(self.sky, self.scenario.handover, antennas, self.handover_cycle)
 
     @cached_property
     def beams(self) -> Ints:
@@ -82,20 +90,40 @@ class Network:
     @property
     def pool_shape(self) -> tuple[int, int, int]:
         """The shape of every array about slicing, which a `PoolSlice` indexes."""
-        return len(self.stations), len(Direction), len(self.scenario.slices)
+        return len(self.cells), len(Direction), len(self.scenario.slices)
 
     def pool_names(self) -> list[tuple[str, str, str]]:
         """Station, direction and slice, for each entry of such an array once it is flattened."""
         return [
             (station.name, direction.label, each.name)
-            for station in self.stations
+            for station in self.cells
             for direction in Direction
             for each in self.scenario.slices
         ]
 
-    def stations_except(self, nodes: Container[Node]) -> Bools:
-        """For each station, whether its node is not among these."""
-        return np.array([node not in nodes for node in self.roles.nodes(Role.STATION)])
+    def cells_except(self, nodes: Container[Node]) -> Bools:
+        """For each cell, whether its node is not among these."""
+        return np.array([node not in nodes for node in self.roles.cell_nodes])
+
+    @cached_property
+    def talks(self) -> Bools:
+        """By source and destination, the stations that can reach each other."""
+        if not self.pop_of:
+            return ~np.eye(len(self.stations), dtype=bool)
+        talks = np.zeros((len(self.stations),) * 2, bool)
+        talks[range(len(self.cells)), self.pop_of] = True
+        return talks | talks.T
+
+    def why_apart(self, source: StationIndex, destination: StationIndex) -> str:
+        """For two different stations that do not talk."""
+        names = self.stations[source].name, self.stations[destination].name
+        return f"{names[0]} cannot reach {names[1]}; traffic runs between a station and its own PoP"
+
+    @property
+    def station_names(self) -> dict[str, list[str]]:
+        """As a record notes them."""
+        names = [each.name for each in self.stations]
+        return {"stations": names[: len(self.cells)], "pops": names[len(self.cells) :]}
 
     def pair_names(self, pair: Pair) -> tuple[str, str, str]:
         """Slice, source and destination."""
@@ -107,6 +135,11 @@ class Network:
         if name not in self._stations:
             raise InputError(f"{place}: no station {name!r}; {suggest(name, self._stations)}")
         return self._stations[name]
+
+    def cell_index(self, name: str, place: str) -> StationIndex:
+        if (index := self.station_index(name, place)) >= len(self.cells):
+            raise InputError(f"{place}: {name} is a PoP, which has no radio")
+        return index
 
     def node(self, name: str, place: str) -> Node:
         """The node of a satellite or a station."""
@@ -120,6 +153,8 @@ class Network:
         a, b = sorted((a, b))
         if self.roles.is_station(a):
             raise InputError(f"{place}: no link joins two stations; name a satellite for one end")
+        if self.roles.is_gateway(a) != self.roles.is_pop(b):
+            raise InputError(f"{place}: a fibre joins a gateway and a PoP, and no other link does")
         lasers = self.sky.constellation.links
         if self.roles.is_satellite(b) and not (lasers == (a, b)).all(axis=1).any():
             beside = [node for node in lasers[(lasers == a).any(axis=1)].flat if node != a]
@@ -138,6 +173,14 @@ class Network:
     def unlimited_graph(self, start_s: float, end_s: float) -> Graph:
         """As `graph`, if each station had a link to every satellite in sight."""
         links = self.sky.links_in_sight(np.unique([start_s, end_s]))
+        if self.pop_of:
+            planned = self.plan.routable(start_s, end_s)
+            onward = [
+                (c.a, c.b)
+                for c in planned
+                if not self.roles.is_satellite(c.b) and not self.roles.is_cell(c.b)
+            ]
+            links = np.concatenate([links, onward])
         return self.graph_of_links(links, (start_s + end_s) / 2)
 
     def graph_of(self, contacts: Sequence[Contact], t_s: float) -> Graph:
@@ -147,9 +190,9 @@ class Network:
 
     def graph_of_links(self, links: Ints, t_s: float) -> Graph:
         rate_bps = 1e6 * self.link_rules.setting("rate_mbps", links, t_s)
-        delay_s = light_time_s(self.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
+        delay_s = self.sky.propagation_s(self.positions(max(0.0, t_s)), links[:, 0], links[:, 1])
         relays = self.scenario.ground.relays
-        return Graph(self.nodes, self.satellites, links, delay_s, rate_bps, relays)
+        return Graph(self.nodes, self.roles.transit, links, delay_s, rate_bps, relays)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -161,9 +204,11 @@ class Network:
             np.round(self.sky.positions(1000)).astype(int).tolist(),
             constellation.links.tolist(),
             constellation.cutoff_deg.tolist(),
-            scenario.ground.model_dump_json(exclude={"stations"}),
+            scenario.ground.model_dump_json(exclude={"stations", "gateways", "pops"}),
             scenario.handover.model_dump_json(exclude={"hints"}),
             [each.name for each in scenario.slices],
             self.terminals.tolist(),
+            self.pop_of,
+            self.handover_cycle,
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

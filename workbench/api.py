@@ -36,6 +36,7 @@ from workbench.sweeps.result import SweepResult
 if TYPE_CHECKING:
     from emulation.live.engine import LiveEngine
     from emulation.live.relay import ControllerAddress
+    from workbench.calibration.calibrate import Calibration
 
 __all__ = [
     "InputError",
@@ -44,6 +45,7 @@ __all__ = [
     "Scenario",
     "SizeResult",
     "SweepResult",
+    "calibrate",
     "load",
     "open_run",
     "run",
@@ -217,6 +219,19 @@ def size(
     allocators = [allocators] if isinstance(allocators, str) else allocators
     searches = plan_searches(scenario, overrides, allocators, seeds, duration_s, most_blocks)
     return run_searches(searches, _folder("sizes", scenario, out), workers, ray, watch)
+
+
+def calibrate(
+    pings: str | Path, scenario: ScenarioSource = "starlink-access", *, overrides: Overrides = ()
+) -> "Calibration":
+    """Fit the `[access]` keys to a log of pings from the scenario's first station to its PoP.
+
+    The log is the output of `ping -D` or of irtt, or a table of times and round trips.
+    """
+    from workbench.calibration.calibrate import calibrate_scenario
+    from workbench.calibration.pings import read_pings
+
+    return calibrate_scenario(read_pings(Path(pings)), load_scenario(scenario, overrides))
 
 
 def _folder(parent: str, scenario: ScenarioSource, out: str | Path | None) -> Path:

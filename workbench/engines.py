@@ -82,14 +82,14 @@ def clock_seconds(engine: EngineName, scenario: "Scenario", duration_s: float | 
     """A run's length on its own clock. A model's `duration_s` is in scenario seconds."""
     check_duration(duration_s)
     if duration_s is None or engine is EngineName.LIVE:
-        return duration_s or _USUAL_S[engine]
+        return float(duration_s or _USUAL_S[engine])
     scale = scenario.time_scale
     if not _LEAST_S <= duration_s / scale <= _MOST_S:
         raise InputError(
             f"a duration of {duration_s:g}: at a time_scale of {scale:g}, give from "
             f"{_LEAST_S * scale:g} to {_MOST_S * scale:g} scenario seconds"
         )
-    return round(duration_s / scale, 9)
+    return round(float(duration_s) / scale, 9)
 
 
 def make_model(engine: EngineName, network: "Network", end_s: float) -> "Engine":

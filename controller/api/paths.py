@@ -10,7 +10,7 @@ from skyslice.contacts.contact import peers_of
 from skyslice.control.desired import BUCKETS, DesiredState
 from skyslice.control.forwarding import Forwarding, PacketPath
 from skyslice.geometry.nodes import StationIndex
-from skyslice.network import Network, light_time_s
+from skyslice.network import Network
 from skyslice.slices import Pair, SliceIndex
 
 
@@ -40,7 +40,8 @@ def list_paths(
                 figures = {
                     "layer": share.layer,
                     "weight": share.buckets / BUCKETS,
-                    "delay_ms": 1e3 * light_time_s(positions, nodes[:-1], nodes[1:]).sum(),
+                    "delay_ms": 1e3
+                    * network.sky.propagation_s(positions, nodes[:-1], nodes[1:]).sum(),
                     "nodes": [network.names[node] for node in nodes],
                 }
                 found.append(names | figures)

@@ -35,6 +35,7 @@ def state(session: Session, now: float) -> Json:
         "t_s": now,
         "utc": clock.isoformat(),
         "satellites": names[network.roles.span(Role.SATELLITE)],
+        "gateways": names[network.roles.span(Role.GATEWAY)],
         "stations": names[network.roles.span(Role.STATION)],
         "silent": sorted(names[node] for node in failures.silent),
         "failed_links": sorted([names[each.a], names[each.b]] for each in failures.links),
@@ -61,7 +62,7 @@ def outlook(network: Network, desired: DesiredState | None, now: float, ahead_s:
                 "end_s": finite(each.end_s),
             }
             for each in network.plan.contacts(now, now + ahead_s)
-            if network.roles.is_station(each.b)
+            if network.roles.is_cell(each.b)
         ],
         "handovers": [
             {

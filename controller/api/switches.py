@@ -12,7 +12,6 @@ from skyslice.addresses import host_port
 from skyslice.contacts.contact import peers_of
 from skyslice.geometry.nodes import Node, Port
 from skyslice.hosts import list_hosts
-from skyslice.network import light_time_s
 
 Json = dict[str, Any]
 #: By the class of an instruction or an action, less its prefix. Nicira's are named for their use.
@@ -39,7 +38,9 @@ def read_switch(session: Session, node: Node, now: float) -> tuple[Json, list[Ru
     for port in network.plan.ports[node]:
         found: Json = {"port": port, "state": "unused", "peer": None, "delay_ms": None}
         if (peer := peers.get(Port(node, port))) is not None:
-            delay_ms = 1e3 * float(light_time_s(positions, np.array(node), np.array(peer)))
+            delay_ms = 1e3 * float(
+                network.sky.propagation_s(positions, np.array(node), np.array(peer))
+            )
             state = "failed" if port in failed else "up"
             found |= {"state": state, "peer": network.names[peer], "delay_ms": delay_ms}
         ports.append(found)

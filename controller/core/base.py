@@ -20,6 +20,7 @@ from skyslice.control.scope import Scope
 from skyslice.geometry.nodes import StationIndex
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
+from skyslice.paths.bent_pipe import preferring_bent_pipes
 
 AHEAD_S = 60
 #: Scenario seconds after which a tree is drawn again, so that it stays close to least delay.
@@ -109,6 +110,7 @@ class BaseRoutes:
         unusable = health.unusable(tree.contacts)
         lost = tree.used & unusable - tree.avoided
         stale = not lost.isdisjoint(health.failures.links) or not tree.avoided <= unusable
+        stale |= any(each.b in health.failures.faded for each in lost)
         stale |= bool(lost) and tree.drawn_s > self._now - _UNHEARD_S
         return self._draw(destination, tree.start_s, tree.end_s) if stale else [tree]
 
@@ -131,12 +133,15 @@ class BaseRoutes:
         root = network.roles.station_node(destination)
         table = network.plan.table(start_s, end_s)
         is_last_hop = table.links[:, 1] == root
-        if cuts := _changes(table.contacts(is_last_hop), start_s, end_s):
+        # A tree must last as long as its last hops do, and the feeder links that it may need.
+        decisive = is_last_hop | network.roles.is_gateway(table.links[:, 1])
+        if cuts := _changes(table.contacts(decisive), start_s, end_s):
             spans = pairwise([start_s, *cuts, end_s])
             return [tree for span in spans for tree in self._draw(destination, *span)]
 
         contacts = table.contacts()
         graph = network.graph_of_links(table.links, (start_s + end_s) / 2)
+        graph = preferring_bent_pipes(network, graph, destination)
         avoided = self._health.unusable(contacts)
         if avoided:
             # A switch that cannot be told may still forward, so it beats a link without carrier.
@@ -149,13 +154,15 @@ class BaseRoutes:
         trees = shortest_trees(graph.keep(carries & lasts), np.array([root]))
         delay_s = graph.delay_s + trees.delay_s[0, graph.links[:, 0]]
         uplinks = np.flatnonzero(is_ground_link & ~is_last_hop)
-        is_cut_off = (delay_s[uplinks] >= _LAST_RESORT_S).any()
+        sources = network.roles.station_at(table.links[uplinks, 1])
+        # A PoP is cut off only if all of its fibres are, and most of them lead to idle gateways.
+        is_judged = network.talks[sources, destination] & (sources < len(network.cells))
+        is_cut_off = (delay_s[uplinks[is_judged]] >= _LAST_RESORT_S).any()
         # Links that do not last may be the only way, so try for a shorter time.
         if is_cut_off and (cuts := _changes(table.contacts(carries & ~lasts), start_s, end_s)):
             cut = cuts[len(cuts) // 2]
             return self._draw(destination, start_s, cut) + self._draw(destination, cut, end_s)
 
-        sources = table.links[uplinks, 1] - network.satellites
         uplinks = uplinks[self._scope.talks[sources, destination] & (delay_s[uplinks] < np.inf)]
         ranked = uplinks[np.argsort(delay_s[uplinks], kind="stable")]
         choices = _choose(table.contacts(ranked), start_s, end_s)

@@ -78,8 +78,9 @@ class Core:
         match news:
             case Observation():
                 self._rows += self._slicing.observe(news)
-            case RadioStatus(fade_db):
-                self._slicing.set_fade(fade_db)
+            case RadioStatus(rain):
+                self._slicing.set_rain(rain)
+                self._health.set_rain(rain)
             case PortStatus(port, has_carrier):
                 self._health.set_carrier(port, has_carrier)
             case SwitchStatus(node, is_silent):

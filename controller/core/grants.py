@@ -52,7 +52,7 @@ class WindowJudge:
         self._most_idle_bps = ProbeSchedule.of(network).most_idle_bps(self._window_s)
         self._loaded = np.zeros(first.rate_per_block_bps.shape, bool)
         #: Each station's grant: now, and for the window under way.
-        self._held = self._in_force = [first] * len(network.stations)
+        self._held = self._in_force = [first] * len(network.cells)
         self._newest_in_time = first
         self._deadline_s: float | None = None
 

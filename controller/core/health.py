@@ -1,9 +1,11 @@
 """What the controller knows to be broken: it compares port status with the contact plan."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from skyslice.contacts.contact import Contact
 from skyslice.geometry.nodes import Node, Port
+from skyslice.links.attenuation import Rain, faded_gateways
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
 
@@ -21,6 +23,8 @@ class Failures:
     silent: frozenset[Node] = frozenset()
     #: Those of them to which no neighbour still has carrier.
     dead: frozenset[Node] = frozenset()
+    #: Gateways whose feeder links rain has robbed of most of their rate.
+    faded: frozenset[Node] = frozenset()
 
 
 class Health:
@@ -30,7 +34,13 @@ class Health:
         self._checked_s: float | None = None
         #: As the switches last said. `failures` follows at the next `update`.
         self.silent: set[Node] = set()
+        self._faded: frozenset[Node] = frozenset()
         self.failures = Failures()
+
+    def set_rain(self, rain: Mapping[Node, Rain]) -> None:
+        faded = faded_gateways(self._network, rain)
+        if faded != self._faded:
+            self._faded, self._checked_s = faded, None
 
     def set_carrier(self, port: Port, has_carrier: bool) -> None:
         if has_carrier:
@@ -55,20 +65,23 @@ class Health:
         self._checked_s, before = now, self.failures
         contacts = self._network.plan.routable(now, now) if self._without_carrier else []
         links = frozenset(each for each in contacts if self._has_failed(each, now))
-        self.failures = Failures(links, frozenset(self.silent), self._dead(links, contacts))
+        self.failures = Failures(
+            links, frozenset(self.silent), self._dead(links, contacts), self._faded
+        )
         return self._events(before, now)
 
     def unusable(self, contacts: list[Contact], spare_serving: bool = False) -> frozenset[Contact]:
         """Those that a new route should not take. Stations' own satellites may be spared."""
         failed, roles = self.failures.links, self._network.roles
-        if not failed and not self.silent:
+        if not (failed or self.silent or self.failures.faded):
             return frozenset()
         # A station needs no new rule to be reached, unless it also relays.
         relays = self._network.scenario.ground.relays
-        silent = {node for node in self.silent if relays or roles.is_satellite(node)}
+        silent = {node for node in self.silent if relays or roles.is_transit(node)}
         if spare_serving:
             silent -= {each.a for each in contacts if roles.is_station(each.b)} - self.failures.dead
-        return frozenset(c for c in contacts if c in failed or c.a in silent or c.b in silent)
+        shunned = silent | self.failures.faded
+        return frozenset(c for c in contacts if c in failed or c.a in silent or c.b in shunned)
 
     def _has_failed(self, contact: Contact, now: float) -> bool:
         if self._without_carrier.isdisjoint(contact.ports):
@@ -98,4 +111,7 @@ class Health:
             rows.append(
                 EventRow(now, "switch", names[node], "silent" if node in after.silent else "back")
             )
+        for node in sorted(after.faded ^ before.faded):
+            state = "faded" if node in after.faded else "clear"
+            rows.append(EventRow(now, "gateway", names[node], state))
         return rows

@@ -17,7 +17,7 @@ _Neighbours = dict[Node, dict[Node, Contact]]
 
 
 class _Mesh:
-    """A set of lasers, and the bypasses found so far among them."""
+    """A set of lasers and feeder links, and the bypasses found so far among them."""
 
     def __init__(self, lasers: list[Contact]) -> None:
         self.lasers = lasers
@@ -54,7 +54,7 @@ class Detours:
     def find(self, ahead: Path, links: _Neighbours) -> Path:
         """A bypass around the first hop of `ahead`, a node and the next two. May be empty."""
         here, skipped, after = ahead
-        around = self._search(here, after, skipped, links) if self.roles.is_satellite(after) else ()
+        around = self._search(here, after, skipped, links) if self.roles.is_transit(after) else ()
         return around or self._search(here, skipped, skipped, links)
 
     def build(self, ahead: Path, bypass: Path, links: _Neighbours, until_s: float) -> Detour:
@@ -83,7 +83,7 @@ class Detours:
             for node in sorted(links[bypass[-1]]):
                 if node == goal and (len(bypass) > 1 or goal != skipped):
                     return (*bypass, node)
-                if node not in seen and node != skipped and self.roles.is_satellite(node):
+                if node not in seen and node != skipped and self.roles.is_transit(node):
                     seen.add(node)
                     bypasses.append((*bypass, node))
         return ()
@@ -102,7 +102,7 @@ class Topology:
 
     @classmethod
     def of(cls, contacts: Sequence[Contact], detours: Detours, until_s: float) -> Self:
-        lasers = [each for each in contacts if detours.roles.is_satellite(each.b)]
+        lasers = [each for each in contacts if detours.roles.is_transit(each.b)]
         ground = [each for each in contacts if detours.roles.is_station(each.b)]
         return cls(lasers, ground, detours, until_s)
 

@@ -14,7 +14,7 @@ def shared(network: Network, grant: Grant, satellites: Ints) -> Grant:
 
     Stations take turns on a block, so what is left to each need not be whole.
     """
-    scenario, stations = network.scenario, np.arange(len(network.stations))
+    scenario, stations = network.scenario, np.arange(len(network.cells))
     beam_blocks = np.zeros(len(stations))
     np.maximum.at(beam_blocks, network.beams, network.pool_blocks)
     alone = network.satellites + stations

@@ -1,6 +1,7 @@
 """Slicing in the core: judges each window, asks about the next, and holds the meters' rates."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,8 @@ from controller.core.requests import SlicingRequest
 from controller.core.sharing import shared
 from skyslice.arrays import Bools, Floats
 from skyslice.control.inputs import Observation
+from skyslice.geometry.nodes import Node
+from skyslice.links.attenuation import Rain, cell_fades_db
 from skyslice.links.budget import longest_range_km, rate_per_block_bps, serving_satellites
 from skyslice.network import Network
 from skyslice.record.rows import Row
@@ -21,7 +24,7 @@ class Slicing:
         self._network = network
         self._health = health
         self._longest_range_km = longest_range_km(network)
-        self._fade_db: Floats = np.zeros(len(network.stations))
+        self._rain: Mapping[Node, Rain] = {}
         self._serving = serving_satellites(network, 0, self._longest_range_km)
         self._grant = shared(network, self._even_split(), self._serving.satellites)
         self._judge = WindowJudge(network, self._grant)
@@ -33,8 +36,8 @@ class Slicing:
     def meters_bps(self) -> Floats:
         return self._grant.meters_bps
 
-    def set_fade(self, fade_db: Floats) -> None:
-        self._fade_db = fade_db
+    def set_rain(self, rain: Mapping[Node, Rain]) -> None:
+        self._rain = rain
 
     def observe(self, observation: Observation) -> list[Row]:
         """A window has ended. Returns its rows for the record."""
@@ -68,11 +71,13 @@ class Slicing:
         scenario = self._network.scenario
         middle_s = (window + 0.5) * scenario.slicing.window_s
         self._serving = serving_satellites(self._network, middle_s, self._longest_range_km)
-        rates_bps = rate_per_block_bps(scenario.radio, self._serving.range_km, self._fade_db)
+        cells = np.array(self._network.roles.cell_nodes)
+        fade_db = cell_fades_db(self._network, self._rain, cells, self._serving.elevation_deg)
+        rates_bps = rate_per_block_bps(scenario.radio, self._serving.range_km, fade_db)
         return SlicingRequest(window, scenario.slices, rates_bps, before)
 
     def _reachable(self) -> Bools:
-        return self._network.stations_except(self._health.silent)
+        return self._network.cells_except(self._health.silent)
 
     def _even_split(self) -> Grant:
         """What each pool has until the allocators answer, at the rate of the longest range."""

@@ -25,7 +25,7 @@ class Cells:
         scenario = self._scenario = network.scenario
         self._slices = [each.name for each in scenario.slices]
         self._cells = {
-            network.station_index(cell.station, "cells"): (
+            network.cell_index(cell.station, "cells"): (
                 cell,
                 Cell(cell, self._slices, scenario.seed, scenario.policy(cell.policy)),
                 Cell(with_safe_surface(cell), self._slices, scenario.seed),

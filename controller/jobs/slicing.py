@@ -106,7 +106,7 @@ class SlicingJob:
                 pool.retune(self._scenario)
 
     def _new_pools(self) -> _Pools:
-        scenario, places = self._scenario, product(range(len(self._network.stations)), Direction)
+        scenario, places = self._scenario, product(range(len(self._network.cells)), Direction)
         sizes, seed = self._network.pool_blocks.tolist(), scenario.seed * 10_000
         pools = {
             (station, direction): Pool(scenario, self._allocator, sizes[station], seed + number)

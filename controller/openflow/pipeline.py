@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from controller.openflow import shapes
 from controller.openflow.encoding import Rule
 from skyslice.addresses import host_ip, host_port, slice_bits, station_bits
@@ -46,9 +48,10 @@ def _station_rules(network: Network, station: StationIndex) -> Iterator[Rule]:
     yield shapes.PASS_UNCOUNTED.rule(priority=_MISS)
     yield shapes.PASS_UNSPLIT.rule(priority=_MISS)
     named = shapes.for_stations(network.station_mask)
-    others = [other for other in range(len(network.stations)) if other != station]
+    others = np.flatnonzero(network.talks[station]).tolist()
+    host_rules = _host_rules if station < len(network.cells) else _server_rules
     for index, settings in enumerate(network.scenario.slices):
-        yield from _host_rules(named, station, index)
+        yield from host_rules(named, station, index)
         for other in others if settings.has_own_routes else ():
             address = host_ip(other, index)
             yield named.count_pair.rule(priority=_USUAL, address=address)
@@ -66,6 +69,18 @@ def _host_rules(
     yield shapes.admit_path_probe(subnet).rule(priority=_PROBE_FROM_HOST, port=port, source=address)
     yield named.deliver.rule(priority=_USUAL, address=address, meter=downlink, port=port)
     yield shapes.DELIVER_PATH_PROBE.rule(priority=_PROBE_TO_HOST, address=address, port=port)
+
+
+def _server_rules(
+    named: shapes.StationShapes, pop: StationIndex, index: SliceIndex
+) -> Iterator[Rule]:
+    """A PoP has no radio, and so no meters."""
+    port, address = host_port(index), host_ip(pop, index)
+    yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=port)
+    yield shapes.admit_at_pop(slice_bits(index)).rule(
+        priority=_OWN_FROM_HOST, port=port, source=address
+    )
+    yield named.deliver_at_pop.rule(priority=_USUAL, address=address, port=port)
 
 
 def hop_rule(hop: Hop) -> Rule:

@@ -46,7 +46,7 @@ class Session:
         self.counts: Counter[str] = Counter()
         self._counters = Counters(network, now)
         self._meters = {
-            node: StationMeters(len(scenario.slices)) for node in network.roles.nodes(Role.STATION)
+            node: StationMeters(len(scenario.slices)) for node in network.roles.cell_nodes
         }
         self._heard_s: dict[Node, float] = {}
         self._reading: dict[Node, Contents] = {}
@@ -209,7 +209,7 @@ class Session:
             self.counts["repaired"] += repaired
             detail = f"{repaired} rules or groups were missing or changed"
             self.record(EventRow(now, "repair", self.network.names[node], detail))
-        if not audited and node not in self._meters:
+        if not audited and self.network.roles.is_transit(node):
             self.installer.send_barriers([node])  # Routes may be waiting for this satellite.
         self.tell(SwitchStatus(node, is_silent=False))
         self._sweeps.append((now + DRAIN_S, node, True))
@@ -223,7 +223,7 @@ class Session:
                 for node in counters.switches_to_read(self.desired.nodes_in_use(now)):
                     if node in self._heard_s:
                         self._out(node).append(READ_PORTS)
-            for node in self._meters if counters.reads_pairs else ():
+            for node in self.network.roles.nodes(Role.STATION) if counters.reads_pairs else ():
                 if node in self._heard_s:
                     self._out(node).append(READ_PAIRS)
         for node, meters in self._meters.items():

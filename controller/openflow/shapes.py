@@ -114,6 +114,9 @@ class StationShapes:
             ),
             station="H",
         )
+        self.deliver_at_pop = Shape(
+            Table.DELIVER, lambda address, port: (self._to(address), [_apply(_output(port))])
+        )
         self.admit, self.enter_overlay = cache(self._admit), cache(self._enter_overlay)
 
     def _terminals(self, address: int) -> int | tuple[int, int]:
@@ -150,6 +153,13 @@ for_stations = cache(StationShapes)
 
 def _from_host(port: int, source: int | tuple[int, int], subnet: int) -> dict[str, Any]:
     return _ipv4(in_port=port, ipv4_src=source, ipv4_dst=(subnet, SLICE_MASK))
+
+
+@cache
+def admit_at_pop(subnet: int) -> Shape:
+    return Shape(
+        Table.ADMIT, lambda port, source: (_from_host(port, source, subnet), [_goto(Table.OVERLAY)])
+    )
 
 
 @cache

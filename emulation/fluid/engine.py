@@ -104,7 +104,7 @@ class FluidEngine(Model):
         silent = self._links.silent
         is_back = bool(self._was_silent - silent)
         if before is None or desired.meters_bps is not before.meters_bps or is_back:
-            self._meters.set_rates(desired.meters_bps, self.network.stations_except(silent))
+            self._meters.set_rates(desired.meters_bps, self.network.cells_except(silent))
         self._was_silent = silent
         if before is None or desired.instances is not before.instances:
             self._rows += self._queueing.run_functions(desired.instances, self._now)
@@ -116,7 +116,7 @@ class FluidEngine(Model):
         probed = self._prober.launch(end_s)
         in_use = np.zeros(len(queueing.servers), bool)
         in_use[flows.paths] = in_use[probed] = True
-        queueing.set_conditions(np.flatnonzero(in_use), start_s, end_s, self._links.fade_db)
+        queueing.set_conditions(np.flatnonzero(in_use), start_s, end_s, self._links.rain)
         state = kernel.State(
             flows.table, flows.paths, flows.held, queueing.servers, queueing.queues
         )

@@ -78,7 +78,9 @@ SERVER = np.dtype(
         ("filled_s", "f8"),
         ("room", "f8"),  # packets that each of another server's queues holds
         ("loss", "f8"),
-        ("delay_s", "f8"),
+        ("delay_s", "f8"),  # on average
+        ("fixed_s", "f8"),  # as in `Conditions`, like the next
+        ("access", "i8"),
         # The rest are counters. Drops are in packets, and `waited` in byte-seconds.
         *((name, "f8") for name in ("offered", "packets", "passed", "dropped", "waited")),
         *((name, "f8") for name in ("queue_drops", "loss_drops", "most_queued")),

@@ -34,11 +34,12 @@ class LinkStatus:
         self._faults = Faults(network)
         scenario = network.scenario
         #: A second copy runs ahead, to find when the first will change.
-        self._faults_ahead = Faults(network) if scenario.faults or scenario.random_faults else None
+        can_change = scenario.faults or scenario.random_faults or scenario.rain.file
+        self._faults_ahead = Faults(network) if can_change else None
         self._ticks_ahead = 0
         self._fault_times: deque[float] = deque()
         self.losses = Losses(network, self._faults)
-        self.fade_db = self._faults.fade_db()
+        self.rain = self._faults.rain()
         #: The node at the far end of each port that has carrier. Replaced on a change.
         self.peers: dict[Port, Node] = {}
         #: What the controller knows to be broken, and what it will hear at later times.
@@ -70,8 +71,8 @@ class LinkStatus:
             stops_s += [c.down_s for c in self._block if c.down_s < c.end_s]
             self._stops_s = stops_s + [each.at_s for each in network.scenario.links.changes]
         if events:
-            self.fade_db = self._faults.fade_db()
-            self._inputs.append(RadioStatus(self.fade_db))
+            self.rain = self._faults.rain()
+            self._inputs.append(RadioStatus(self.rain))
         if events or now >= self._change_s:
             self._rewire(now)
         known = self._known

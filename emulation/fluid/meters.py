@@ -1,5 +1,7 @@
 """The stations' radio queues: their grants, and the demand that they report."""
 
+import math
+
 import numpy as np
 
 from emulation import radio
@@ -27,7 +29,9 @@ class Meters:
         self._buffer_s = network.scenario.radio.buffer_ms / 1000
         self._shape = network.pool_shape
         self._owed_bps = np.broadcast_to(radio.owed_bps(network.scenario), self._shape).ravel()
-        self._rates_bps = np.zeros(queueing.meters)
+        #: The cells' meters, which come before those of any PoPs.
+        self._cells = slice(math.prod(self._shape))
+        self._rates_bps = np.zeros(self._cells.stop)
         self.sample_s = self._window_s / SAMPLES
         by_terminal = np.zeros((SAMPLES, queueing.meters, network.terminals.max()))
         self.samples = MeterSamples(np.zeros(SAMPLES), by_terminal, by_terminal.copy())
@@ -36,14 +40,15 @@ class Meters:
         """A station that is out of the controller's reach keeps the grants that it has."""
         told = np.repeat(reachable, rates_bps[0].size) | (self._rates_bps == 0)
         self._rates_bps = np.where(told, np.maximum(rates_bps.ravel(), _LEAST_BPS), self._rates_bps)
-        meters, rate = self._queueing.servers[: self._queueing.meters], self._rates_bps / 8
+        meters, rate = self._queueing.servers[self._cells], self._rates_bps / 8
         meters["rate"] = np.maximum(rate - self._probes_bps / 8, rate / 2)
         meters["burst"] = np.maximum(radio.CREDIT_BYTES, rate * radio.SLOT_S) + _FRAME_BYTES
         meters["buffer"] = np.maximum(rate * self._buffer_s, radio.LEAST_BUFFER_BYTES)
 
     def observe(self, start_s: float) -> Observation:
         """End a window."""
-        seconds, offered, held_back_s = self.samples
+        seconds = self.samples.seconds
+        offered, held_back_s = (each[:, self._cells] for each in self.samples[1:])
         lasted_s = seconds[:, None, None]
         demand = radio.demand_bytes(
             offered,
@@ -52,7 +57,7 @@ class Meters:
         )
         demand_bps = 8 * demand / seconds[:, None] + self._probes_bps
         mean_bps = 8 * offered.sum(axis=(0, 2)) / self._window_s + self._probes_bps
-        meters = self._queueing.servers[: self._queueing.meters]
+        meters = self._queueing.servers[self._cells]
         dropped_bps = (
             8 * meters["dropped"] * (meters["dropped"] >= _LEAST_DROP_BYTES) / self._window_s
         )

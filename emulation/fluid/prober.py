@@ -4,6 +4,7 @@ import math
 import random
 from typing import NamedTuple
 
+from emulation.access import NO_ACCESS, access_delay_s
 from emulation.fluid.queueing import QueueingNetwork
 from emulation.losses import LastSeen, Losses
 from emulation.probes import Probe, ProbeRows, RoundTrip, nth_probe
@@ -114,6 +115,7 @@ class FluidProber:
         rate, loss = queueing.servers["rate"].item, queueing.servers["loss"].item
         rank, node_of = queueing.ranks[probe.pair.slice], self._roles.station_node
         turns, is_metered = queueing.servers["turns"].item, probe.kind is ProbeKind.SLICE
+        access, fixed_s = queueing.servers["access"].item, queueing.servers["fixed_s"].item
         rtt_s = light_s = 0.0
         for pair, path, servers in (flight.there, flight.back):
             uplink = queueing.meter(pair.source, Direction.UPLINK, pair.slice)
@@ -132,7 +134,9 @@ class FluidProber:
                 if (trace := queueing.traced.get(server)) and trace.delay_s is not None:
                     at = math.floor((probe.sent_s + rtt_s) / trace.bin_s)
                     flight_s = trace.delay_s.item(at % len(trace.delay_s))
-                rtt_s += flight_s + luck() * queueing.jitter_s.item(server)
+                if (key := access(server)) != NO_ACCESS:
+                    flight_s += access_delay_s(queueing.access, key, probe.sent_s + rtt_s)
+                rtt_s += flight_s + fixed_s(server) + luck() * queueing.jitter_s.item(server)
                 # A path probe is outside a faded link's pool, as it is outside the radio's queues.
                 refusal = self._refusal(server, rank) if is_metered or not turns(server) else 0
                 is_refused = 1 - chance <= (1 - loss(server)) * refusal

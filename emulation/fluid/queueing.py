@@ -7,29 +7,35 @@ from itertools import repeat
 
 import numpy as np
 
+from emulation.access import NO_ACCESS, mean_delays_s
 from emulation.conditions import LinkConditions
 from emulation.fluid.kernel import QUEUE, SERVER, TICK_S
 from emulation.radio import MOST_FRAMES
-from skyslice.arrays import Floats, Ints
+from skyslice.arrays import Ints
 from skyslice.control.desired import Instance
 from skyslice.control.forwarding import PacketPath, Step
-from skyslice.geometry.nodes import StationIndex
-from skyslice.network import Network, light_time_s
+from skyslice.geometry.nodes import Node, StationIndex
+from skyslice.links.attenuation import Rain
+from skyslice.network import Network
 from skyslice.record.rows import DropRow, FunctionRow, LinkDrop, LinkRow, Row
 from skyslice.scenario.chains import FUNCTION_QUEUE_S
 from skyslice.slices import Direction, SliceIndex, flat_index
 from skyslice.traces import Trace
+
+_UNLIMITED = 1e15
 
 
 class QueueingNetwork:
     def __init__(self, network: Network) -> None:
         self._network = network
 
-        self.meters = math.prod(network.pool_shape)
+        #: A PoP has meters here too, but nothing limits them.
+        self.meters = len(network.stations) * math.prod(network.pool_shape[1:])
         self.ranks = network.scenario.queue_ranks
         self.servers: np.ndarray = np.zeros(self.meters, SERVER)
         self.servers["queues"] = np.repeat(network.terminals, self.meters // len(network.stations))
         self.servers["turns"], self.servers["room"] = True, MOST_FRAMES
+        self.servers["rate"] = _UNLIMITED
         most_queues = max(max(self.ranks) + 1, network.terminals.max())
         self.queues: np.ndarray = np.zeros((self.meters, most_queues), QUEUE)
         #: For a link: the nodes that it joins, its light time at the start and the end of the
@@ -41,6 +47,8 @@ class QueueingNetwork:
         self._names = np.array(network.names, object)
         self._positions = lru_cache(2)(network.sky.positions)
         self._conditions = LinkConditions(network)
+        self.access = self._conditions.access
+        self._mean_access_s = mean_delays_s(self.access)
         #: The servers whose delay in this step is a trace's, and not that of light.
         self.traced: dict[int, Trace] = {}
         #: For each link, since its last row: what it could have carried, and over what time.
@@ -66,6 +74,7 @@ class QueueingNetwork:
                 )
                 self._capacity = np.concatenate([self._capacity, np.zeros_like(self._capacity)])
             self.servers["queues"][index] = max(self.ranks) + 1
+            self.servers["access"][index] = NO_ACCESS
             if not isinstance(key, Instance):
                 self._ends[index] = key
         return self._known[key]
@@ -84,15 +93,18 @@ class QueueingNetwork:
             moments |= {round(step * step_s, 6) for step in steps}
         return sorted(t_s for t_s in moments if start_s + 1e-5 < t_s < end_s - 1e-5)
 
-    def set_conditions(self, used: Ints, start_s: float, end_s: float, fade_db: Floats) -> None:
+    def set_conditions(
+        self, used: Ints, start_s: float, end_s: float, rain: Mapping[Node, Rain]
+    ) -> None:
         """Give the links among these servers the delays and rates of a step."""
         links = used[self._ends[used, 0] != self._ends[used, 1]]
         arcs = self._ends[links]
         for column, t_s in enumerate((start_s, end_s)):
-            self.light_s[links, column] = light_time_s(self._positions(t_s), *arcs.T)
+            positions = self._positions(t_s)
+            self.light_s[links, column] = self._network.sky.propagation_s(positions, *arcs.T)
         delay_s = self.light_s[links].sum(axis=1) / 2
         now = self._conditions.at(arcs, start_s)
-        rain = self._conditions.in_rain(arcs, delay_s, fade_db)
+        wet = self._conditions.in_rain(arcs, positions, rain)
         self.traced = {}
         for row, path in now.traces.items():
             trace = self._conditions.traces[path]
@@ -100,12 +112,14 @@ class QueueingNetwork:
             if trace.delay_s is not None:
                 delay_s[row] = trace.delay_s.take(trace.bins(start_s, end_s), mode="wrap").mean()
                 self.traced[int(links[row])] = trace
-        rate, is_wet = np.minimum(now.rate_bps, rain.most_bps) / 8, rain.turn_packets > 0
+        rate, is_wet = np.minimum(now.rate_bps, wet.most_bps) / 8, wet.turn_packets > 0
         self.jitter_s[links] = now.jitter_s
-        self.servers["delay_s"][links] = delay_s + now.jitter_s / 2
+        self.servers["fixed_s"][links], self.servers["access"][links] = now.fixed_s, now.access
+        access_s = (now.access != NO_ACCESS) * self._mean_access_s[now.access % len(Direction)]
+        self.servers["delay_s"][links] = delay_s + now.jitter_s / 2 + now.fixed_s + access_s
         self.servers["rate"][links], self.servers["loss"][links] = rate, now.loss
         self.servers["room"][links] = np.where(
-            is_wet, np.minimum(now.queue_packets, rain.turn_packets), now.queue_packets
+            is_wet, np.minimum(now.queue_packets, wet.turn_packets), now.queue_packets
         )
         self.servers["turns"][links] = is_wet
         self._capacity["bytes"][links] += rate * (end_s - start_s)

@@ -18,7 +18,7 @@ from emulation.live.namespaces import inside, ip, silence
 from emulation.live.switches import Switches
 from skyslice import addresses
 from skyslice.errors import InputError, suggest
-from skyslice.geometry.nodes import Port, Role
+from skyslice.geometry.nodes import Port
 from skyslice.hosts import Host, list_hosts, list_terminals
 from skyslice.network import Network
 from skyslice.slices import Direction, flat_index
@@ -62,7 +62,7 @@ class Fabric:
             ends += self._add_host(host)
         #: The link layer's port for the far end of each satellite's function port.
         self._function_ports: dict[int, int] = {}
-        for node in network.roles.nodes(Role.SATELLITE) if network.chained_pairs else ():
+        for node in range(network.roles.transit) if network.chained_pairs else ():
             self._function_ports[node] = len(ends)
             ends.append(End(os.getpid(), f"function{node}", node, is_deferred=True))
             ends.append(self._switch_end(node, addresses.FUNCTION_PORT))
@@ -120,7 +120,7 @@ class Fabric:
 
     def _link_end(self, node: int, port: int) -> End:
         end, roles = self._switch_end(node, port), self.network.roles
-        if roles.is_satellite(node):
+        if roles.is_transit(node):
             return end
         radio = self._radio(roles.station_at(node), Direction.DOWNLINK, 0)
         return replace(end, is_antenna=True, radio=radio)

@@ -11,7 +11,6 @@ from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
 from skyslice.geometry.nodes import Node
 from skyslice.links.faults import Faults
-from skyslice.network import light_time_s
 from skyslice.paths import shortest_trees
 
 #: In this time a satellite's range changes by under a kilometre, at a time scale of 1.
@@ -30,6 +29,7 @@ class LinkUpdater:
         self._faults = faults
         self._tell_relay = tell_relay
         self._conditions = LinkConditions(network)
+        fabric.layer.tables.access[:] = self._conditions.access
         self._trace_places = {
             path: fabric.layer.add_trace(trace.bin_s, trace.rate_bps, trace.delay_s)
             for path, trace in self._conditions.traces.items()
@@ -90,18 +90,20 @@ class LinkUpdater:
         table["queue_packets"][ports] = settings.queue_packets
         table["loss"][ports] = settings.loss
         table["jitter_s"][ports] = settings.jitter_s
+        table["access"][ports] = settings.access
         for arc, port in enumerate(ports if self._trace_places else ()):
             path = settings.traces.get(arc)
             self._layer.follow(port, self._trace_places[path] if path else None)
 
     def _set_delays_and_rates(self, t_s: float) -> None:
         table, ports = self._layer.ports, self._ports
-        light_s = light_time_s(self._network.sky.positions(t_s), *self._arcs.T)
-        rain = self._conditions.in_rain(self._arcs, light_s, self._faults.fade_db())
+        positions = self._network.sky.positions(t_s)
+        light_s = self._network.sky.propagation_s(positions, *self._arcs.T)
+        rain = self._conditions.in_rain(self._arcs, positions, self._faults.rain())
         table["turn_packets"][ports] = rain.turn_packets
         table["most_bps"][ports] = rain.most_bps
         table["rate_bps"][ports] = np.minimum(self._settings.rate_bps, rain.most_bps)
-        table["delay_s"][ports] = light_s
+        table["delay_s"][ports] = light_s + self._settings.fixed_s
 
     def _update_control(self, now: float) -> None:
         """Tell the relay each second, and at once when a control fault starts or heals."""
@@ -114,7 +116,8 @@ class LinkUpdater:
     def _control_delays_s(self, t_s: float) -> Floats:
         """From the controller's station. A node that has no path to it keeps its last delay."""
         network = self._network
-        name = network.scenario.control.station or network.stations[0].name
+        usual = network.stations[network.pop_of[0] if network.pop_of else 0]
+        name = network.scenario.control.station or usual.name
         root = np.array([network.node(name, "control.station")])
         delay_s = shortest_trees(network.graph_of(self._contacts, t_s), root).delay_s[0]
         return np.where(np.isfinite(delay_s), delay_s, self._control.one_way_s)

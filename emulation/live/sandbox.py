@@ -77,7 +77,7 @@ class Sandbox:
         self._folder = (runtime / "out").resolve()
         self._network = Network(load_scenario(self._folder / SCENARIO_FILE))
         self._recorder = Recorder(self._folder, self._network.scenario, "live")
-        self._recorder.note(stations=[each.name for each in self._network.stations])
+        self._recorder.note(**self._network.station_names)
         self._recorder.note(live_satellites=self._network.satellites)
         self._remote_rows = RemoteRows(self._recorder, self._network.scenario.slicing.window_s)
         self._status = Status(self._folder)
@@ -235,7 +235,7 @@ class Sandbox:
                 self._hello = self._hello if self.ready.is_set() and refusal else request
                 return FunctionsFound(self._functions.running())
             case ReadRadios():
-                return RadioStatus(self._scheduler.fade_db)
+                return RadioStatus(self._scheduler.rain)
             case WriteRows():
                 self._remote_rows.write(request)
             case RunFunctions(rates_bps):

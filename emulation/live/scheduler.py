@@ -1,7 +1,7 @@
 """Makes each thing happen when it is due: link updates, faults, handover hints and the record."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from emulation.live.fabric import Fabric
@@ -10,6 +10,7 @@ from emulation.live.messages import ControlDelays
 from emulation.live.monitor import Monitor
 from emulation.losses import Losses
 from skyslice.errors import InputError, RunError
+from skyslice.links.attenuation import load_models
 from skyslice.links.faults import Faults
 from skyslice.record.planned import planned_rows
 from skyslice.record.rows import EventRow
@@ -37,7 +38,7 @@ class EventScheduler:
         self._faults = Faults(network)
         self._links = LinkUpdater(fabric, self._faults, tell_relay)
         self.losses = Losses(network, self._faults)
-        self.fade_db = self._faults.fade_db()
+        self.rain = self._faults.rain()
         self._dead: set[int] = set()
         self._daemons = ThreadPoolExecutor(1)
         self._planner = ThreadPoolExecutor(1)
@@ -73,10 +74,10 @@ class EventScheduler:
             self._due_s = self._links.update(now)
             self._apply(events)
             if self._hint and now > self._last_s:
-                for handover in self._network.plan.handovers(self._last_s, now):
-                    for host in self._fabric.hosts:
-                        if host.station == self._network.roles.station_at(handover.station):
-                            self._hint(host.address)
+                stations = self._changing(self._last_s, now)
+                for host in (*self._fabric.hosts, *self._fabric.terminals) if stations else ():
+                    if host.station in stations:
+                        self._hint(host.address)
             self._last_s = max(0.0, now)
             interval_s = self._network.scenario.record.interval_s
             if now // interval_s > self._recorded_s // interval_s:
@@ -86,6 +87,8 @@ class EventScheduler:
 
     def set_fault(self, fault: Fault, heal: bool, now: float) -> float:
         """Start or heal a fault by hand. Returns the time at which that was done."""
+        if fault.rain_mm_h:
+            load_models("rain")  # That takes a second, for which the links must not wait.
         with self._lock:
             events = (self._faults.heal if heal else self._faults.start)(fault, now)
             self._links.update(now)
@@ -95,6 +98,13 @@ class EventScheduler:
                 raise InputError(f"{fault.nodes[0]} is still down: {problem}")
         return now
 
+    def _changing(self, start_s: float, end_s: float) -> Collection[int]:
+        """The stations whose links hand over, or are reconfigured, in [start_s, end_s)."""
+        network, cycle = self._network, self._network.handover_cycle
+        if network.scenario.access.reconfigure_every_s and cycle and cycle.next_s(start_s) < end_s:
+            return range(len(network.cells))
+        return {network.roles.station_at(h.station) for h in network.plan.handovers(start_s, end_s)}
+
     def _note_pause(self, now: float) -> None:
         if self._monitor:
             self._monitor.note_pause(self._due_s, now)
@@ -103,7 +113,7 @@ class EventScheduler:
         """Record faults' events, and kill or revive their switches. Returns the revivals."""
         if not events:
             return []
-        self.fade_db = self._faults.fade_db()
+        self.rain = self._faults.rain()
         dead = self._faults.nodes("satellite")
         for node in dead - self._dead:
             self._daemons.submit(self._fabric.switches.crash, node)

@@ -20,7 +20,7 @@ from emulation.live.switch import OpenFlowSwitch, OwnDaemonSwitch, SharedDaemonS
 from emulation.radio import owed_bps
 from skyslice import addresses
 from skyslice.errors import RunError
-from skyslice.geometry.nodes import Node, Role
+from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 
 #: A daemon's work for each message grows with its bridges, and each daemon takes time and memory.
@@ -34,7 +34,7 @@ class Switches:
     def __init__(self, network: Network, net: Mininet, folder: Path) -> None:
         self._network, self._names = network, network.names
         self._has_fast_path = has_fast_path = network.scenario.emulation.fast_path
-        shared = network.roles.nodes(Role.SATELLITE) if has_fast_path else range(0)
+        shared = range(network.roles.transit if has_fast_path else 0)
         count = math.ceil(_DAEMONS_PER_ROOT * math.sqrt(len(shared)))
         self._namespaces = [Namespace(f"ovs{number}") for number in range(count)]
         daemons = [OpenVSwitch(folder / each.name, each.pid) for each in self._namespaces]
@@ -51,7 +51,7 @@ class Switches:
                 is_station = network.roles.is_station(node)
                 kind = {
                     "cls": OwnDaemonSwitch,
-                    "has_agent": has_fast_path or is_station,
+                    "has_agent": has_fast_path or network.roles.is_cell(node),
                     "expires_promptly": is_station,
                 }
             name, dpid = addresses.switch_name(node), f"{addresses.datapath_id(node):x}"
@@ -75,7 +75,7 @@ class Switches:
         owed = owed_bps(self._network.scenario)
         radios = {
             node: StationRadio(layer.tables, station, owed)
-            for station, node in enumerate(self._network.roles.nodes(Role.STATION))
+            for station, node in enumerate(self._network.roles.cell_nodes)
         }
         dummies = frozenset(self.without_interfaces)
         self.agent = Agent(

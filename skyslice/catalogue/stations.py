@@ -26,6 +26,7 @@ _COLUMNS = {
     "lon": _in_degrees("lon", "longitude", "long", "lng"),
     "elevation_m": ("altitude_m", "height_m", "alt_m", "elev_m", "elevation", "altitude", "alt"),
     "terminals": (),
+    "pop": (),
 }
 
 
@@ -37,12 +38,14 @@ def _signed(cell: str, letters: str) -> str:
 
 
 def read_stations(path: Path) -> list[Site]:
-    table = read_table(path, _COLUMNS, ["elevation_m", "terminals"], MAX_STATIONS, MAX_BYTES)
+    table = read_table(path, _COLUMNS, ["elevation_m", "terminals", "pop"], MAX_STATIONS, MAX_BYTES)
     for column, letters in (("lat", "NS"), ("lon", "EW")):
         table.cells[column] = [_signed(cell, letters) for cell in table.cells[column]]
     lat, lon = table.numbers("lat"), table.numbers("lon")
     elevation_m = table.numbers("elevation_m", 0)
     terminals = table.numbers("terminals", math.nan).tolist()
+    # In a list of cities, a column of this name is their population.
+    pops = [cell if any(map(str.isalpha, cell)) else None for cell in table.texts("pop", "")]
     sites: dict[str, Site] = {}
     for row, text in enumerate(table.texts("name")):
         name = unicodedata.normalize("NFC", " ".join(text.split()))
@@ -51,7 +54,12 @@ def read_stations(path: Path) -> list[Site]:
         try:
             users = None if math.isnan(terminals[row]) else terminals[row]
             sites[name] = Site(
-                name=name, lat=lat[row], lon=lon[row], elevation_m=elevation_m[row], terminals=users
+                name=name,
+                lat=lat[row],
+                lon=lon[row],
+                elevation_m=elevation_m[row],
+                terminals=users,
+                pop=pops[row],
             )
         except ValidationError as error:
             problem = error.errors()[0]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skyslice.contacts.contact import Handover
+from skyslice.contacts.cycle import Cycle
 from skyslice.contacts.slots import Passes, Slot
 from skyslice.contacts.windows import Window
 from skyslice.geometry.sky import Sky
@@ -18,8 +19,14 @@ class Choice:
     """
 
     def __init__(
-        self, sky: Sky, settings: HandoverSettings, passes: Passes, slots: list[list[Slot]]
+        self,
+        sky: Sky,
+        settings: HandoverSettings,
+        passes: Passes,
+        slots: list[list[Slot]],
+        cycle: Cycle | None,
     ) -> None:
+        self._cycle = cycle
         self._sky = sky
         self._settings = settings
         self._passes = passes
@@ -33,22 +40,21 @@ class Choice:
         self._locate_satellites(now)
         links = len(self._slots[slot.station])
         site, ranks = self._sky.sites[slot.station].tolist(), {}
+        must_change = self._cycle is not None and self._cycle.forces_change(slot.station, now)
         for window in windows:
             satellite = passes.satellite(window)
             range_km = math.dist(self._here[satellite].tolist(), site)
             wrong = links > 1 and self._northbound[satellite] == slot.number % 2
             last_s = passes.last_use(window, now)
-            stays = int(window is slot.window and settings.interval_s is None)
-            if window is slot.window and self._was_ended_early(window, slot, now):
+            stays = int(window is slot.window and self._cycle is None)
+            if window is slot.window and (must_change or self._was_ended_early(window, slot, now)):
                 stays = -1
             ranks[window] = -stays, wrong, -last_s * (settings.choice != "nearest"), range_km
         return sorted(windows, key=ranks.__getitem__)
 
     def keep_until(self, window: Window, slot: Slot, now: int) -> int:
         end = self._passes.last_use(window, now)
-        if interval := self._settings.interval_s:
-            return min(end, math.ceil((now + self._passes.dwell_s) / interval) * interval)
-        return end
+        return min(end, self._cycle.next_s(now + self._passes.dwell_s)) if self._cycle else end
 
     def note_change(self) -> None:
         """Called when a slot has taken a link, or has let one go."""

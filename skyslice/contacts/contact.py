@@ -9,7 +9,7 @@ from skyslice.geometry.nodes import Node, Port
 
 @dataclass(eq=False)
 class Contact:
-    """A link between two nodes for a while. On a ground link, `a` is the satellite.
+    """A link between two nodes for a while. `b` is the station or the gateway, if it has one.
 
     It has carrier from `up_s` to `down_s`. Routes use it from `start_s` to `end_s`, which are
     whole seconds, as OpenFlow's timeouts are, and lie inside by half the handover overlap.

@@ -3,8 +3,11 @@
 import heapq
 import math
 
+from skyslice.contacts.access_choice import AccessChoice
 from skyslice.contacts.choice import Choice
 from skyslice.contacts.contact import Contact, Handover
+from skyslice.contacts.cycle import Cycle
+from skyslice.contacts.fibres import Fibres
 from skyslice.contacts.relays import RelayChoice
 from skyslice.contacts.route_choice import RouteChoice
 from skyslice.contacts.slots import Passes, Slot
@@ -23,7 +26,15 @@ class GroundScheduler:
     one breaks.
     """
 
-    def __init__(self, sky: Sky, settings: HandoverSettings, antennas: int, beams: range) -> None:
+    def __init__(
+        self,
+        sky: Sky,
+        settings: HandoverSettings,
+        antennas: int,
+        beams: range,
+        cycle: Cycle | None,
+        fibres: Fibres | None,
+    ) -> None:
         self._roles = sky.roles
         self._ports = {True: range(1, antennas + 1), False: beams}
         self._outage_s = settings.outage_ms / 1000
@@ -38,7 +49,8 @@ class GroundScheduler:
         kind: type[Choice] = RouteChoice if settings.choice == "routes" else Choice
         if not len(sky.constellation.links):
             kind = RelayChoice
-        self._choice = kind(sky, settings, self._passes, self._slots)
+        given = sky, settings, self._passes, self._slots, cycle
+        self._choice = AccessChoice(*given, fibres) if fibres else kind(*given)
         self._due = [(0, False, slot.station, slot.number) for own in self._slots for slot in own]
         self._last_on_port: dict[tuple[int, int], Contact] = {}
         #: Contacts that a later decision may still make longer.

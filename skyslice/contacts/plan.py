@@ -8,6 +8,9 @@ from functools import lru_cache
 import numpy as np
 
 from skyslice.contacts.contact import Contact, Handover
+from skyslice.contacts.cycle import Cycle
+from skyslice.contacts.feeders import FEEDERS, FeederScheduler, feeder_cycle
+from skyslice.contacts.fibres import Fibres
 from skyslice.contacts.ground import GroundScheduler
 from skyslice.contacts.slots import MAX_BEAMS
 from skyslice.contacts.table import ContactTable
@@ -28,11 +31,13 @@ class _Block:
 class ContactPlan:
     """Every link of a run. Each process that builds it from one scenario gets the same plan.
 
-    Ports count from 1. A satellite has its lasers first, then its beams to the ground; a
-    station has its antennas first.
+    Ports count from 1. A satellite has its lasers first, then its beams to the ground, then any
+    feeder links; a station or a gateway has its antennas first.
     """
 
-    def __init__(self, sky: Sky, settings: HandoverSettings, antennas: int) -> None:
+    def __init__(
+        self, sky: Sky, settings: HandoverSettings, antennas: int, cycle: Cycle | None
+    ) -> None:
         self._sky = sky
         self._guard_s = max(1.0, settings.overlap_s / 2)
         self._laser_ports = []
@@ -42,16 +47,32 @@ class ContactPlan:
             lasers[b] += 1
             self._laser_ports.append((a, b, lasers[a], lasers[b]))
         beams = range(max(lasers) + 1, max(lasers) + 1 + _beams_needed(sky))
+        fibres = Fibres(sky, 2 * MEAN_RADIUS_KM * _footprint(sky)) if sky.roles.pops else None
+        # While it changes all of its feeder links at once, a satellite has twice as many.
+        feeders = range(beams.stop, beams.stop + 2 * FEEDERS * bool(fibres))
         #: Each node's link ports.
-        self.ports = [[*range(1, count + 1), *beams] for count in lasers]
-        self.ports += [list(range(1, antennas + 1)) for _ in sky.stations]
-        self._ground = GroundScheduler(sky, settings, antennas, beams)
+        self.ports = [[*range(1, count + 1), *beams, *feeders] for count in lasers]
+        self.ports += [
+            list(
+                range(
+                    1,
+                    1
+                    + (fibres.ports[node] if fibres and not sky.roles.is_cell(node) else antennas),
+                )
+            )
+            for node in range(sky.satellites, len(sky.names))
+        ]
+        self._ground = GroundScheduler(sky, settings, antennas, beams, cycle, fibres)
+        self._feeders = None
+        if fibres:
+            periods = feeder_cycle(cycle, sky.time_scale, self._guard_s)
+            self._feeders = FeederScheduler(sky, fibres, periods, self._guard_s, feeders)
         self.overlaps = self._ground.overlaps
         self._lasers = WindowFinder(
             lambda times: sky.constellation.link_margin(sky.orbits(times)), sky.time_scale
         )
         self._unfinished: list[tuple[Window, Contact]] = []
-        self._current: list[Contact] = []
+        self._current = list(fibres.contacts) if fibres else []
         self._handovers: list[Handover] = []
         self._blocks: list[_Block] = []
         self._lock = threading.Lock()
@@ -106,7 +127,11 @@ class ContactPlan:
         end_s = start_s + BLOCK_S
         # Decisions just after a block can still move a link's last moments inside it.
         settled_s = end_s + 2 * self._guard_s + 2
-        contacts, handovers = self._ground.advance(settled_s)
+        if self._feeders:
+            contacts, handovers = self._ground.advance(settled_s + self._feeders.cycle.every_s)
+            contacts = contacts + self._feeders.advance(settled_s, contacts)
+        else:
+            contacts, handovers = self._ground.advance(settled_s)
         self._current += contacts + self._advance_lasers(settled_s)
         self._current = [c for c in self._current if max(c.down_s, c.end_s) >= start_s]
         self._handovers += handovers
@@ -131,11 +156,15 @@ class ContactPlan:
         return contacts
 
 
-def _beams_needed(sky: Sky) -> int:
-    """No fewer than the stations that one satellite can see at once, up to `MAX_BEAMS`."""
+def _footprint(sky: Sky) -> float:
+    """The radius of the ground that the highest satellite sees, in radians."""
     radius_km = 1.01 * np.nanmax(np.linalg.norm(sky.orbits(np.zeros(1)), axis=-1))
     mask = 0.0 if sky.ground.max_range_km else np.radians(sky.ground.min_elevation_deg)
-    footprint = np.arccos(MEAN_RADIUS_KM / radius_km * np.cos(mask)) - mask
+    return float(np.arccos(MEAN_RADIUS_KM / radius_km * np.cos(mask)) - mask)
+
+
+def _beams_needed(sky: Sky) -> int:
+    """No fewer than the stations that one satellite can see at once, up to `MAX_BEAMS`."""
     directions = sky.sites / np.linalg.norm(sky.sites, axis=1, keepdims=True)
-    near = directions @ directions.T >= np.cos(min(np.pi, 2 * footprint)) - 1e-9
+    near = directions @ directions.T >= np.cos(min(np.pi, 2 * _footprint(sky))) - 1e-9
     return int(min(near.sum(axis=1).max(), MAX_BEAMS))

@@ -7,6 +7,7 @@ import numpy as np
 
 from skyslice.arrays import Bools, Floats
 from skyslice.contacts.choice import Choice
+from skyslice.contacts.cycle import Cycle
 from skyslice.contacts.outlook import Outlook
 from skyslice.contacts.slots import Passes, Slot
 from skyslice.contacts.windows import Window
@@ -40,9 +41,14 @@ class RouteChoice(Choice):
     """
 
     def __init__(
-        self, sky: Sky, settings: HandoverSettings, passes: Passes, slots: list[list[Slot]]
+        self,
+        sky: Sky,
+        settings: HandoverSettings,
+        passes: Passes,
+        slots: list[list[Slot]],
+        cycle: Cycle | None,
     ) -> None:
-        super().__init__(sky, settings, passes, slots)
+        super().__init__(sky, settings, passes, slots, cycle)
         whole = sky.constellation.whole or sky.constellation
         self._whole = Sky(whole, sky.stations, sky.ground, sky.time_scale)
         self._in_whole = np.flatnonzero(np.isin(whole.names, sky.constellation.names)).tolist()
@@ -76,7 +82,7 @@ class RouteChoice(Choice):
         end = super().keep_until(window, slot, now)
         outlook, next_outlook = self._outlook(now), self._outlook(now + self._period_s)
         has_islands = not (outlook.is_one_island and next_outlook.is_one_island)
-        if has_islands or not self._settings.interval_s:
+        if has_islands or not self._cycle:
             end = min(end, now + self._period_s)
         if not has_islands:
             return end

@@ -8,6 +8,7 @@ import numpy as np
 from skyslice.arrays import Floats
 from skyslice.control.desired import Instance
 from skyslice.geometry.nodes import Node, Port
+from skyslice.links.attenuation import Rain
 from skyslice.slices import Pair, SliceIndex
 
 
@@ -49,8 +50,8 @@ class SwitchStatus:
 
 @dataclass(frozen=True, eq=False)
 class RadioStatus:
-    #: What rain takes from each station's link.
-    fade_db: Floats
+    #: At the stations and gateways where it rains.
+    rain: dict[Node, Rain]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-import numpy as np
-
 from skyslice.arrays import Bools
 from skyslice.network import Network
 
@@ -20,4 +18,4 @@ class Scope:
 
     @classmethod
     def everything(cls, network: Network) -> Self:
-        return cls(~np.eye(len(network.stations), dtype=bool))
+        return cls(network.talks)

@@ -1,6 +1,7 @@
 """Builds the constellation and the stations that a scenario describes."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -11,9 +12,12 @@ from skyslice.catalogue.cities import find_cities
 from skyslice.catalogue.stations import read_stations
 from skyslice.errors import InputError, suggest
 from skyslice.geometry.constellation import Constellation
-from skyslice.geometry.sky import Station
+from skyslice.geometry.earth import great_circle_km
+from skyslice.geometry.sky import GroundSegment, Station, positions_of
 from skyslice.geometry.walker import walker_constellation
-from skyslice.scenario.sky import ConstellationSettings, GroundSettings
+from skyslice.scenario.sky import ConstellationSettings, GroundSettings, Site
+
+_CATALOGUE = Path(__file__).parents[1] / "catalogue"
 
 
 def build_constellation(settings: ConstellationSettings, start: datetime | None) -> Constellation:
@@ -40,14 +44,57 @@ def _whole_constellation(settings: ConstellationSettings, start: datetime | None
 
 
 def build_stations(ground: GroundSettings) -> tuple[Station, ...]:
-    given = ground.stations
+    return _sites(ground.stations, "stations")
+
+
+def build_ground_segment(ground: GroundSettings, stations: tuple[Station, ...]) -> GroundSegment:
+    """A PoP or a gateway whose name is taken has "PoP" or "gateway" added to it."""
+    if ground.gateways is None or ground.pops is None:
+        for each in stations:
+            if each.pop:
+                raise InputError(f"ground.stations: {each.name} has a pop; give ground.pops too")
+        return GroundSegment()
+    pops = _sites(ground.pops, "pops")
+    chosen = [_pop_of(station, pops) for station in stations]
+    used = sorted(set(chosen))
+    taken = {each.name for each in stations}
+    kept = tuple(_renamed(pops[index], "PoP", taken) for index in used)
+    sites = _sites(ground.gateways, "gateways")
+    if ground.pop_gateway_km:
+        apart_km = great_circle_km(positions_of(kept)[:, None], positions_of(sites)).min(axis=1)
+        sites += tuple(pops[used[row]] for row in np.flatnonzero(apart_km > ground.pop_gateway_km))
+    gateways = tuple(_renamed(each, "gateway", taken) for each in sites)
+    return GroundSegment(gateways, kept, tuple(map(used.index, chosen)))
+
+
+def _pop_of(station: Station, pops: tuple[Station, ...]) -> int:
+    names = [each.name for each in pops]
+    if station.pop is None:
+        return int(great_circle_km(positions_of(pops), positions_of([station])).argmin())
+    if station.pop not in names:
+        hint = suggest(station.pop, names)
+        raise InputError(f"ground.stations: {station.name} has no PoP {station.pop!r}; {hint}")
+    return names.index(station.pop)
+
+
+def _renamed(site: Station, kind: str, taken: set[str]) -> Station:
+    name = site.name
+    while name in taken:
+        name += f" {kind}"
+    taken.add(name)
+    return site.model_copy(update={"name": name})
+
+
+def _sites(given: Path | str | Sequence[str | Site], key: str) -> tuple[Station, ...]:
+    if isinstance(given, str):
+        given = _CATALOGUE / given / f"{key}.csv"
     entries = read_stations(given) if isinstance(given, Path) else given
     names = [entry for entry in entries if isinstance(entry, str)]
-    cities = find_cities(names) if names else {}
-    stations = tuple(
+    cities = find_cities(names, f"ground.{key}") if names else {}
+    sites = tuple(
         cities[entry] if isinstance(entry, str) else Station(**dict(entry)) for entry in entries
     )
-    for name, count in Counter(station.name for station in stations).items():
+    for name, count in Counter(each.name for each in sites).items():
         if count > 1:
-            raise InputError(f"ground.stations: {count} are named {name!r}; give each its own name")
-    return stations
+            raise InputError(f"ground.{key}: {count} are named {name!r}; give each its own name")
+    return sites

@@ -11,6 +11,7 @@ EQUATORIAL_RADIUS_KM = 6378.137
 FLATTENING = 1 / 298.257223563
 MU_KM3_S2 = 398_600.4418
 LIGHT_KM_S = 299_792.458
+FIBRE_KM_S = LIGHT_KM_S * 2 / 3
 ATMOSPHERE_KM = 80.0
 _J2000_UNIX_S = 946_728_000
 
@@ -55,3 +56,16 @@ def clearance_km(a: Floats, b: Floats) -> Floats:
 def light_time_s(positions: Floats, a: Ints, b: Ints) -> Floats:
     """One-way delay between nodes `a` and nodes `b`."""
     return np.linalg.norm(positions[a] - positions[b], axis=-1) / LIGHT_KM_S
+
+
+def great_circle_km(a: Floats, b: Floats) -> Floats:
+    """The distance over the ground between positions on it."""
+    half_chord = np.linalg.norm(a - b, axis=-1) / 2 / MEAN_RADIUS_KM
+    return 2 * MEAN_RADIUS_KM * np.arcsin(np.minimum(half_chord, 1))
+
+
+def elevation_deg(sites: Floats, satellites: Floats) -> Floats:
+    """Above the horizon of a spherical Earth."""
+    toward = satellites - sites
+    lengths = np.linalg.norm(toward, axis=-1) * np.linalg.norm(sites, axis=-1)
+    return np.degrees(np.arcsin(np.sum(toward * sites, axis=-1) / lengths))

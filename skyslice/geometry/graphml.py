@@ -7,7 +7,7 @@ import numpy as np
 
 from skyslice.errors import InputError
 from skyslice.geometry.earth import MEAN_RADIUS_KM, latitude_deg
-from skyslice.geometry.nodes import Role
+from skyslice.geometry.nodes import LinkKind, Role
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
 
@@ -28,14 +28,17 @@ def write_graphml(path: Path, sky: Sky, graph: Graph, t_s: float) -> None:
         topology.add_node(
             name, kind=Role.SATELLITE.value, plane=plane, lat=lat, lon=lon, altitude_km=km
         )
-    for site in sky.stations:
+    for node, site in enumerate(sky.on_ground, sky.satellites):
+        kind = "pop" if sky.roles.is_pop(node) else sky.roles.of(node).value
         lat, lon, km = float(site.lat), float(site.lon), site.elevation_m / 1000
-        topology.add_node(site.name, kind=Role.STATION.value, lat=lat, lon=lon, altitude_km=km)
-    for (a, b), delay_s, rate_bps in zip(graph.links, graph.delay_s, graph.rate_bps, strict=True):
+        topology.add_node(site.name, kind=kind, lat=lat, lon=lon, altitude_km=km)
+    kinds = map(LinkKind, sky.roles.link_kinds(graph.links).tolist())
+    edges = zip(graph.links, kinds, graph.delay_s, graph.rate_bps, strict=True)
+    for (a, b), link_kind, delay_s, rate_bps in edges:
         topology.add_edge(
             sky.names[a],
             sky.names[b],
-            kind="laser" if sky.roles.is_satellite(max(a, b)) else "ground",
+            kind="laser" if link_kind is LinkKind.ISL else link_kind.name.lower(),
             delay_ms=float(delay_s * 1000),
             rate_mbps=float(rate_bps / 1e6),
         )

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skyslice.arrays import Floats, Ints
-from skyslice.geometry.earth import LIGHT_KM_S, MEAN_RADIUS_KM
+from skyslice.geometry.earth import LIGHT_KM_S, MEAN_RADIUS_KM, elevation_deg, light_time_s
 from skyslice.links.modcods import ROLL_OFF, bits_per_symbol
-from skyslice.network import Network, light_time_s
+from skyslice.network import Network
 from skyslice.scenario.radio import Carrier, Radio
+from skyslice.slices import Direction
 
 _BOLTZMANN_DB = -228.6
 #: A block counts as carrying at least this, so that a slice that is cut off has a demand in blocks.
@@ -35,10 +36,11 @@ def bits_per_hz(radio: Radio, snr_db: Floats) -> Floats:
 
 
 def rate_per_block_bps(radio: Radio, range_km: Floats, fade_db: Floats | float = 0.0) -> Floats:
-    """With a last axis for the `Direction`."""
+    """With a last axis for the `Direction`, as `fade_db` has if it is not one number."""
+    fades_db = np.moveaxis(np.broadcast_to(fade_db, (*np.shape(range_km), len(Direction))), -1, 0)
     rates = [
-        radio.block_hz(carrier) * bits_per_hz(radio, snr_db(radio, carrier, range_km) - fade_db)
-        for carrier in radio.carriers
+        radio.block_hz(carrier) * bits_per_hz(radio, snr_db(radio, carrier, range_km) - fade)
+        for carrier, fade in zip(radio.carriers, fades_db, strict=True)
     ]
     return np.maximum(np.stack(rates, axis=-1), LEAST_BLOCK_BPS)
 
@@ -53,20 +55,26 @@ def longest_range_km(network: Network) -> float:
 
 
 class Serving(NamedTuple):
-    """For each station, the nearest satellite that it is linked to, or −1, and its distance."""
+    """For each station, the nearest satellite that it is linked to, or −1, and where it is."""
 
     satellites: Ints
     range_km: Floats
+    elevation_deg: Floats
 
 
 def serving_satellites(network: Network, t_s: float, uncovered_km: float) -> Serving:
-    roles, count = network.roles, len(network.stations)
-    links = [(c.a, c.b) for c in network.plan.routable(t_s, t_s) if roles.is_station(c.b)]
+    roles, count = network.roles, len(network.cells)
+    links = [(c.a, c.b) for c in network.plan.routable(t_s, t_s) if roles.is_cell(c.b)]
     satellites, nodes = np.array(links, np.int64).reshape(-1, 2).T
     range_km = light_time_s(network.positions(t_s), satellites, nodes) * LIGHT_KM_S
     by_range = np.argsort(range_km, kind="stable")
     stations, firsts = np.unique(roles.station_at(nodes[by_range]), return_index=True)
-    serving = Serving(np.full(count, -1), np.full(count, uncovered_km))
+    mask_deg = network.scenario.ground.min_elevation_deg
+    serving = Serving(
+        np.full(count, -1), np.full(count, uncovered_km), np.full(count, float(mask_deg))
+    )
+    nearest = network.positions(t_s)[satellites[by_range[firsts]]]
+    serving.elevation_deg[stations] = elevation_deg(network.sky.sites[stations], nearest)
     serving.satellites[stations] = satellites[by_range[firsts]]
     serving.range_km[stations] = range_km[by_range[firsts]]
     return serving

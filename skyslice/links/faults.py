@@ -3,15 +3,15 @@
 import heapq
 import math
 import random
+from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
-from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
 from skyslice.errors import InputError
 from skyslice.geometry.nodes import Node, Role
+from skyslice.links.attenuation import Rain, load_models
+from skyslice.links.weather import rain_changes, rain_site
 from skyslice.network import Network
 from skyslice.record.rows import EventRow
 from skyslice.scenario.faults import Fault, RandomFaults
@@ -42,14 +42,21 @@ class Faults:
         drawn = _draw(network, scenario.random_faults) if scenario.random_faults else ()
         self._coming = heapq.merge(timed, drawn, key=lambda fault: fault.at_s)
         self._next = next(self._coming, None)
-        #: For each fault that holds: when it ends, and its fade.
-        self._active: dict[_Key, tuple[float, float]] = {}
+        #: For each fault that holds: when it ends, and its rain.
+        self._active: dict[_Key, tuple[float, Rain]] = {}
+        self._forecast = deque(rain_changes(network))
+        self._weather: dict[Node, Rain] = {}
         #: The faults that hold, or lately did. Replaced on a change, so any thread may read it.
         self.recent: tuple[FaultSpan, ...] = ()
 
     def advance(self, now: float) -> list[EventRow]:
-        """Returns an event for each fault that has started or healed."""
+        """Returns an event for each fault that has started or healed, and each change of rain."""
         rows: list[EventRow] = []
+        while self._forecast and self._forecast[0].at_s <= now:
+            _, node, mm_h = self._forecast.popleft()
+            if mm_h != self._weather.get(node, Rain()).mm_h:
+                self._weather[node] = Rain(mm_h)
+                rows.append(EventRow(now, "rain", self._network.names[node], f"{mm_h:g} mm/h"))
         while self._next and self._next.at_s <= now:
             rows += self.start(self._next, now)
             self._next = next(self._coming, None)
@@ -61,7 +68,8 @@ class Faults:
     def start(self, fault: Fault, now: float) -> list[EventRow]:
         key, end_s = self._key(fault, fault.kind), now + (fault.duration_s or math.inf)
         already = self._active.get(key)
-        self._active[key] = max(end_s, already[0] if already else 0), fault.fade_db
+        rain = Rain(fault.rain_mm_h) if fault.rain_mm_h else Rain(fade_db=fault.fade_db)
+        self._active[key] = max(end_s, already[0] if already else 0), rain
         if already:
             return []
         self.recent += (FaultSpan(*key, now, math.inf),)
@@ -92,13 +100,12 @@ class Faults:
         )
         return self._active.keys().isdisjoint(harms)
 
-    def fade_db(self) -> Floats:
-        """Rain's fade at each station."""
-        fade_db = np.zeros(len(self._network.stations))
-        for (kind, nodes), (_, fade) in self._active.items():
-            if kind == "rain":
-                fade_db[self._network.roles.station_at(min(nodes))] = fade
-        return fade_db
+    def rain(self) -> dict[Node, Rain]:
+        """Where it rains. While a fault holds, its rain takes the place of the weather's."""
+        faults = {
+            min(nodes): rain for (kind, nodes), (_, rain) in self._active.items() if kind == "rain"
+        }
+        return {node: rain for node, rain in self._weather.items() if rain.mm_h} | faults
 
     def __bool__(self) -> bool:
         return bool(self._active)
@@ -119,7 +126,9 @@ class Faults:
         network = self._network
         nodes = sorted(network.node(name, place) for name in fault.nodes)
         if fault.kind == "rain":
-            network.station_index(fault.nodes[0], place)
+            rain_site(network, fault.nodes[0], place)
+            if fault.rain_mm_h:
+                load_models(place)
         elif fault.kind != "control" and network.roles.is_station(nodes[0]):
             raise InputError(f"{place}: a {fault.kind} fault needs a satellite, not only stations")
         elif fault.kind == "link":
@@ -132,7 +141,7 @@ def _draw(network: Network, settings: RandomFaults) -> Iterator[Fault]:
     targets = {
         "link": network.sky.constellation.links.tolist(),
         "satellite": [[node] for node in network.roles.nodes(Role.SATELLITE)],
-        "rain": [[node] for node in network.roles.nodes(Role.STATION)],
+        "rain": [[node] for node in network.roles.cell_nodes],
         "control": [[node] for node in range(network.nodes)],
     }
     while kinds := [kind for kind in settings.kinds if targets[kind]]:

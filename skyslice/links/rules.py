@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
-from skyslice.geometry.nodes import Roles
+from skyslice.geometry.nodes import LinkKind, Roles
 from skyslice.scenario.links import LinkChange, Links
 
 
@@ -27,8 +27,8 @@ class LinkRules:
 
     def setting(self, key: str, links: Ints, t_s: float) -> Floats:
         """One key of `LinkSettings` for each link. Of the changes made by then, the last wins."""
-        ground, isl = getattr(self._settings.ground, key), getattr(self._settings.isl, key)
-        values = np.where(self._roles.is_ground_link(links), float(ground), float(isl))
+        by_kind = [getattr(getattr(self._settings, kind.name.lower()), key) for kind in LinkKind]
+        values = np.array(by_kind, float)[self._roles.link_kinds(links)]
         for change, nodes in self._changes[: self.changes_made(t_s)]:
             if (value := getattr(change, key)) is not None:
                 values[self._matches(change, nodes, links)] = value
@@ -46,7 +46,7 @@ class LinkRules:
     def _matches(self, change: LinkChange, nodes: list[int], links: Ints) -> Bools:
         matches = np.ones(len(links), bool)
         if change.kind:
-            matches = self._roles.is_ground_link(links) == (change.kind == "ground")
+            matches = self._roles.link_kinds(links) == LinkKind[change.kind.upper()]
         for node in nodes:
             matches &= (links == node).any(axis=1)
         return matches

@@ -85,7 +85,8 @@ class _Judge:
             "throughput_mbps": self._throughput,
             "availability": self._availability,
         }
-        everyone = sorted({*known, *facts(self._database).get("stations", ())})
+        noted = facts(self._database)
+        everyone = sorted({*known, *noted.get("stations", ())} - {*noted.get("pops", ())})
         unless_missed = None if is_complete(self._database) else "incomplete"
         for station in dict.fromkeys(self._sla.stations or everyone or ["all"]):
             for objective, limit in self._sla.objectives.items():

@@ -10,7 +10,7 @@ FaultKind = Literal["link", "satellite", "rain", "control"]
 _TARGETS = {
     "link": (2, "its two ends"),
     "satellite": (1, "one satellite"),
-    "rain": (1, "one station"),
+    "rain": (1, "one station or gateway"),
     "control": (1, "one satellite or station"),
 }
 
@@ -21,8 +21,9 @@ class Fault(Section):
     at_s: NonNegative = 0
     #: Without it, the fault lasts until it is healed by hand.
     duration_s: Positive | None = None
-    #: For rain.
+    #: For rain: the same fade at every frequency, unless a rate is given.
     fade_db: float = Field(default=10, gt=0, le=100)
+    rain_mm_h: float | None = Field(default=None, gt=0, le=300)
 
     @model_validator(mode="after")
     def _check_nodes(self) -> Self:

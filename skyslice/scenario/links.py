@@ -19,12 +19,27 @@ class LinkSettings(Section):
     jitter_ms: Jitter = 0
 
 
+class FeederSettings(LinkSettings):
+    """Between a gateway and a satellite. `rate_mbps` is for a clear sky, like `snr_db`."""
+
+    rate_mbps: Rate = 2000
+    queue_packets: Queue = 5000
+    uplink_ghz: float = Field(default=28.5, ge=1, le=55)
+    downlink_ghz: float = Field(default=18.5, ge=1, le=55)
+    snr_db: float = Field(default=15, ge=0, le=100)
+
+
+class FibreSettings(LinkSettings):
+    rate_mbps: Rate = 100_000
+    queue_packets: Queue = 5000
+
+
 class LinkChange(Section):
     """New settings from a time on: for one link, for all of one node's, or for a kind of link."""
 
     at_s: NonNegative = 0
     between: tuple[Name, ...] = Field(default=(), max_length=2)
-    kind: Literal["isl", "ground"] | None = None
+    kind: Literal["isl", "ground", "feeder", "fibre"] | None = None
     rate_mbps: Rate | None = None
     queue_packets: Queue | None = None
     loss: Loss | None = None
@@ -36,6 +51,8 @@ class LinkChange(Section):
 class Links(Section):
     isl: LinkSettings = LinkSettings()
     ground: LinkSettings = LinkSettings()
+    feeder: FeederSettings = FeederSettings()
+    fibre: FibreSettings = FibreSettings()
     changes: tuple[LinkChange, ...] = Field(default=(), max_length=1000)
 
 

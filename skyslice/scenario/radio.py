@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from skyslice.scenario.section import Positive, Section
+from skyslice.scenario.section import Positive, Section, over_preset
 
 Margin = Annotated[float, Field(ge=0, le=100)]
 
@@ -94,11 +94,4 @@ class Radio(Section):
     @model_validator(mode="before")
     @classmethod
     def _fill_from_preset(cls, table: Any) -> Any:
-        if not isinstance(table, dict) or not (preset := PRESETS.get(str(table.get("preset")))):
-            return table
-        carriers = {
-            key: preset[key] | table[key]
-            for key in ("uplink", "downlink")
-            if isinstance(table.get(key), dict)
-        }
-        return preset | table | carriers
+        return over_preset(table, "preset", PRESETS)

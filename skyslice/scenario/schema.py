@@ -11,6 +11,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from skyslice.scenario.access import Access, RainSettings
 from skyslice.scenario.apps import App
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
@@ -111,6 +112,8 @@ class Scenario(Section):
     handover: Handover = Handover()
     links: Links = Links()
     radio: Radio = Radio()
+    access: Access = Access()
+    rain: RainSettings = RainSettings()
     slicing: Slicing = Slicing()
     slices: tuple[Slice, ...] = Field(
         default=(Slice(name=DEFAULT_SLICE),), min_length=1, max_length=MAX_SLICES

@@ -1,5 +1,6 @@
 """What every table of a scenario has in common."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,18 @@ class Section(BaseModel):
             if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
                 raise ValueError(f"{key} is not a switch; it cannot be {str(value).lower()}")
         return table
+
+
+def over_preset(table: Any, key: str, presets: Mapping[str, dict[str, Any]]) -> Any:
+    """The table, with what it leaves out filled in from the preset that it names under `key`."""
+    if not isinstance(table, dict) or not (preset := presets.get(str(table.get(key)))):
+        return table
+    inner = {
+        name: preset[name] | value
+        for name, value in table.items()
+        if isinstance(value, dict) and isinstance(preset.get(name), dict)
+    }
+    return preset | table | inner
 
 
 class Inherited(str):

@@ -101,6 +101,8 @@ class Site(Section):
     elevation_m: float = Field(default=0, ge=-500, le=50_000)
     #: By default `ground.terminals`.
     terminals: Terminals | None = None
+    #: By default the nearest, if there are any.
+    pop: Name | None = None
 
     @field_validator("name")
     @classmethod
@@ -116,14 +118,44 @@ _Entry = Annotated[
 _Entries = Annotated[tuple[_Entry, ...], Field(min_length=1, max_length=MAX_STATIONS)]
 
 
+_Sites = Annotated[
+    Annotated[InputFile, Tag("<one>")] | Annotated[_Entries, Tag("<many>")], Discriminator(_form)
+]
+
+
+def _sites_form(value: Any) -> str:
+    return "<word>" if value == "starlink" else _form(value)
+
+
+#: As `_Sites`, or the name of the list that comes with Skyslice.
+_GroundSites = Annotated[
+    Annotated[InputFile, Tag("<one>")]
+    | Annotated[_Entries, Tag("<many>")]
+    | Annotated[Literal["starlink"], Tag("<word>")],
+    Discriminator(_sites_form),
+]
+
+
 class GroundSettings(Section):
-    stations: Annotated[
-        Annotated[InputFile, Tag("<one>")] | Annotated[_Entries, Tag("<many>")],
-        Discriminator(_form),
-    ]
+    stations: _Sites
+    gateways: _GroundSites | None = None
+    pops: _GroundSites | None = None
+    #: A PoP that is further than this from every listed gateway gets one of its own.
+    pop_gateway_km: Positive | None = None
+    gateway_antennas: int = Field(default=8, ge=2, le=32)
+    #: The length of a fibre, in great circles.
+    fibre_stretch: float = Field(default=1.5, ge=1, le=10)
     min_elevation_deg: float = Field(default=10, ge=0, lt=90)
     max_range_km: Positive | None = None
     antennas: Annotated[int, Field(ge=1, le=16)] | Literal["unlimited"] = 4
     relays: bool = False
     #: The users at each station that does not say how many it has.
     terminals: Terminals = 1
+
+    @model_validator(mode="after")
+    def _check_access(self) -> Self:
+        if (self.gateways is None) != (self.pops is None):
+            raise ValueError("gateways lead to PoPs; give both gateways and pops, or neither")
+        if self.pops and (self.relays or self.antennas == "unlimited"):
+            raise ValueError('with pops, leave out relays and antennas = "unlimited"')
+        return self

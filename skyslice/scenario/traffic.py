@@ -29,6 +29,8 @@ class _Between(Timed):
 
     sources: tuple[Name, ...] = ()
     destinations: tuple[Name, ...] = ()
+    #: With PoPs, only what stations send or only what they receive.
+    direction: Literal["uplink", "downlink"] | None = None
 
 
 class Streams(_Between):

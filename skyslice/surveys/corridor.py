@@ -50,6 +50,10 @@ def for_live(network: Network, duration_s: float | None = None) -> Network:
         run_length_s(network, duration_s)
     if settings.satellites or scenario.emulation.fast_path or network.nodes <= settings.whole_up_to:
         return network
+    if network.pop_of:
+        raise InputError(
+            "emulation.fast_path: a large network with gateways needs it; set it to true"
+        )
     horizon_s = max(settings.horizon_s, math.ceil(duration_s or 0))
     kept = _corridor(network, horizon_s)
     if kept.all():
@@ -92,7 +96,7 @@ def live_size(network: Network) -> LiveSize:
     """What it takes to run what `for_live` gave."""
     settings = network.scenario.constellation.corridor
     longest_s = settings.horizon_s if settings.satellites else None
-    shared = network.satellites if network.scenario.emulation.fast_path else 0
+    shared = network.roles.transit if network.scenario.emulation.fast_path else 0
     own = network.nodes - shared
     memory_mb = round(RUN_MB + OWN_SWITCH_MB * own + SHARED_SWITCH_MB * shared)
     return LiveSize(network.nodes, own, memory_mb, longest_s)

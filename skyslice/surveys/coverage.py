@@ -42,10 +42,10 @@ def never_covered(network: Network) -> list[str]:
 def coverage(network: Network, until_s: float) -> list[StationCoverage]:
     """Each station's links from the start of the run, by the contact plan."""
     contacts = sorted(network.plan.contacts(0, until_s), key=lambda each: each.start_s)
-    gaps: list[list[tuple[float, float]]] = [[] for _ in network.stations]
+    gaps: list[list[tuple[float, float]]] = [[] for _ in network.cells]
     linked_s = [0.0] * len(gaps)
     for contact in contacts:
-        if network.roles.is_station(contact.b) and contact.start_s < until_s:
+        if network.roles.is_cell(contact.b) and contact.start_s < until_s:
             station = network.roles.station_at(contact.b)
             if contact.start_s > linked_s[station]:
                 gaps[station].append((linked_s[station], contact.start_s))
@@ -54,7 +54,7 @@ def coverage(network: Network, until_s: float) -> list[StationCoverage]:
     for handover in network.plan.handovers(0, until_s):
         overlaps[network.roles.station_at(handover.station)].append(handover.had_room)
     found = []
-    for site, own, last_s, made in zip(network.stations, gaps, linked_s, overlaps, strict=True):
+    for site, own, last_s, made in zip(network.cells, gaps, linked_s, overlaps, strict=True):
         own += [(last_s, until_s)] * (last_s < until_s)
         covered = 1 - sum(end - start for start, end in own) / until_s
         found.append(StationCoverage(site.name, covered, own, len(made), made.count(False)))

@@ -60,4 +60,4 @@ def survey_routes(network: Network, until_s: float, moments: int | None = None) 
 def _pair_delays_s(network: Network, graph: Graph) -> Floats:
     stations = network.station_nodes
     delay_s = shortest_trees(graph, stations).delay_s[:, stations]
-    return delay_s[np.triu_indices(len(stations), 1)]
+    return delay_s[np.triu(network.talks)]

@@ -43,4 +43,4 @@ def _check_names(network: Network) -> None:
             raise InputError(f"apps.{number}.folder: there is no folder {app.folder}; make it")
     for index, each in enumerate(scenario.slices):
         for name in each.sla.stations if each.sla else ():
-            network.station_index(name, f"slices.{index}.sla.stations")
+            network.cell_index(name, f"slices.{index}.sla.stations")

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -56,6 +57,16 @@ def slices(network: Network, table: Table) -> Ints:
 
 def times_s(table: Table, column: str) -> Floats:
     """Plain seconds as they are. Dates, times of day and Unix times count from the earliest."""
+    return timeline(table, column).offsets_s
+
+
+class Timeline(NamedTuple):
+    offsets_s: Floats
+    #: When they count from: a Unix time, a time of day, or 0.
+    origin_s: float
+
+
+def timeline(table: Table, column: str) -> Timeline:
     cells = table.texts(column)
     if not re.search(r"\d[:/-]\d|\d\.\d+\.\d{4}", cells[0]):
         seconds = table.numbers(column, low=0)
@@ -67,7 +78,8 @@ def times_s(table: Table, column: str) -> Floats:
         ):
             fix = "format the column as dates with their seconds, or count seconds from 0"
             raise table.error(0, f"{column} {cells[0]} may be a spreadsheet's count of days; {fix}")
-        return seconds - seconds.min() if seconds.min() >= _UNIX_S else seconds
+        origin_s = seconds.min() if seconds.min() >= _UNIX_S else 0
+        return Timeline(seconds - origin_s, origin_s)
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
     # A row for each distinct cell: its time if the day comes first, and if the month does.
     readings = np.array([_readings(cell) for cell in places])
@@ -86,7 +98,8 @@ def times_s(table: Table, column: str) -> Floats:
     ):
         cell = list(places)[place]
         raise table.error(cells.index(cell), f"{column} is {cell!r}; give all rows a date, or none")
-    return offsets[[places[cell] for cell in cells], 0].round(6)
+    offsets_s = offsets[[places[cell] for cell in cells], 0].round(6)
+    return Timeline(offsets_s, readings[:, possible][:, 0].min())
 
 
 def _folded(name: str) -> str:

@@ -151,13 +151,20 @@ def _ends(
 ) -> Ints:
     """For each series: its slice, source and destination. The far end is the nearest gateway.
 
-    Unless gateways are named, they are the stations whose own demand the traffic would not alter.
+    With PoPs it is the station's own PoP. Otherwise, unless gateways are named, they are the
+    stations whose own demand the traffic would not alter.
     """
     named = [network.station_index(name, place) for name in settings.gateways]
     taken = np.zeros(shape, bool)
     taken.flat[logged] = True
     ends, sites = np.zeros((taken.size, 3), np.int64), network.sky.sites
     for number, (station, index, way) in zip(logged, np.argwhere(taken), strict=True):
+        if network.pop_of:
+            pop = network.pop_of[
+                network.cell_index(network.stations[station].name, str(settings.file))
+            ]
+            ends[number] = (index, pop, station) if way else (index, station, pop)
+            continue
         free = np.flatnonzero(~taken[:, index, 1 - way]).tolist()
         if not (others := [each for each in named or free if each != station]):
             raise InputError(

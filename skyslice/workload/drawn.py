@@ -4,6 +4,8 @@ import math
 import random
 from collections.abc import Iterator
 
+import numpy as np
+
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.scenario.traffic import (
@@ -35,13 +37,17 @@ def drawn_flows(network: Network) -> list[Iterator[Flow]]:
             )
             if isinstance(traffic, Streams | Bulk | Periodic):
                 parts += [
-                    _flows_from(traffic, index, source, others, random.Random(f"{seed} {source}"))
-                    for source, others in pairs.items()
+                    _flows_from(traffic, index, source, others, random.Random(f"{seed} {name}"))
+                    for name, source, others in _senders(network, pairs)
                 ]
                 continue
             draw = random.Random(seed)
             if isinstance(traffic, Gravity):
                 matrix = _gravity(network, traffic, pairs, place)
+            elif network.pop_of:
+                matrix = {
+                    (a, b): 1e6 * traffic.rate_mbps for a, others in pairs.items() for b in others
+                }
             else:
                 matrix = dict.fromkeys(
                     _partners(pairs, traffic, draw, place), 1e6 * traffic.rate_mbps
@@ -55,10 +61,29 @@ def _pairs(network: Network, traffic: Traffic, place: str) -> _Pairs:
     sources = [network.station_index(name, f"{place}.sources") for name in traffic.sources]
     ends = [network.station_index(name, f"{place}.destinations") for name in traffic.destinations]
     ends = list(dict.fromkeys(ends or everyone))
-    pairs = {a: others for a in sources or everyone if (others := [b for b in ends if b != a])}
-    if not pairs:
-        raise InputError(f"{place}: traffic needs a source and a different destination")
+    talks = network.talks
+    if traffic.direction and not network.pop_of:
+        raise InputError(f"{place}.direction: it needs ground.pops; name sources or destinations")
+    if traffic.direction:
+        talks = np.triu(talks) if traffic.direction == "uplink" else np.tril(talks)
+    reached = {a: np.compress(talks[a, ends], ends).tolist() for a in sources or everyone}
+    if not (pairs := {a: others for a, others in reached.items() if others}):
+        need = (
+            "a station and its own PoP"
+            if network.pop_of
+            else "a source and a different destination"
+        )
+        raise InputError(f"{place}: traffic needs {need}")
     return pairs
+
+
+def _senders(network: Network, pairs: _Pairs) -> Iterator[tuple[str, int, list[int]]]:
+    """Each process of arrivals: its name, source and destinations. A PoP has one per station."""
+    for source, others in pairs.items():
+        if network.pop_of:
+            yield from ((f"{source} {other}", source, [other]) for other in others)
+        else:
+            yield f"{source}", source, others
 
 
 def _flows_from(

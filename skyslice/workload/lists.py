@@ -53,6 +53,8 @@ def listed_flows(network: Network, settings: FlowList) -> Iterator[Flow]:
     ):
         if wrong.any():
             raise table.error(int(wrong.argmax()), cause)
+    for row in np.flatnonzero(~network.talks[source, destination])[:1].tolist():
+        raise table.error(row, network.why_apart(source[row], destination[row]))
     sized = udp & np.isfinite(size)
     packets = np.ceil(size[sized] / (settings.packet_bytes - UDP_HEADER_BYTES))
     sending_s = 8 * (size[sized] + UDP_HEADER_BYTES * packets) / rate_bps[sized]

@@ -55,7 +55,9 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
     # By slice and source, in each second: UDP bits, TCP bits, UDP packets, switchings.
     senders: dict[tuple[int, int], np.ndarray] = {}
     for flow in coming:
-        udp, key = flow.protocol == "udp", (flow.slice, flow.source)
+        # What a PoP sends is limited by each of its stations' downlinks.
+        limited_at = flow.source if flow.source < len(network.cells) else -1 - flow.destination
+        udp, key = flow.protocol == "udp", (flow.slice, limited_at)
         rate_bps = flow.rate_bps if udp else min(flow.rate_bps, most_bps[flow.slice])
         length_s = min(min(flow.stop_s, until_s) - flow.start_s, 8 * flow.size_bytes / rate_bps)
         packets = rate_bps / 8 / (flow.packet_bytes if udp else _TCP_PACKET_BYTES)
@@ -86,7 +88,10 @@ def peak_load(network: Network, until_s: float = MOST_S) -> Load:
 def _most_bps(network: Network) -> list[float]:
     """What a station can send in each slice: by its maximum, its pool and its ground link."""
     scenario = network.scenario
-    uplink_bps, _ = rate_per_block_bps(scenario.radio, np.array(longest_range_km(network)))
+    uplink_bps, downlink_bps = rate_per_block_bps(
+        scenario.radio, np.array(longest_range_km(network))
+    )
+    block_bps = max(uplink_bps, downlink_bps) if network.pop_of else uplink_bps
     rates = [scenario.links.ground.rate_mbps, *(c.rate_mbps or 0 for c in scenario.links.changes)]
-    most_bps = min(float(uplink_bps) * network.pool_blocks.max(), 1e6 * max(rates))
+    most_bps = min(float(block_bps) * network.pool_blocks.max(), 1e6 * max(rates))
     return [min(most_bps, 1e6 * (each.max_mbps or math.inf)) for each in scenario.slices]

@@ -29,21 +29,24 @@ class ProbeSchedule:
     settings: ProbeSettings
     stations: int
     slices: int
+    #: With PoPs, a cell is probed only to its own.
+    pop_of: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        return cls(network.scenario.probes, len(network.stations), len(network.scenario.slices))
+        slices = len(network.scenario.slices)
+        return cls(network.scenario.probes, len(network.stations), slices, tuple(network.pop_of))
 
     @cached_property
     def pairs(self) -> list[Pair]:
         """In the order in which they are probed, round after round. An echo tests the way back."""
-        ends = list(combinations(range(self.stations), 2))
+        ends = list(enumerate(self.pop_of)) or list(combinations(range(self.stations), 2))
         return [Pair(index, *each) for index in range(self.slices) for each in ends]
 
     @property
     def gaps_s(self) -> dict[ProbeKind, float]:
         """The time from one probe to the next, for each kind that is turned on."""
-        pairs = math.comb(self.stations, 2)
+        pairs = self._station_pairs
         rounds = {
             ProbeKind.PATH: (self.settings.path_interval_ms, pairs),
             ProbeKind.SLICE: (self.settings.slice_interval_ms, pairs * self.slices),
@@ -66,11 +69,15 @@ class ProbeSchedule:
         return (math.ceil(window_s / self._round_s) + 1) * self._round_bits / window_s
 
     @property
+    def _station_pairs(self) -> int:
+        return len(self.pop_of) or math.comb(self.stations, 2)
+
+    @property
     def _round_bits(self) -> int:
-        return 8 * PROBE_FRAME_BYTES * (self.stations - 1)
+        return 8 * PROBE_FRAME_BYTES * (1 if self.pop_of else self.stations - 1)
 
     @property
     def _round_s(self) -> float:
         """The time in which every pair of every slice gets a slice probe."""
         gap_s = self.gaps_s.get(ProbeKind.SLICE)
-        return gap_s * math.comb(self.stations, 2) * self.slices if gap_s else math.inf
+        return gap_s * self._station_pairs * self.slices if gap_s else math.inf

@@ -13,7 +13,7 @@ from controller.openflow.reading import READ_CONTENTS
 from controller.openflow.session import Session
 from skyslice.addresses import FUNCTION_PORT, HOST_PORTS, host_address, host_port
 from skyslice.control.inputs import FunctionsRunning
-from skyslice.network import light_time_s
+from skyslice.geometry.earth import light_time_s
 
 
 def parse(data):

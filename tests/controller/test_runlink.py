@@ -3,13 +3,13 @@
 import queue
 import threading
 
-import numpy as np
 import pytest
 
 from controller import runlink
 from controller.openflow.framework import hub
 from emulation.live.server import serve
 from skyslice.control.inputs import FunctionsFound, RadioStatus
+from skyslice.links.attenuation import Rain
 from skyslice.protocol.run_socket import Hello, WriteRows
 from skyslice.record.rows import EventRow
 
@@ -30,7 +30,7 @@ def listen(path, on_rows):
     def answer(request):
         if isinstance(request, WriteRows):
             return on_rows(request)
-        return FunctionsFound(()) if isinstance(request, Hello) else RadioStatus(np.array([7.0]))
+        return FunctionsFound(()) if isinstance(request, Hello) else RadioStatus({7: Rain(2.5)})
 
     serve(path, answer)
 
@@ -41,7 +41,7 @@ def test_rain_is_heard_without_any_rows_to_send(link, tmp_path):
     while len(heard) < 2:
         heard += link.exchange([], {})
         hub.sleep(0.01)
-    assert (heard[0], heard[1].fade_db.tolist()) == (FunctionsFound(()), [7])
+    assert (heard[0], heard[1].rain) == (FunctionsFound(()), {7: Rain(2.5)})
 
 
 def test_rows_that_time_out_are_sent_again_under_the_same_key(link, tmp_path, monkeypatch):

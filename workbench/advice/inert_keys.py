@@ -31,7 +31,7 @@ class InertKey:
 def inert_keys(network: Network) -> list[InertKey]:
     """Each such key once, with the first reason that holds."""
     scenario, found = network.scenario, dict[str, InertKey]()
-    for rule in (_sky, _corridor, _handover, _links, _faults, _slices, _chaining, _cells):
+    for rule in (_sky, _corridor, _handover, _access, _links, _faults, _slices, _chaining, _cells):
         for key, reason in rule(network):
             if _is_set(scenario, key):
                 found.setdefault(key, InertKey(key, reason))
@@ -116,6 +116,14 @@ def _handover(network: Network) -> _Findings:
         yield "handover.hints", 'unless some traffic has congestion = "qlcc"'
 
 
+def _access(network: Network) -> _Findings:
+    if not network.pop_of:
+        yield from _each("ground", "gateway_antennas fibre_stretch", "without gateways and PoPs")
+        yield from _each("links", "feeder fibre", "without gateways and PoPs")
+    if not network.scenario.access.reconfigure_every_s:
+        yield from _each("access", "spike_ms reconfigure_at_s", "without reconfigure_every_s")
+
+
 def _links(network: Network) -> _Findings:
     if not _has_lasers(network):
         yield from _each("links.isl", "rate_mbps queue_packets loss jitter_ms", "without lasers")
@@ -128,6 +136,11 @@ def _links(network: Network) -> _Findings:
 
 def _matches_a_link(network: Network, change: LinkChange) -> bool:
     nodes = {network.node(name, "links.changes") for name in change.between}
+    roles = network.roles
+    if change.kind in ("feeder", "fibre") or any(
+        roles.is_gateway(n) or roles.is_pop(n) for n in nodes
+    ):
+        return bool(network.pop_of)
     stations = sum(network.roles.is_station(node) for node in nodes)
     on_the_ground = stations <= 1 and len(nodes) - stations <= 1
     on_a_laser = any(nodes <= {a, b} for a, b in network.sky.constellation.links.tolist())
@@ -138,7 +151,10 @@ def _faults(network: Network) -> _Findings:
     scenario = network.scenario
     for index, fault in enumerate(scenario.faults):
         if fault.kind != "rain":
-            yield f"faults.{index}.fade_db", f"on a {fault.kind} fault; only rain fades"
+            reason = f"on a {fault.kind} fault; only rain fades"
+            yield from _each(f"faults.{index}", "fade_db rain_mm_h", reason)
+        elif fault.rain_mm_h:
+            yield f"faults.{index}.fade_db", "beside rain_mm_h, which takes its place"
     drawn = scenario.random_faults
     if drawn and set(drawn.kinds) == {"link"} and not _has_lasers(network):
         yield "random_faults", "without lasers, the only links that it cuts"

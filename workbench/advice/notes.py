@@ -10,7 +10,7 @@ from workbench.advice.inert_keys import inert_keys
 def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
     """What a user should know about how the scenario was read."""
     constellation, scale = network.sky.constellation, network.scenario.time_scale
-    found = [*constellation.notes, *(each.note for each in network.stations if each.note)]
+    found = [*constellation.notes, *(each.note for each in network.sky.on_ground if each.note)]
     if constellation.left_out:
         found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
     if scale != 1:

@@ -73,7 +73,9 @@ def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
         signal.signal(number, lambda received, _: signals.append(received))
     if greeting:
         console.print(greeting)
-    counts = f"{network.satellites} satellites, {len(network.stations)} stations"
+    counts = f"{network.satellites} satellites, {len(network.cells)} stations"
+    if network.pop_of:
+        counts += f", {network.roles.gateways} gateways, {network.roles.pops} PoPs"
     console.print(
         f"{counts}, {len(network.scenario.slices)} slices. Results go to {emulation.folder}"
     )
@@ -111,7 +113,7 @@ def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
 def _view(network: Network, folder: Path, now: float) -> RenderableType:
     scenario = network.scenario
     clock = network.sky.constellation.start + timedelta(seconds=now * scenario.time_scale)
-    rows = 2 * len(network.stations) * len(scenario.slices) * (1 + len(scenario.slicing.shadow))
+    rows = 2 * len(network.cells) * len(scenario.slices) * (1 + len(scenario.slicing.shadow))
     with open_record(folder) as database:
         windows = {row[0]: row[1:] for row in database.execute(_RECENT_WINDOW, [rows])}
         delays = dict(database.execute(_RECENT_DELAY).fetchall())

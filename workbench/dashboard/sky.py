@@ -7,6 +7,7 @@ import numpy as np
 
 from skyslice.arrays import Floats
 from skyslice.geometry.earth import latitude_deg
+from skyslice.geometry.nodes import LinkKind
 from skyslice.network import Network
 
 
@@ -19,7 +20,9 @@ def ground_points_deg(positions: Floats) -> Floats:
 def sky_scene(network: Network) -> dict[str, Any]:
     return {
         "satellites": network.satellites,
-        "stations": [[each.lon, each.lat] for each in network.stations],
+        # Every node that is not a satellite, of which the gateways come first.
+        "stations": [[each.lon, each.lat] for each in network.sky.on_ground],
+        "gateways": network.roles.gateways,
         "lasers": network.sky.constellation.links.tolist(),
         "start": network.sky.constellation.start.isoformat(),
     }
@@ -31,8 +34,11 @@ def sky_frame(network: Network, t_s: float) -> dict[str, Any]:
     as_number = np.array([network.nodes, 1])
     lit = np.isin(lasers @ as_number, links @ as_number)
     places = np.nan_to_num(100 * ground_points_deg(network.sky.orbits(np.array([t_s]))[0]))
+    is_ground = network.roles.link_kinds(links) != LinkKind.ISL
+    # A fibre is drawn only while its gateway has a feeder link.
+    is_idle = network.roles.is_pop(links[:, 1]) & ~np.isin(links[:, 0], links[:, 1])
     return {
         "places": base64.b64encode(places.round().astype("<i2").tobytes()).decode(),
         "lit": base64.b64encode(np.packbits(lit, bitorder="little").tobytes()).decode(),
-        "ground": links[network.roles.is_ground_link(links)].tolist(),
+        "ground": links[is_ground & ~is_idle].tolist(),
     }

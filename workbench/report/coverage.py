@@ -33,7 +33,7 @@ _Gaps = list[tuple[float, float]]
 def plot_coverage(network: Network, duration_s: float, path: Path) -> None:
     """Over the first `duration_s` scenario seconds, in the format that the file's ending names."""
     until_s = duration_s / network.scenario.time_scale
-    rows_in = 0.7 + 0.16 * min(len(network.stations), MOST_STATIONS)
+    rows_in = 0.7 + 0.16 * min(len(network.cells), MOST_STATIONS)
     with paper_style():
         figure = Figure((PAGE_IN, 4.1 + rows_in))
         grid = figure.add_gridspec(2, height_ratios=[4.1, rows_in])
@@ -74,9 +74,9 @@ def _draw_map(axes: Axes, network: Network, until_s: float) -> None:
     satellites = ground_points_deg(network.sky.orbits(np.zeros(1))[0])
     size = min(5, 1000 / len(satellites))
     axes.scatter(satellites[:, 0], satellites[:, 1], s=size, c="#0072b2", linewidths=0)
-    places = np.array([(each.lon, each.lat) for each in network.stations])
+    places = np.array([(each.lon, each.lat) for each in network.cells])
     axes.scatter(places[:, 0], places[:, 1], s=16, c="white", edgecolors=_INK, zorder=3)
-    for each in network.stations if len(places) <= MOST_STATIONS else ():
+    for each in network.cells if len(places) <= MOST_STATIONS else ():
         side = -1 if each.lon > 140 else 1
         axes.annotate(
             label(each.name),
@@ -109,7 +109,7 @@ def _draw_timeline(axes: Axes, network: Network, until_s: float) -> None:
         own = [scale * h.t_s for h in handovers if h.station == network.roles.station_node(station)]
         axes.vlines(own, row - 0.35, row + 0.35, _INK, linewidth=0.5)
     names = (
-        f"{label(network.stations[at].name)[:30]}  {1 - lost_s[at] / until_s:.1%}" for at in shown
+        f"{label(network.cells[at].name)[:30]}  {1 - lost_s[at] / until_s:.1%}" for at in shown
     )
     axes.set_yticks(range(len(shown)), names)
     axes.set(xlim=(0, scale * until_s), ylim=(len(shown) - 0.5, -0.5), xlabel="Scenario seconds")

@@ -50,7 +50,7 @@ def find_sizes(search: Search) -> Sizes:
     """
     look_in(search.scenario.python_path)
     network = Network(search.scenario)
-    enough = np.full(len(network.stations), search.most_blocks)
+    enough = np.full(len(network.cells), search.most_blocks)
     if (largest := _try(search, network, enough)).is_short.any():
         return Sizes({}, largest.stops)
     too_few = np.full_like(enough, max(guaranteed_blocks(network).max(), 1) - 1)
@@ -75,12 +75,12 @@ def find_sizes(search: Search) -> Sizes:
                 too_few = np.where(is_open, blocks, too_few)
             else:
                 enough = blocks
-    names = (station.name for station in network.stations)
+    names = (station.name for station in network.cells)
     return Sizes(dict(zip(names, enough.tolist(), strict=True)), [])
 
 
 def _try(search: Search, network: Network, blocks: Ints) -> _Trial:
-    names = [station.name for station in network.stations]
+    names = [station.name for station in network.cells]
     pools = dict(zip(names, blocks.tolist(), strict=True))
     slicing = search.scenario.slicing.model_copy(update={"pools": pools})
     sized = Network(search.scenario.model_copy(update={"slicing": slicing}))

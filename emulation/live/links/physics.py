@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from emulation.access import NO_ACCESS, access_delay_s
 from emulation.live.links import radio
 from emulation.live.links.events import pop_event, push_event, release
 from emulation.live.links.journeys import cross_link, enter_link, note_drop
@@ -149,6 +150,10 @@ def _send(tables: Tables, slot: int) -> None:
         start_ns += left_ns
     else:
         port.free_ns = start_ns + int(bits / port.rate_bps * 1e9)
+    if port.access != NO_ACCESS:
+        delay_s += access_delay_s(
+            tables.access, port.access, (port.free_ns - port.trace_origin_ns) / 1e9
+        )
     if port.jitter_s > 0:
         delay_s += port.jitter_s * np.random.random()  # noqa: NPY002
     # Neither jitter nor a falling delay lets a frame overtake another.

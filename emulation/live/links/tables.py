@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emulation.access import ACCESS, NO_ACCESS
 from skyslice.addresses import STATION_MASK, station_bits
 from skyslice.arrays import Floats, Ints
 from skyslice.record.rows import LinkDrop
@@ -54,6 +55,7 @@ PORT = np.dtype(
         ("most_bps", "f8"),  # a limit on its trace's rate
         ("delay_s", "f8"),
         ("jitter_s", "f8"),
+        ("access", "i8"),  # its key in `emulation.access`
         ("loss", "f8"),
         ("queue_packets", "i8"),
         ("turn_packets", "i8"),  # if set, the classes take turns, and each queues this many
@@ -162,6 +164,7 @@ class Tables(NamedTuple):
     lateness: Ints
     #: How long after a frame was due at a switch it came out again.
     transit: Ints
+    access: NDArray[Any]
     radio_settings: NDArray[Any]
     radios: NDArray[Any]
     terminals: NDArray[Any]
@@ -210,10 +213,12 @@ def make_tables(
             [(layout.slices, layout.station_mask, layout.buffer_s)], RADIO_SETTINGS
         ),
         radios=radios,
+        access=np.zeros(len(Direction), ACCESS),
         terminals=np.zeros(radios["terminals"].sum(), TERMINAL),
     )
     tables.loop["free"] = frames
     tables.ports["peer"] = tables.ports["radio"] = tables.ports["host_radio"] = -1
+    tables.ports["access"] = NO_ACCESS
     tables.terminals["own_port"] = -1
     tables.ports["rate_bps"] = 1e9
     tables.ports["most_bps"] = np.inf

@@ -17,7 +17,6 @@ from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT, host_address
 from skyslice.arrays import Floats
 from skyslice.geometry.nodes import Node
 from skyslice.graph import Path
-from skyslice.network import light_time_s
 from skyslice.scenario.traffic import MOST_PROBES_PER_S, PROBE_TIMEOUT_S
 from skyslice.slices import Pair
 from skyslice.workload.probing import ProbeKind, ProbeSchedule
@@ -131,7 +130,7 @@ class SocketProber:
             nodes = np.array([*there, *back, there[0]])
             middle_s = flight.probe.sent_s + flight.flight_s / 2
             positions = self._positions(round(middle_s * self._network.scenario.time_scale))
-            light_s = float(light_time_s(positions, nodes[:-1], nodes[1:]).sum())
+            light_s = float(self._network.sky.propagation_s(positions, nodes[:-1], nodes[1:]).sum())
         return RoundTrip(flight.flight_s, light_s, (*there, *back[:1]))
 
     def _positions_at(self, scenario_s: int) -> Floats:

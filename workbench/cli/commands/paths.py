@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +14,6 @@ from workbench.engines import open_network
 if TYPE_CHECKING:
     from skyslice.graph import Graph
     from skyslice.network import Network
-    from skyslice.paths import Trees
 
 HEADER = ("source", "destination", "rtt_ms", "hops", "path")
 MAX_AT_S = 14 * 86_400
@@ -31,14 +29,12 @@ def command(
     ] = None,
     overrides: Overrides = None,
 ) -> None:
-    """Print the least-delay path between every two stations, as CSV.
+    """Print the least-delay path between every two stations, or to each one's PoP, as CSV.
 
     A pair with no path has empty rtt_ms, hops and path.
     """
-    import numpy as np
 
     from skyslice.files.tables import write_csv
-    from skyslice.paths import shortest_trees
 
     if not 0 <= at <= MAX_AT_S:
         raise InputError(f"--at {at:g}: give scenario seconds from 0 to {MAX_AT_S} (14 days)")
@@ -52,9 +48,9 @@ def command(
         from skyslice.geometry.graphml import write_graphml
 
         write_graphml(graphml, network.sky, graph, t_s)
-    trees = shortest_trees(graph, network.station_nodes, once=True)
-    write_csv(typer.get_text_stream("stdout", encoding="utf-8"), HEADER, _rows(network, trees))
-    if cut := np.isinf(trees.delay_s[:, network.station_nodes]).sum() // 2:
+    rows = list(_rows(network, graph))
+    write_csv(typer.get_text_stream("stdout", encoding="utf-8"), HEADER, rows)
+    if cut := sum(not path for *_, path in rows):
         linked = set(graph.links.ravel().tolist())
         alone = [network.names[node] for node in network.station_nodes if node not in linked]
         why = f"; no satellite serves {', '.join(alone):.300}" if alone else ""
@@ -72,12 +68,13 @@ def _graph_at(network: "Network", t_s: float) -> "Graph":
     return network.graph(t_s)
 
 
-def _rows(network: "Network", trees: "Trees") -> Iterator[tuple[object, ...]]:
-    stations = enumerate(network.station_nodes.tolist())
-    for (_, source), (tree, destination) in combinations(stations, 2):
-        ends = network.names[source], network.names[destination]
-        if path := trees.path(tree, source):
-            rtt_ms = round(2000 * float(trees.delay_s[tree, source]), 5)
-            yield *ends, rtt_ms, len(path) - 1, " > ".join(network.names[node] for node in path)
+def _rows(network: "Network", graph: "Graph") -> Iterator[tuple[object, ...]]:
+    from skyslice.surveys.round_trips import round_trips
+
+    for source, destination, rtt_s, path in round_trips(network, graph):
+        ends = network.stations[source].name, network.stations[destination].name
+        if path:
+            names = " > ".join(network.names[node] for node in path)
+            yield *ends, round(1000 * rtt_s, 5), len(path) - 1, names
         else:
             yield *ends, "", "", ""

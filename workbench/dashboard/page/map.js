@@ -188,9 +188,11 @@ class WorldMap {
 
   drawNodes({ paths, handovers, faults, selected }) {
     const { pen } = this;
-    const { satellites } = scene.sky;
+    const { satellites, gateways } = scene.sky;
     const nodes = [...this.pixels.keys()];
-    const stations = nodes.slice(satellites);
+    const stations = nodes.slice(satellites + gateways);
+    const dishes = this.discs(nodes.slice(satellites, satellites + gateways), 1.6 * this.weight);
+    this.stroke(dishes, this.colour("--ink"), 0.6 * this.weight);
     pen.fillStyle = this.colour("--satellite");
     pen.globalAlpha = 0.4 + 0.6 * this.room;
     pen.fill(this.discs(nodes.slice(0, satellites), 3 * this.room * Math.sqrt(this.weight) + 0.3));

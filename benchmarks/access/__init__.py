@@ -1,0 +1,1 @@
+"""The access network beside measurements of Starlink."""

@@ -1,0 +1,1 @@
+"""`skyslice calibrate`: fits the access model to a log of pings."""
