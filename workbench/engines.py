@@ -127,9 +127,15 @@ def _check_for_packets(network: "Network") -> None:
     from policies.registry import look_in
     from policies.routing.packets.forwarders import PER_HOP
     from skyslice.links.faults import Faults
+    from skyslice.scenario.access import Access
     from skyslice.workload import flows
 
     scenario = network.scenario
+    if scenario.access != Access():
+        raise InputError(
+            "access: the packet engine has no access delays; use the fluid engine or a live run, "
+            'or set access.model = "ideal"'
+        )
     look_in(scenario.python_path)
     Faults(network)
     flows(network)

@@ -14,6 +14,12 @@ from tests.scenarios import ACCESS
 from workbench.engines import open_network
 
 C_KM_S, EARTH_KM = 299_792.458, 6378.137
+DOWNLOAD = {
+    "kind": "permutation",
+    "rate_mbps": 8,
+    "direction": "downlink",
+    "destinations": ["near"],
+}
 PROBES = {"path_interval_ms": 10, "slice_interval_ms": 0}
 
 
@@ -96,13 +102,7 @@ def test_a_dish_changes_satellite_as_often_as_starlinks_do():
 
 
 def test_traffic_runs_to_the_pop_and_a_feeder_link_limits_it(tmp_path):
-    download = {
-        "kind": "permutation",
-        "rate_mbps": 8,
-        "direction": "downlink",
-        "destinations": ["near"],
-    }
-    scenario = ACCESS | {"slices": [{"name": "web", "traffic": [download]}]}
+    scenario = ACCESS | {"slices": [{"name": "web", "traffic": [DOWNLOAD]}]}
     free = api.simulate(scenario, 20, out=tmp_path / "free")
     held = api.simulate(
         scenario, 20, overrides={"links.feeder.rate_mbps": 4}, out=tmp_path / "held"
@@ -114,3 +114,14 @@ def test_traffic_runs_to_the_pop_and_a_feeder_link_limits_it(tmp_path):
 
 def test_a_duration_may_be_a_numpy_number(tmp_path):
     assert api.simulate(ACCESS, np.float64(2), out=tmp_path).summary["complete"] == 1
+
+
+def test_a_router_may_spread_load_over_gateways(tmp_path):
+    slices = [{"name": "web", "routing": "balanced", "traffic": [DOWNLOAD]}]
+    keys = {"slices": slices, "links": {"feeder": {"rate_mbps": 5}}}
+    assert api.simulate(ACCESS | keys, 10, out=tmp_path).summary["delivered_mbps"] > 7
+
+
+def test_the_packet_engine_refuses_delays_that_it_would_leave_out():
+    with pytest.raises(api.InputError, match="packet engine has no access delays"):
+        api.simulate(ACCESS | {"access": {"model": "starlink"}}, 2, engine="packet")

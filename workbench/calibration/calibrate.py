@@ -20,8 +20,8 @@ from workbench.calibration.pings import Pings
 from workbench.engines import EngineName, make_model, open_network, open_runnable, play
 from workbench.report.style import PAGE_IN, NotebookFigure, paper_style, pen
 
-#: The twin plays no more of the log's time than this, with a probe this often.
-MOST_S, PROBE_MS = 300, 20
+#: The twin plays this long, so that its steps average out, with a probe this often.
+PLAYED_S, PROBE_MS = 300, 20
 #: Pings that are further apart than this mostly miss a spike, so it is then left as it was.
 _SPIKE_GAP_S = 0.05
 _WAYS = "uplink", "downlink"
@@ -99,7 +99,6 @@ def calibrate_scenario(pings: Pings, scenario: Scenario) -> Calibration:
     # Without dates, the clock's seconds stand for UTC's, so the phase found is that of the log.
     start = datetime.fromtimestamp(origin_s, UTC) if pings.has_dates else None
     scenario = load_scenario(scenario, keys | ({"start": start} if start else {}))
-    length_s = min(max(measured.t_s.item(-1), 60), MOST_S)
 
     notes: list[str] = []
     access = scenario.access
@@ -111,7 +110,7 @@ def calibrate_scenario(pings: Pings, scenario: Scenario) -> Calibration:
     timing = access.model_dump(exclude={*_WAYS, "spike_ms"}, exclude_none=True) | {
         "reconfigure_at_s": at_s
     }
-    light, light_phase_s = _play(scenario, timing | silent, length_s)
+    light, light_phase_s = _play(scenario, timing | silent)
     parts, light_parts = split(measured, every_s, phase_s), split(light, every_s, light_phase_s)
     if not len(parts.spread_ms):
         raise InputError(
@@ -137,9 +136,15 @@ def calibrate_scenario(pings: Pings, scenario: Scenario) -> Calibration:
         }
         fitted[way] = {key: round(float(value), 2) for key, value in figures.items()}
     # The fixed delay is what the median still lacks.
-    without, _ = _play(scenario, fitted, length_s)
+    without, _ = _play(scenario, fitted)
     least_ms = float(np.median(measured.delay_ms) - np.median(without.delay_ms))
+    # Steps add delay too. A short log shows few of them, so they give way if there is no room.
     if least_ms < 0:
+        given_ms = min(-least_ms / len(_WAYS), step)
+        least_ms += len(_WAYS) * given_ms
+        for way in _WAYS:
+            fitted[way]["step_ms"] = round(min(step - given_ms, 500), 2)
+    if least_ms < -0.05:
         notes.append(
             f"The scenario's path is {-least_ms:.1f} ms too long for these pings, even with no "
             "fixed delay. Check the station and its PoP."
@@ -148,7 +153,7 @@ def calibrate_scenario(pings: Pings, scenario: Scenario) -> Calibration:
         fitted[way]["least_ms"] = round(min(max(least_ms, 0) / len(_WAYS), 500), 2)
     network = open_network(scenario)
     ends = network.cells[0].name, network.stations[network.pop_of[0]].name
-    return Calibration(*ends, fitted, measured, _play(scenario, fitted, length_s)[0], notes)
+    return Calibration(*ends, fitted, measured, _play(scenario, fitted)[0], notes)
 
 
 def _wait_shares(access: Access) -> list[float]:
@@ -157,11 +162,11 @@ def _wait_shares(access: Access) -> list[float]:
     return [each / sum(waits_ms) for each in waits_ms] if all(waits_ms) else [0.5, 0.5]
 
 
-def _play(scenario: Scenario, access: dict[str, Any], length_s: float) -> tuple[Series, float]:
+def _play(scenario: Scenario, access: dict[str, Any]) -> tuple[Series, float]:
     """The first station's round trips in the twin, and the time of the first reconfiguration."""
     network = open_runnable(scenario, {"access": access})
     with tempfile.TemporaryDirectory(prefix="skyslice-calibrate-") as scratch:
-        run = play(make_model(EngineName.FLUID, network, length_s), length_s, scratch)
+        run = play(make_model(EngineName.FLUID, network, PLAYED_S), PLAYED_S, scratch)
         query = "SELECT t_s, rtt_ms FROM probes WHERE source = ? AND lost IS NULL ORDER BY t_s"
         if not (rows := run.rows(query, network.cells[0].name)):
             raise InputError(f"{network.cells[0].name} never reaches its PoP in this scenario")
