@@ -18,7 +18,15 @@ OWN_APP = "controller.app"
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
+    """A loopback port for a server that has yet to start, and that sets SO_REUSEADDR.
+
+    The port is left in TIME_WAIT, so for a minute the kernel gives it to nobody else.
+    """
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.create_connection(server.getsockname()),
+    ):
+        server.accept()[0].close()
         return server.getsockname()[1]
 
 

@@ -56,3 +56,10 @@ def test_bad_flags_are_refused(words, expected):
 
 def test_a_bad_scenario_is_refused():
     assert refused(manager(free_port(), SKYSLICE_SCENARIO="defualt"), "did you mean 'default'")
+
+
+def test_a_free_port_is_held_until_its_server_starts():
+    address = "127.0.0.1", free_port()
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(address)
+    socket.create_server(address).close()

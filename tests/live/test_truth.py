@@ -57,7 +57,11 @@ def command_line(scenario, *flags, until="Ready"):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(words, text=True, **pipes) as process:
         try:
-            assert any(until in line for line in process.stdout)
+            printed = ""
+            while until not in printed:
+                line = process.stdout.readline()
+                assert line, printed
+                printed += line
             yield process
         finally:
             process.kill()
