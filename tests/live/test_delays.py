@@ -8,6 +8,7 @@ import pytest
 from benchmarks.live.runs import flooding
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario
+from tests.scenarios import LIGHT
 
 #: The README promises this at the median.
 PROMISED_MS = 0.3
@@ -16,8 +17,9 @@ STEP_MS = 0.03
 
 
 @pytest.mark.alone
-def test_the_default_runs_round_trips_are_as_true_as_the_readme_says(start):
-    run = start(load_scenario())
+def test_round_trips_are_as_true_as_the_readme_says(start):
+    # Its links have no queues, so all the error is the machine's.
+    run = start(load_scenario(LIGHT))
     run.wait_for("SELECT max(t_s) FROM probes", run.now() + 8)
     summary = run.finish()
     assert -STEP_MS < summary["rtt_error_p1_ms"] < summary["rtt_error_p50_ms"] < PROMISED_MS

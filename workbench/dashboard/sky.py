@@ -23,6 +23,7 @@ def sky_scene(network: Network) -> dict[str, Any]:
         # Every node that is not a satellite, of which the gateways come first.
         "stations": [[each.lon, each.lat] for each in network.sky.on_ground],
         "gateways": network.roles.gateways,
+        "pop_of": network.station_nodes[network.pop_of].tolist(),
         "lasers": network.sky.constellation.links.tolist(),
         "start": network.sky.constellation.start.isoformat(),
     }

@@ -31,7 +31,7 @@ class View {
     return ["source", "destination"].map((id) => Number(byId(id).value));
   }
 
-  // At first, the paths from the first station to the one farthest from it.
+  // At first, the paths from the first station to its PoP, or else to the one farthest from it.
   offerPairs() {
     const { ends, sky } = scene;
     const direction = (node) =>
@@ -41,7 +41,7 @@ class View {
     const farthest = ends.toSorted((a, b) => nearness(a) - nearness(b))[0];
     for (const [id, chosen] of [
       ["source", ends[0]],
-      ["destination", farthest],
+      ["destination", sky?.pop_of[0] ?? farthest],
     ]) {
       byId(id).append(
         ...ends.map((node) => new Option(scene.names[node], node, false, node === chosen)),
