@@ -118,10 +118,12 @@ def _handover(network: Network) -> _Findings:
 
 def _access(network: Network) -> _Findings:
     if not network.pop_of:
-        yield from _each("ground", "gateway_antennas fibre_stretch", "without gateways and PoPs")
+        keys = "gateway_antennas fibre_stretch pop_gateway_km"
+        yield from _each("ground", keys, "without gateways and PoPs")
         yield from _each("links", "feeder fibre", "without gateways and PoPs")
     if not network.scenario.access.reconfigure_every_s:
-        yield from _each("access", "spike_ms reconfigure_at_s", "without reconfigure_every_s")
+        keys = "spike_ms reconfigure_at_s change_share"
+        yield from _each("access", keys, "without reconfigure_every_s")
 
 
 def _links(network: Network) -> _Findings:
