@@ -4,6 +4,8 @@ import numpy as np
 
 from policies import chaining, routing, slicing, starris
 from policies.chaining import ScenarioChains
+from policies.congestion import qlcc_names
+from policies.congestion.tables import load_control
 from policies.registry import Registry, look_in
 from policies.starris import check_cell
 from skyslice.arrays import Floats
@@ -25,6 +27,9 @@ def check_network(network: Network) -> None:
         check_policy(slicing.REGISTRY, scenario.policy(name), "slicing.shadow")
     for index, each in enumerate(scenario.slices):
         check_policy(routing.REGISTRY, scenario.policy(each.routing), f"slices.{index}.routing")
+    for name in qlcc_names(scenario):
+        with blaming("congestion"):
+            load_control(scenario.policy(name))
     served = [network.cell_index(cell.station, "cells") for cell in scenario.cells]
     if len(set(served)) < len(served):
         raise InputError("cells: a station has two cells; keep one")

@@ -58,6 +58,12 @@ class Model(ABC):
             self._recorder.add(rows)
         return self._now < self._end_s
 
+    def advance_unrecorded(self) -> list[Row]:
+        """As `advance`, for a model that is never `started`. Returns the rows since the last."""
+        self._step()
+        rows, self._rows = self._rows, []
+        return rows
+
     @abstractmethod
     def _step(self) -> None:
         """Move `_now` on, no further than `_end_s`, and add to `_rows`."""

@@ -9,6 +9,11 @@ The names here are those of `workbench.api`, which is loaded when one of them is
 modules beside this file are the model that all parts of Skyslice share.
 """
 
+import sys
+
+if "gymnasium" in sys.modules:  # Otherwise the API does this, as Gymnasium is slow to load.
+    import skyslice.environments  # noqa: F401
+
 TYPE_CHECKING = False  # Type checkers take it to be true, and `typing` is slow to import.
 if TYPE_CHECKING:
     from workbench.api import (
@@ -26,6 +31,7 @@ if TYPE_CHECKING:
         size,
         start,
         sweep,
+        vec_env,
     )
 
 __all__ = [
@@ -43,6 +49,7 @@ __all__ = [
     "size",
     "start",
     "sweep",
+    "vec_env",
 ]
 
 

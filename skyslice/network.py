@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Container, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -64,6 +65,14 @@ class Network:
                 'ground.antennas: "unlimited" has no handovers to plan; give a number, such as 4'
             )
         return ContactPlan(self.sky, self.scenario.handover, antennas, self.handover_cycle)
+
+    def with_seed(self, seed: int) -> "Network":
+        """The same orbits and contact plan, which is worked out once, with other draws."""
+        if self.scenario.ground.antennas != "unlimited":
+            _ = self.plan
+        other = copy(self)
+        other.scenario = self.scenario.model_copy(update={"seed": seed})
+        return other
 
     @cached_property
     def beams(self) -> Ints:

@@ -21,3 +21,8 @@ ACCESS = {
     "slicing": {"allocator": "static"},
     "slices": [{"name": "web"}],
 }
+
+
+def without_model(registry):
+    """The built-in policies that need no file."""
+    return [name for name in registry.builtin if name != "sb3"]

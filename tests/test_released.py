@@ -4,6 +4,11 @@ That version made the files in `released/` from `small.toml`. In `scenario.json`
 has been changed, from the folder in which it ran.
 """
 
+from policies.routing.fl_a2c.networks import load_actor, outputs
+from policies.routing import make_router
+from policies.routing.shells import PAPER_SHELL, gravity, shell_network
+from policies.congestion.simulator import Flow, Link, Simulation
+from policies.congestion.tables import load_control
 import json
 import pkgutil
 import shutil
@@ -89,3 +94,27 @@ def test_a_stored_outcome_and_a_stored_record_open_whole(tmp_path):
     stored = json.loads((RELEASED / "run/summary.json").read_text())
     assert len(run.table("probes").query("kind == 'path'")) == stored["path_probes"]
     assert run.summary["mean_resource_blocks"] == stored["mean_resource_blocks"]
+
+
+def test_a_stored_actor_gives_the_scores_and_the_paths_that_it_gave():
+    actor, inputs = load_actor(RELEASED / "fl-a2c.npz"), np.linspace(0, 2, 36, dtype="f4")
+    scores = outputs(actor, np.zeros(1, int), inputs.reshape(1, 4, 9), np.ones((1, 4), bool))
+    assert scores[0] == pytest.approx([-1.1503, -4.9689, -8.7262, -12.483], abs=1e-3)
+    keys = {"policies.fl-a2c.weights": RELEASED / "fl-a2c.npz"}
+    router = make_router(api.load("default", keys).policy("fl-a2c"))
+    graph = shell_network(PAPER_SHELL).graph(0)
+    demands = gravity(np.arange(0, 100, 9), np.ones(12), np.ones(12))
+    assert router.route(graph, demands, np.zeros((len(graph.links), 2))).fallbacks == 0
+
+
+def test_a_stored_table_keeps_its_actions_and_fills_a_link():
+    control = load_control(str(RELEASED / "qlcc.npz"))
+    with np.load(RELEASED / "qlcc.npz") as stored:
+        assert np.array_equal(control.table, stored["table"])
+    outcome = Simulation(Link(), [Flow()], 30, control=control).run().outcome(2)
+    assert (outcome.utilisation, outcome.delay_ms) == pytest.approx((0.97, 13.4), rel=0.03)
+
+
+def test_stored_surface_weights_set_a_surface(skyslice):
+    done = skyslice("starris", "--policy", "ppo", "--weights", RELEASED / "ppo.safetensors")
+    assert done.returncode == 0, done.stderr

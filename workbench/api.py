@@ -5,7 +5,8 @@ These arguments mean the same wherever they appear:
 - `scenario`: a built-in name, a file, a dictionary with a file's keys, or what `load` returned.
 - `overrides`: values by dotted key, such as `{"slicing.resource_blocks": 100}`.
 - `allocator`, `router`, `placer`, `surface`: a policy in place of the scenario's. Give a name, a
-  class, or a function that returns a policy. `router` is for every slice, `surface` for every cell.
+  class, or a function that returns a policy; the first two also take a Stable-Baselines3 model.
+  `router` is for every slice, and `surface` for every cell.
 - `out`: the folder for the results. By default a new one under `runs/`.
 - `advise`: is given sentences before the run, about how the scenario was read, and again after it,
   about what to distrust. By default they are logged as warnings.
@@ -19,8 +20,10 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+import skyslice.environments  # noqa: F401
+from policies.models import Model, as_factory
 from skyslice.errors import InputError, RunError
 from skyslice.scenario import Scenario, load_scenario
 from skyslice.scenario.loader import ScenarioSource
@@ -34,6 +37,8 @@ from workbench.sweeps.grid import Vary, make_axes, plan_trials
 from workbench.sweeps.result import SweepResult
 
 if TYPE_CHECKING:
+    from stable_baselines3.common.vec_env import VecEnv
+
     from emulation.live.engine import LiveEngine
     from emulation.live.relay import ControllerAddress
     from workbench.calibration.calibrate import Calibration
@@ -53,9 +58,10 @@ __all__ = [
     "size",
     "start",
     "sweep",
+    "vec_env",
 ]
 
-Policy = str | Factory | None
+Policy = str | Factory | Model | None
 Advisor = Callable[[list[str]], None]
 
 
@@ -234,6 +240,17 @@ def calibrate(
     return calibrate_scenario(read_pings(Path(pings)), load_scenario(scenario, overrides))
 
 
+def vec_env(name: str, scenario: ScenarioSource = "default", **settings: Any) -> "VecEnv":
+    """ "skyslice/Slicing-v0" or "skyslice/Routing-v0" on a scenario, for Stable-Baselines3.
+
+    The agent acts in every pool, or for every pair that has traffic, of one simulation. That gives
+    many times the steps a second of `gymnasium.make`, whose further `settings` it takes.
+    """
+    from workbench.learning.make import stable_baselines_env
+
+    return stable_baselines_env(name, scenario, **settings)
+
+
 def _folder(parent: str, scenario: ScenarioSource, out: str | Path | None) -> Path:
     stem = Path(scenario).stem if isinstance(scenario, str | Path) else "scenario"
     return Path(parent, stem) if out is None else Path(out)
@@ -243,8 +260,8 @@ def _with_policies(
     overrides: Overrides, allocator: Policy, router: Policy, placer: Policy, surface: Policy
 ) -> Overrides:
     keys = {
-        "slicing.allocator": allocator,
-        "slices.*.routing": router,
+        "slicing.allocator": as_factory(allocator, "policies.slicing.agent:ModelAllocator"),
+        "slices.*.routing": as_factory(router, "policies.routing.agent:ModelRouter"),
         "chaining.placer": placer,
         "cells.*.policy": surface,
     }

@@ -40,6 +40,7 @@ def _in_orbit(options: Options) -> Figures:
         "orbit_search": random_network("default", 20, options.seed),
         "orbit_free_migration": random_network("default", 20, options.seed, migration_ms=0),
         "orbit_taca": random_network("default", 20, options.seed, placer="taca"),
+        "orbit_taca_paper": random_network("default", 20, options.seed, placer="taca-paper"),
         "orbit_least_loaded": random_network("default", 20, options.seed, placer="least-loaded"),
         "starlink_search": random_network("starlink", 20, options.seed),
     }

@@ -19,7 +19,7 @@ from emulation.congestion import KernelQlcc
 from emulation.live.links.layer import End, LinkLayer
 from emulation.live.links.tables import quantile_s
 from emulation.live.machine import isolation
-from emulation.live.namespaces import call, inside, ip, silence
+from emulation.live.namespaces import call, inside, ip, silence, sysctl
 from emulation.live.switch import OwnDaemonSwitch
 from policies.congestion import REGISTRY
 from policies.congestion.simulator import METER_BURST_S, Flow, Link
@@ -28,6 +28,8 @@ from skyslice.errors import RunError
 
 #: Traffic goes on for this long after the end, so that the last packets can arrive.
 _OVERRUN_S = 0.6
+#: With Linux's usual limits, the buffers and not the algorithm would set a fast flow's window.
+_ROOMY_SOCKETS = {"ipv4.tcp_wmem": "4096 16384 67108864", "ipv4.tcp_rmem": "4096 131072 67108864"}
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ class _Dumbbell:
         for host, address in ((self.sender, self.address), (self.receiver, RECEIVER)):
             with inside(host.pid):
                 silence()
+                sysctl(_ROOMY_SOCKETS)
                 ip(
                     [
                         f"address add {address}/16 dev {INTERFACE}",

@@ -1,4 +1,4 @@
-"""Real goodput of 100 TCP flows between two distant pairs of cities, on 2 Mbit/s lasers.
+"""Real goodput of 100 TCP flows between two distant pairs of cities, on 20 Mbit/s lasers.
 
 Every router meets the same shell, date and flows.
 """
@@ -15,7 +15,7 @@ CITIES = [
     {"name": "Tokyo", "lat": 35.69, "lon": 139.69},
     {"name": "São Paulo", "lat": -23.55, "lon": -46.64},
 ]
-FLOWS = 100
+FLOWS, LASER_MBPS = 100, 20
 ROUTERS = ("min-delay", "ecmp", "balanced", "fl-a2c")
 
 
@@ -31,9 +31,13 @@ def run(options: Options) -> Figures:
     scenario = default_shell(
         rng,
         ground={"stations": CITIES},
-        links={"isl": {"rate_mbps": 2, "queue_packets": 100}},
+        links={
+            "isl": {"rate_mbps": LASER_MBPS, "queue_packets": 200},
+            "ground": {"rate_mbps": 1000},
+        },
+        radio={"preset": "vsat"},
         probes={"path_interval_ms": 0, "slice_interval_ms": 0},
-        slicing={"allocator": "static"},
+        slicing={"allocator": "static", "resource_blocks": 2000},
         workloads=[{"kind": "flows", "file": flow_list}],
     )
     goodput_mbps, fallbacks = {}, 0.0
@@ -50,6 +54,7 @@ def run(options: Options) -> Figures:
     return {
         "live_goodput_vs_min_delay": goodput_mbps["balanced"] / goodput_mbps["min-delay"],
         "live_goodput_vs_ecmp": goodput_mbps["balanced"] / goodput_mbps["ecmp"],
+        "fl_a2c_live_goodput_vs_balanced": goodput_mbps["fl-a2c"] / goodput_mbps["balanced"],
         "fl_a2c_live_goodput_vs_ecmp": goodput_mbps["fl-a2c"] / goodput_mbps["ecmp"],
         "fl_a2c_live_goodput_vs_min_delay": goodput_mbps["fl-a2c"] / goodput_mbps["min-delay"],
         **{f"{name.replace('-', '_')}_goodput_mbps": mbps for name, mbps in goodput_mbps.items()},

@@ -17,6 +17,7 @@ from policies.routing.fl_a2c.a2c import A2C
 from policies.routing.fl_a2c.models import initial_models
 from policies.routing.fl_a2c.settings import Training
 from policies.routing.fl_a2c.trainer import Report, Trainer
+from policies.routing.packets.features import LOCAL_FEATURES
 from policies.routing.packets.forwarders import Forwarder, Greedy
 from policies.routing.packets.run import simulate_packets
 from policies.routing.shells import PAPER_SHELL, scaled, shell_network
@@ -54,7 +55,9 @@ def run(options: Options) -> Figures:
         results[name] = measure(Greedy(trainer.models.actor.weights)) | _costs(curves[name])
         if name == "fl_a2c":
             results["fl_a2c_merged"] = measure(Greedy(trainer.merged_actor()))
-    results["untrained"] = measure(Greedy(initial_models(1, options.seed).actor.weights))
+    results["untrained"] = measure(
+        Greedy(initial_models(1, options.seed, LOCAL_FEATURES).actor.weights)
+    )
     results["shortest"], results["queue_aware"] = measure("min-delay"), measure("queue-aware")
     figures = {f"{name}_{key}": x for name, row in results.items() for key, x in row.items()}
     figures["fl_a2c_delivered_gain_over_untrained"] = (

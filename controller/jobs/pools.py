@@ -80,17 +80,21 @@ class Pool:
             self.allocators[name] = new_allocator(scenario, scenario.policy(name), *sizes)
             self.allocators[name].restore(old.state())
 
+    def requested(self, rate_bps: Floats, demand_bps: Floats, limits: Limits) -> Floats:
+        """Each slice's demand, in blocks."""
+        blocks = np.minimum(demand_bps, limits.max_bps) / rate_bps
+        return np.minimum(blocks, MOST_POOLS * self._blocks)
+
     def allocate(
         self,
         start_s: float,
         rate_bps: Floats,
-        demand_bps: Floats,
+        requested: Floats,
         limits: Limits,
         events: list[EventRow],
     ) -> Allocation:
         """`rate_bps` is what one block carries to each slice."""
         most = MOST_POOLS * self._blocks
-        requested = np.minimum(np.minimum(demand_bps, limits.max_bps) / rate_bps, most)
         floor, ceiling = (np.minimum(limit_bps / rate_bps, most) for limit_bps in limits)
         blocks, failed = {}, set()
         for name, allocator in self.allocators.items():

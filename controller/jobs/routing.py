@@ -1,5 +1,7 @@
 """The routing job: one policy, with a router for each slice that names it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from controller.core.fallbacks import gave_way
@@ -21,35 +23,31 @@ _REHEARSED_STATIONS = 20
 
 
 class RoutingJob:
-    def __init__(self, network: Network, policy: str) -> None:
+    """`routers` are the slices' own, ready made. By default each is made from the policy's name."""
+
+    def __init__(
+        self, network: Network, policy: str, routers: Mapping[SliceIndex, Router] | None = None
+    ) -> None:
         self._network = network
         self._policy = policy
         self._chosen = network.scenario.policy(policy)
-        self._routers: dict[SliceIndex, Router] = {}
+        self._routers: dict[SliceIndex, Router] = dict(routers or {})
         self._last: dict[SliceIndex, Choice] = {}
-        rehearsal = make_router(self._chosen)
-        if REGISTRY.is_builtin(self._chosen):
-            # Compile now, so that the first window meets its deadline.
-            graph = network.graph(0)
-            few = min(len(network.stations), _REHEARSED_STATIONS)
-            pairs = np.argwhere(~np.eye(few, dtype=bool))
-            busy = self._demands(pairs, np.full((few, few), graph.rate_bps.max(initial=1)))
-            rehearsal.route(graph, busy, np.zeros((len(graph.links), 2)))
+        if routers is None:
+            self._rehearse()
 
     def answer(self, request: RoutingRequest) -> Answer[PairPaths]:
         events: list[EventRow] = []
         chosen: PairPaths = {}
-        graph, idle = request.graph, np.zeros((len(self._network.stations),) * 2)
+        graph = request.graph
         for index in request.slices if self._policy != BASE_ROUTING else ():
             if index not in self._routers:
                 self._routers[index] = make_router(self._chosen, self._network.scenario.seed)
             router = self._routers[index]
-            demands = self._demands(request.pairs, request.pair_bps.get(index, idle))
-            # The part of the measured load that is the slice's own, by the paths that it last had.
-            last = Footprint(graph, self._last.pop(index, []))
-            own_bps = last.load(demands.rate_bps, request.load_bps.size).reshape(-1, 2)
+            demands, others_bps = self.question(request, index)
+            self._last.pop(index, None)
             try:
-                routing = router.route(graph, demands, np.maximum(request.load_bps - own_bps, 0))
+                routing = router.route(graph, demands, others_bps)
                 check_routing(graph, demands, routing)
             except Exception as error:  # A user's policy may raise anything.
                 events.append(gave_way(request.t_s, self._policy, BASE_ROUTING, error))
@@ -65,8 +63,26 @@ class RoutingJob:
                     chosen[Pair(index, source, destination)] = share_buckets(paths)
         return Answer(chosen, events)
 
+    def question(self, request: RoutingRequest, index: SliceIndex) -> tuple[Demands, Floats]:
+        """What a slice's router is given: its demands, and the load that is not its own."""
+        idle = np.zeros((len(self._network.stations),) * 2)
+        demands = self._demands(request.pairs, request.pair_bps.get(index, idle))
+        last = Footprint(request.graph, self._last.get(index, []))
+        own_bps = last.load(demands.rate_bps, request.load_bps.size).reshape(-1, 2)
+        return demands, np.maximum(request.load_bps - own_bps, 0)
+
     def close(self) -> None:
         """Routers keep nothing between runs."""
+
+    def _rehearse(self) -> None:
+        """Make a router, and let a built-in one compile, so that the first window is in time."""
+        router = make_router(self._chosen)
+        if REGISTRY.is_builtin(self._chosen):
+            graph = self._network.graph(0)
+            few = min(len(self._network.stations), _REHEARSED_STATIONS)
+            pairs = np.argwhere(~np.eye(few, dtype=bool))
+            busy = self._demands(pairs, np.full((few, few), graph.rate_bps.max(initial=1)))
+            router.route(graph, busy, np.zeros((len(graph.links), 2)))
 
     def _demands(self, pairs: Ints, pair_bps: Floats) -> Demands:
         sources, destinations = np.ascontiguousarray(pairs.T)

@@ -25,15 +25,24 @@ from skyslice.slices import Direction
 CHECKPOINT_WINDOWS = 10
 
 
-_Pools = dict[tuple[StationIndex, Direction], Pool]
-
-
 @dataclass(frozen=True)
 class SlicingOrder:
     """The core's request, and the run that it is about. One job may serve several runs in turn."""
 
     request: SlicingRequest
     checkpoint: Checkpoint
+
+
+@dataclass(frozen=True)
+class Question:
+    """A window that is yet to be decided. Arrays have `Network.pool_shape`."""
+
+    window: int
+    rates_bps: Floats
+    requested: Floats
+    limits: Limits
+    #: It has the rows so far.
+    answer: Answer[Grant]
 
 
 class SlicingJob:
@@ -43,20 +52,35 @@ class SlicingJob:
         self._checkpoint: Checkpoint | None = None
         self._scenario = network.scenario
         self._cells = Cells(network)
-        self._pools = self._new_pools()
+        self._renew_pools()
         #: A pool whose counters do not come is taken to want what it last did.
         self._demand_bps = np.zeros(network.pool_shape)
         self._compile()
 
     def answer(self, order: SlicingOrder) -> Answer[Grant]:
+        return self.decide(self.question(order))
+
+    def question(self, order: SlicingOrder) -> Question:
+        """Each pool learns from the window that has ended, and works out the next one's demand."""
         request, answer = order.request, Answer[Grant](None)
         start_s = request.window * self._scenario.slicing.window_s
         if order.checkpoint != self._checkpoint:
             answer.events += self._begin(order.checkpoint, start_s)
         self._take_slices(request.slices)
-        rates_bps = self._rates_bps(request, answer)
-        answer.result = self._grant(request, rates_bps, answer.events)
-        if request.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
+        rates_bps, limits = self._rates_bps(request, answer), Limits.of(request.slices)
+        if seen := request.observation:
+            self._demand_bps = np.where(np.isnan(seen.last_bps), self._demand_bps, seen.last_bps)
+        requested = np.empty_like(rates_bps)
+        for at, pool in self.pools.items():
+            if seen:
+                pool.learn(seen.start_s, seen.peak_bps[at], answer.events)
+            requested[at] = pool.requested(rates_bps[at], self._demand_bps[at], limits)
+        return Question(request.window, rates_bps, requested, limits, answer)
+
+    def decide(self, question: Question) -> Answer[Grant]:
+        answer, start_s = question.answer, question.window * self._scenario.slicing.window_s
+        answer.result = self._grant(question, start_s)
+        if question.window % CHECKPOINT_WINDOWS == CHECKPOINT_WINDOWS - 1:
             try:
                 self.close()
             except InputError as error:
@@ -66,31 +90,31 @@ class SlicingJob:
     def close(self) -> None:
         """Save what has been learned, unless a stand-in is running in its place."""
         if self._checkpoint and not self._is_stand_in:
-            self._checkpoint.save(self._allocators(self._pools))
+            self._checkpoint.save(self.allocators)
+
+    @property
+    def allocators(self) -> dict[str, Allocator]:
+        """By their keys in `allocators.npz`."""
+        return {
+            f"{self._network.stations[station].name}/{direction.label}/{name}": allocator
+            for (station, direction), pool in self.pools.items()
+            for name, allocator in pool.allocators.items()
+        }
 
     @property
     def _is_stand_in(self) -> bool:
         return self._allocator != self._scenario.slicing.allocator
 
-    def _grant(self, request: SlicingRequest, rates_bps: Floats, events: list[EventRow]) -> Grant:
-        """Each pool learns from the window that has ended, and then decides the next."""
-        start_s, limits = (
-            request.window * self._scenario.slicing.window_s,
-            Limits.of(request.slices),
-        )
-        if seen := request.observation:
-            self._demand_bps = np.where(np.isnan(seen.last_bps), self._demand_bps, seen.last_bps)
-        requested = np.empty_like(rates_bps)
+    def _grant(self, question: Question, start_s: float) -> Grant:
+        rates_bps, requested, limits = question.rates_bps, question.requested, question.limits
+        events = question.answer.events
         blocks: dict[str, Ints] = defaultdict(lambda: np.full(rates_bps.shape, NO_ANSWER))
-        for at, pool in self._pools.items():
-            if seen:
-                pool.learn(seen.start_s, seen.peak_bps[at], events)
-            allocation = pool.allocate(start_s, rates_bps[at], self._demand_bps[at], limits, events)
-            requested[at] = allocation.requested
+        for at, pool in self.pools.items():
+            allocation = pool.allocate(start_s, rates_bps[at], requested[at], limits, events)
             for name, given in allocation.blocks.items():
                 blocks[name][at] = given
         return Grant(
-            window=request.window,
+            window=question.window,
             allocator=self._allocator,
             blocks=dict(blocks),
             rate_per_block_bps=rates_bps,
@@ -102,27 +126,18 @@ class SlicingJob:
         before = self._scenario.slices
         if [(s.delta, s.priority) for s in slices] != [(s.delta, s.priority) for s in before]:
             self._scenario = self._scenario.model_copy(update={"slices": slices})
-            for pool in self._pools.values():
+            for pool in self.pools.values():
                 pool.retune(self._scenario)
 
-    def _new_pools(self) -> _Pools:
+    def _renew_pools(self) -> None:
         scenario, places = self._scenario, product(range(len(self._network.cells)), Direction)
         sizes, seed = self._network.pool_blocks.tolist(), scenario.seed * 10_000
-        pools = {
+        self.pools: dict[tuple[StationIndex, Direction], Pool] = {
             (station, direction): Pool(scenario, self._allocator, sizes[station], seed + number)
             for number, (station, direction) in enumerate(places)
         }
         if scenario.slicing.warm_start and not self._is_stand_in:
-            load_states(scenario.slicing.warm_start, self._allocators(pools))
-        return pools
-
-    def _allocators(self, pools: _Pools) -> dict[str, Allocator]:
-        """By their keys in `allocators.npz`."""
-        return {
-            f"{self._network.stations[station].name}/{direction.label}/{name}": allocator
-            for (station, direction), pool in pools.items()
-            for name, allocator in pool.allocators.items()
-        }
+            load_states(scenario.slicing.warm_start, self.allocators)
 
     def _compile(self) -> None:
         """Run the built-in policies now, so that the first window meets its deadline."""
@@ -139,12 +154,10 @@ class SlicingJob:
 
     def _begin(self, checkpoint: Checkpoint, start_s: float) -> list[EventRow]:
         if self._checkpoint is not None:
-            self._pools = self._new_pools()
+            self._renew_pools()
             self._demand_bps[:] = 0
         self._checkpoint = checkpoint
-        return (
-            [] if self._is_stand_in else checkpoint.resume(self._allocators(self._pools), start_s)
-        )
+        return [] if self._is_stand_in else checkpoint.resume(self.allocators, start_s)
 
     def _rates_bps(self, request: SlicingRequest, answer: Answer[Grant]) -> Floats:
         """Each slice's rate per block: the satellite link's, or its users' in a cell if less."""

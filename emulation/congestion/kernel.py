@@ -15,8 +15,10 @@ import numpy as np
 
 from emulation.congestion import libbpf
 from emulation.congestion.build import INSTALL, NAME_PLACEHOLDER, compiled_object, kernel_version
-from policies.congestion.layout import SENDER, policy_record
-from policies.congestion.tables import load_table
+from policies.congestion import REGISTRY
+from policies.congestion.layout import SENDER
+from policies.congestion.tables import load_control
+from policies.registry import Policy
 from skyslice.errors import InputError, suggest
 
 _FIRST = bytes(4)
@@ -25,8 +27,8 @@ _AVAILABLE = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
 
 
 def check_available(name: str) -> None:
-    """Raise an InputError unless sockets here can use `qlcc`, or that algorithm of the kernel's."""
-    if name == "qlcc":
+    """Raise an InputError unless sockets here can use QLCC, or that algorithm of the kernel's."""
+    if name in REGISTRY.builtin:
         _check_bpf()
         compiled_object()
         return
@@ -73,9 +75,11 @@ class KernelQlcc:
     `table` is a policy in `policies.congestion.REGISTRY`, or a file from `skyslice train qlcc`.
     """
 
-    def __init__(self, table: str = "qlcc") -> None:
+    def __init__(self, table: Policy = "qlcc") -> None:
         self.name = f"qlcc_{secrets.token_hex(5)}"
-        self._policy = policy_record(load_table(table))
+        self._policy = load_control(table).record()
+        #: From the monotonic clock to the time of day, on which senders go.
+        self._offset_us = (time.time_ns() - time.monotonic_ns()) // 1000
 
     def __enter__(self) -> Self:
         _check_bpf()
@@ -84,8 +88,7 @@ class KernelQlcc:
             try:
                 self._program = libbpf.Program(elf, "qlcc", cleanup)
                 self._program.write("policy", _FIRST, self._policy.tobytes())
-                offset_us = (time.time_ns() - time.monotonic_ns()) // 1000
-                self._program.write("clock", _FIRST, struct.pack("q", offset_us))
+                self._program.write("clock", _FIRST, struct.pack("q", self._offset_us))
                 self._program.register()
             except OSError as error:
                 raise InputError(
@@ -100,10 +103,10 @@ class KernelQlcc:
         # Its pointers are freed: a late hint must fail in Python, not in libbpf.
         del self._program
 
-    def hint(self, address: str) -> None:
-        """Say that this host is handing over now. Flows from or to it measure their path again."""
-        now = struct.pack("q", time.monotonic_ns())
-        self._program.write("hints", IPv4Address(address).packed, now)
+    def hint(self, address: str, in_s: float = 0.0) -> None:
+        """Say that this host hands over now, or soon. Its flows then measure their paths again."""
+        at_us = round(1e6 * (time.monotonic() + in_s)) + self._offset_us
+        self._program.write("hints", IPv4Address(address).packed, struct.pack("q", at_us))
 
     def sender(self, connection: socket.socket) -> np.void:
         """A copy of what the sender of a connection knows (see `layout.SENDER`)."""

@@ -41,7 +41,7 @@ struct tcp_congestion_ops {
 MAP(policy, MAP_ARRAY, __u32, struct Policy, __uint(max_entries, 1));
 /* From the kernel's monotonic clock to the time of day, in microseconds. */
 MAP(clock, MAP_ARRAY, __u32, __s64, __uint(max_entries, 1));
-/* An IPv4 address, and when that host last handed over. */
+/* An IPv4 address, and the time of day at which that host last handed over, or is about to. */
 MAP(hints, MAP_LRU_HASH, __be32, __s64, __uint(max_entries, 16384));
 MAP(senders, MAP_SK_STORAGE, int, struct Sender, __uint(map_flags, NO_PREALLOC));
 

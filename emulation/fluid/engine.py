@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from emulation.fluid import kernel
-from emulation.fluid.flows import FluidFlows
+from emulation.fluid.flows import FluidFlows, PairTraffic
 from emulation.fluid.link_status import LinkStatus
 from emulation.fluid.meters import Meters
 from emulation.fluid.prober import FluidProber
@@ -21,6 +21,7 @@ from skyslice.control.scope import Scope
 from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 from skyslice.record.planned import planned_rows
+from skyslice.slices import Pair
 
 #: The contact plan's own rows are written in stretches of this length.
 _PLANNED_S = 60
@@ -37,9 +38,15 @@ class FluidEngine(Model):
     name = "fluid"
 
     def __init__(
-        self, network: Network, end_s: float, control: Callable[[Network, Scope], ControlStep]
+        self,
+        network: Network,
+        end_s: float,
+        control: Callable[[Network, Scope], ControlStep],
+        measures: bool = True,
     ) -> None:
+        """Without `measures` the same happens, but probes, flows and links get no rows."""
         super().__init__(network, end_s)
+        self._measures = measures
         #: As `network`, but never with unlimited antennas.
         self._planned = network = _with_enough_antennas(network, end_s)
         self._links = LinkStatus(network)
@@ -63,6 +70,13 @@ class FluidEngine(Model):
         }
         self._rows += self._links.advance(0.0)
         self._desired = self._ask_controller([])
+
+    def ask_again(self) -> None:
+        """Let the controller take an answer that has come since its last step, at the same time."""
+        self._desired = self._ask_controller([])
+
+    def traffic(self) -> dict[Pair, PairTraffic]:
+        return self._flows.traffic()
 
     def _step(self) -> None:
         """Go on to the next moment at which the controller may want something else."""
@@ -113,7 +127,7 @@ class FluidEngine(Model):
     def _carry_traffic(self, end_s: float) -> None:
         queueing, flows, start_s = self._queueing, self._flows, self._now
         flows.start_until(end_s)
-        probed = self._prober.launch(end_s)
+        probed = self._prober.launch(end_s) if self._measures else []
         in_use = np.zeros(len(queueing.servers), bool)
         in_use[flows.paths] = in_use[probed] = True
         queueing.set_conditions(np.flatnonzero(in_use), start_s, end_s, self._links.rain)
@@ -144,6 +158,9 @@ class FluidEngine(Model):
 
     def _record(self, is_last: bool) -> None:
         now, flows = self._now, self._flows
+        if not self._measures:
+            flows.finished_rows(now, is_last)
+            return
         if now > flows.sampled_s + (0 if is_last else self._end_s / _MOST_FLOW_SAMPLES):
             self._rows += flows.sample_rows(now)
         self._rows += flows.finished_rows(now, is_last)

@@ -4,7 +4,7 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,15 @@ class _Sender:
     path: PacketPath | None = None
 
 
+@dataclass
+class PairTraffic:
+    #: Payload, since the run began.
+    sent_bytes: float = 0.0
+    received_bytes: float = 0.0
+    #: From station to station now, queues included: the mean over its flows that arrive.
+    delay_s: float = math.nan
+
+
 class FluidFlows:
     def __init__(self, network: Network, queueing: QueueingNetwork, forwarding: Forwarding) -> None:
         self._network = network
@@ -40,6 +49,7 @@ class FluidFlows:
         self._senders: dict[int, _Sender] = {}
         self._flows: dict[int, tuple[int, Flow]] = {}
         self._free = [0]
+        self._retired: dict[Pair, PairTraffic] = defaultdict(PairTraffic)
         self.sampled_s = 0.0
         self.table: np.ndarray = np.zeros(1, FLOW)
         #: For each row: its servers, padded with 0, and its bytes that wait at each.
@@ -71,6 +81,24 @@ class FluidFlows:
                 pairs[sender.pair] += entered[row]
         return pairs
 
+    def traffic(self) -> dict[Pair, PairTraffic]:
+        """For every pair that has had a flow."""
+        table, paths, servers = self.table, self.paths, self._queueing.servers
+        waits_s = self._queueing.queues["wait_s"][paths, table["rank"][:, None]]
+        is_link = paths >= self._queueing.meters
+        delay_s = ((servers["delay_s"][paths] + waits_s) * is_link).sum(axis=1).tolist()
+        sent, received = ((table[key] * table["payload"]).tolist() for key in ("sent", "received"))
+        pairs = defaultdict(PairTraffic, {p: replace(each) for p, each in self._retired.items()})
+        arrives, delays_s = table["arrives"].tolist(), defaultdict(list)
+        for row, (_, flow) in self._flows.items():
+            pairs[flow.pair].sent_bytes += sent[row]
+            pairs[flow.pair].received_bytes += received[row]
+            if arrives[row]:
+                delays_s[flow.pair].append(delay_s[row])
+        for pair, each in delays_s.items():
+            pairs[pair].delay_s = sum(each) / len(each)
+        return pairs
+
     def finished_rows(self, now: float, is_last: bool) -> list[Row]:
         """Retire the flows that are over, or at the last all of them."""
         table, rows = self.table, list[Row]()
@@ -81,6 +109,8 @@ class FluidFlows:
         for row in ended:
             (number, flow), state = self._flows.pop(row), table[row]
             is_tcp = flow.protocol == "tcp"
+            self._retired[flow.pair].sent_bytes += state["sent"] * state["payload"]
+            self._retired[flow.pair].received_bytes += state["received"] * state["payload"]
             stalled = float(stalled_s.py_func(state["stalled_s"], state["silent_s"]))
             rows.append(
                 FlowRow(

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 from emulation.conditions import LinkConditions
+from policies.congestion import qlcc_names
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.protocol.children import DIES_WITH_PARENT
@@ -58,7 +59,8 @@ def check_machine(network: Network) -> None:
             f"live run may have {MOST_TERMINALS:,}; lower terminals, or use simulate"
         )
     LinkConditions(network)  # Refuses a trace that cannot be read.
+    tables = qlcc_names(network.scenario)
     for name in congestion_controls(network.scenario):
         from emulation.congestion import check_available
 
-        check_available(name)
+        check_available("qlcc" if name in tables else name)

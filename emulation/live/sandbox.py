@@ -25,6 +25,8 @@ from emulation.live.runs import SOCKET_NAME
 from emulation.live.scheduler import EventScheduler
 from emulation.live.server import serve
 from emulation.live.traffic.client import TrafficProcess
+from policies.congestion import qlcc_names
+from policies.registry import look_in
 from skyslice.clock import RunIdentity
 from skyslice.control.inputs import (
     FunctionsFound,
@@ -140,15 +142,17 @@ class Sandbox:
         network = self._network
         self._traffic = TrafficProcess(network, self._recorder)
         self._congestion = {name: name for name in congestion_controls(network.scenario)}
-        hint = None
-        if "qlcc" in self._congestion:
+        hints = []
+        for name in qlcc_names(network.scenario):
             from emulation.congestion import KernelQlcc
 
-            kernel = stack.enter_context(KernelQlcc())
-            self._congestion["qlcc"], hint = kernel.name, kernel.hint
+            look_in(network.scenario.python_path)
+            kernel = stack.enter_context(KernelQlcc(network.scenario.policy(name)))
+            self._congestion[name] = kernel.name
+            hints.append(kernel.hint)
         self.fabric = fabric = Fabric(network, self._runtime, self._congestion)
 
-        self._scheduler = EventScheduler(fabric, self._recorder, self._launcher.put, hint)
+        self._scheduler = EventScheduler(fabric, self._recorder, self._launcher.put, hints)
         stack.callback(self._scheduler.close)
         self._functions = FunctionHost(fabric, self._folder, self._recorder, self._now)
         stack.callback(self._functions.run, {})

@@ -1,7 +1,7 @@
 """Makes each thing happen when it is due: link updates, faults, handover hints and the record."""
 
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from emulation.live.fabric import Fabric
@@ -9,6 +9,7 @@ from emulation.live.link_updater import LinkUpdater
 from emulation.live.messages import ControlDelays
 from emulation.live.monitor import Monitor
 from emulation.losses import Losses
+from policies.congestion.layout import NOTICE_S
 from skyslice.errors import InputError, RunError
 from skyslice.links.attenuation import load_models
 from skyslice.links.faults import Faults
@@ -22,19 +23,19 @@ _PLANNED_AHEAD_S = 90
 
 
 class EventScheduler:
-    """`hint` is given the address of each host whose station is handing over."""
+    """Each of `hints` is given the address of a host that is about to hand over, and how soon."""
 
     def __init__(
         self,
         fabric: Fabric,
         recorder: Recorder,
         tell_relay: Callable[[ControlDelays], None],
-        hint: Callable[[str], None] | None,
+        hints: Sequence[Callable[[str, float], None]],
     ) -> None:
         self._fabric = fabric
         self._network = network = fabric.network
         self._recorder = recorder
-        self._hint = hint if network.scenario.handover.hints else None
+        self._hints = hints if network.scenario.handover.hints else ()
         self._faults = Faults(network)
         self._links = LinkUpdater(fabric, self._faults, tell_relay)
         self.losses = Losses(network, self._faults)
@@ -73,11 +74,8 @@ class EventScheduler:
             events = self._faults.advance(now) if self._monitor else []
             self._due_s = self._links.update(now)
             self._apply(events)
-            if self._hint and now > self._last_s:
-                stations = self._changing(self._last_s, now)
-                for host in (*self._fabric.hosts, *self._fabric.terminals) if stations else ():
-                    if host.station in stations:
-                        self._hint(host.address)
+            if self._hints and now > self._last_s:
+                self._give_hints(now)
             self._last_s = max(0.0, now)
             interval_s = self._network.scenario.record.interval_s
             if now // interval_s > self._recorded_s // interval_s:
@@ -98,12 +96,19 @@ class EventScheduler:
                 raise InputError(f"{fault.nodes[0]} is still down: {problem}")
         return now
 
-    def _changing(self, start_s: float, end_s: float) -> Collection[int]:
-        """The stations whose links hand over, or are reconfigured, in [start_s, end_s)."""
+    def _give_hints(self, now: float) -> None:
+        coming_s = self._changing(self._last_s + NOTICE_S, now + NOTICE_S)
+        for host in (*self._fabric.hosts, *self._fabric.terminals) if coming_s else ():
+            for hint in self._hints if host.station in coming_s else ():
+                hint(host.address, coming_s[host.station] - now)
+
+    def _changing(self, start_s: float, end_s: float) -> dict[int, float]:
+        """When each station's links hand over, or are reconfigured, in [start_s, end_s)."""
         network, cycle = self._network, self._network.handover_cycle
         if network.scenario.access.reconfigure_every_s and cycle and cycle.next_s(start_s) < end_s:
-            return range(len(network.cells))
-        return {network.roles.station_at(h.station) for h in network.plan.handovers(start_s, end_s)}
+            return dict.fromkeys(range(len(network.cells)), cycle.next_s(start_s))
+        handovers = network.plan.handovers(start_s, end_s)
+        return {network.roles.station_at(each.station): each.resumed_s for each in handovers}
 
     def _note_pause(self, now: float) -> None:
         if self._monitor:

@@ -12,10 +12,10 @@ from itertools import islice, takewhile
 import numpy as np
 
 from emulation.model import Model
-from policies.routing.packets.features import SLOT_S
 from policies.routing.packets.results import PacketResults
 from policies.routing.packets.run import ByDemand, advance
 from policies.routing.packets.simulator import PacketSettings, PacketSimulator
+from policies.routing.packets.view import SLOT_S
 from skyslice.errors import InputError
 from skyslice.graph import Graph
 from skyslice.links.faults import Faults

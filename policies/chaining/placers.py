@@ -11,8 +11,11 @@ REGISTRY = Registry(
     builtin={
         "search": "policies.chaining.search:Search",
         "taca": "policies.chaining.taca_placer:TacaPlacer",
+        "taca-paper": "policies.chaining.taca_placer:PaperTacaPlacer",
         "least-loaded": "policies.chaining.least_loaded:LeastLoaded",
         "exact": "policies.chaining.exact:Exact",
     },
     methods={"place": ("problem",)},
 )
+#: The built-in placers that take `weights` and `learning_steps`.
+LEARNERS = ("taca", "taca-paper")

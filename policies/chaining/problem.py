@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -85,6 +86,15 @@ class Problem:
         rates = zip(self.chains, rate_pps.tolist(), strict=True)
         chains = [replace(chain, rate_pps=rate) for chain, rate in rates]
         return Problem(self.substrate, chains, self.migration_s)
+
+    def preferring(self, place: Ints) -> "Problem":
+        """The same problem, except that each chain ranks its hosts in this placement first."""
+        ranked = self.tables.ranked.copy()
+        for row, span in zip(ranked, self.spans, strict=True):
+            row[:] = row[np.argsort(~np.isin(row, place[span]), kind="stable")]
+        other = copy(self)
+        other.tables = self.tables._replace(ranked=ranked)
+        return other
 
     def decide(self, answer: Any) -> Decision:
         """Check a placer's answer: a `Decision`, or for each chain a node for each function."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from policies.chaining.chain import Chain, Decision, Delay
-from policies.chaining.placers import REGISTRY
+from policies.chaining.placers import LEARNERS, REGISTRY
 from policies.chaining.weights import load_weights
 from skyslice.errors import InputError
 from skyslice.geometry.nodes import Role
@@ -67,7 +67,7 @@ class ScenarioChains:
             REGISTRY.locate(self._policy)
         except InputError as error:
             raise InputError(f"chaining.placer: {error}") from None
-        if self._settings.weights and self._settings.placer == "taca":
+        if self._settings.weights and self._settings.placer in LEARNERS:
             load_weights(self._settings.weights, self.chains.values())
 
     @cached_property
@@ -161,7 +161,7 @@ class ScenarioChains:
             ("MHz", "chaining.cpu_mhz") if is_cpu else ("Mbit/s", "that link's rate under [links]")
         )
         placer = self._settings.placer
-        other = "" if placer in ("search", "exact", "taca") else ', or try the placer "search"'
+        other = "" if placer in ("search", "exact", *LEARNERS) else ', or try the placer "search"'
         names = ", ".join(repr(problem.chains[user].name) for user in users)
         return (
             f"the chains do not fit: as placed by {placer!r}, "

@@ -13,7 +13,7 @@ from numba import njit
 from numpy.random import Generator
 
 from policies.congestion import classic, paper
-from policies.congestion.layout import GAINS
+from policies.congestion.layout import GAINS, NOTICE_S
 from policies.congestion.records import NEWRENO, PAPER, QLCC, RING
 from policies.congestion.sender import rounds
 from skyslice.arrays import Floats
@@ -51,7 +51,8 @@ class Memory(NamedTuple):
     log: np.ndarray
 
 
-@njit(cache=True)
+# Counting references to the arrays at every event would take as long as the work.
+@njit(cache=True, _nrt=False, error_model="numpy")
 def advance(memory: Memory, rng: Generator, until_s: float, decisions: int) -> None:
     """Run until the time is up, or the log holds that many decisions. No entry is overwritten."""
     link, policy, path, flows = memory.link[0], memory.policy[0], memory.path, memory.flows
@@ -245,6 +246,10 @@ def _run_qlcc(
     """Give the sender an acknowledgement, as the kernel does. True if the table chose."""
     ack, s = flow.ack, flow.sender
     ack.now, ack.hint = int((link.now + link.clock_s) * 1e6), link.hint
+    if link.handover_every_s:
+        passed = (link.now + NOTICE_S - link.first_handover_s) // link.handover_every_s
+        announced_s = link.first_handover_s + passed * link.handover_every_s
+        ack.hint = max(ack.hint, int((announced_s + link.clock_s) * 1e6))
     ack.rtt = 0 if flow.was_resent[(flow.resolved - 1) % RING] else int(rtt * 1e6)
     ack.delivered, ack.lost = packets, lost
     decided = rounds.on_ack(s, policy, ack) == 1
@@ -283,6 +288,7 @@ def _reward(flow: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
 @njit(cache=True)
 def overrule(flow: Flow, policy: Any, action: int) -> None:
     flow.sender.action = action
+    flow.sender.gain_shift = flow.sender.pacing_shift = 0
     rounds.pace(flow.sender, policy)
     _obey(flow)
 

@@ -9,7 +9,6 @@ from gymnasium import spaces
 from policies.congestion.layout import GAINS, SHAPE
 from policies.congestion.links import DURATION_S, MIX, draw_episode
 from policies.congestion.simulator import Flow, Link, Simulation
-from policies.congestion.tables import load_table
 from skyslice.arrays import Ints
 
 
@@ -31,9 +30,7 @@ class CongestionEnv(gymnasium.Env[Ints, Any]):
         super().reset(seed=seed)
         episode = draw_episode(self.np_random, str(self.np_random.choice(MIX)))
         link, flows = (self._link, (Flow(),)) if self._link else (episode.link, episode.flows)
-        self.simulation = Simulation(
-            link, flows, self._duration_s, seed=episode.seed, table=load_table("qlcc")
-        )
+        self.simulation = Simulation(link, flows, self._duration_s, seed=episode.seed)
         self._deciding = self._advance()
         return self._observe(), {}
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.signal import lfilter
 
+from policies.congestion.control import Control
 from policies.congestion.layout import GAINS, SHAPE
 from policies.congestion.links import Episode
 from skyslice.arrays import Floats, Ints
@@ -29,7 +30,7 @@ class QLearner:
     def learn(self, episodes: Sequence[Episode]) -> None:
         logs = []
         for episode in episodes:
-            log = episode.simulation(self.table, EXPLORE).run().decisions
+            log = episode.simulation(Control(self.table), EXPLORE).run().decisions
             logs += [log[log["flow"] == flow] for flow in np.unique(log["flow"])]
         tries, totals = advantages(logs, DISCOUNT)
         self.tries = MEMORY * self.tries + tries

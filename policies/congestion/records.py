@@ -21,7 +21,7 @@ LINK = np.dtype(
     _fields(
         # Settings; rates are packets a second.
         "bin_s history_s loss meter_rate meter_burst noise_s gather_s clock_s "
-        "explore delay_weight "
+        "explore delay_weight first_handover_s handover_every_s "
         # The bottleneck, and the capacity that it has had and has left idle.
         "now free_at arrived_at tokens tokens_at served idle",
         "queue_head queue_tail logged hint paper_learns",

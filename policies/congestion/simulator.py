@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from policies.congestion import engine, paper, records
-from policies.congestion.layout import GAINS, STATES, policy_record
+from policies.congestion.control import Control
+from policies.congestion.layout import SHAPE
 from policies.congestion.sender.terms import MIN_ROUND_US
-from policies.congestion.tables import load_table
-from skyslice.arrays import Floats, Ints
+from policies.congestion.tables import load_control
+from skyslice.arrays import Floats
 from skyslice.errors import InputError, suggest
 from skyslice.traces import Trace
 
@@ -42,6 +43,8 @@ class Link:
     noise_s: float = 3e-4
     #: Above 0, one acknowledgement covers all that arrives in this time, as with a busy reader.
     gather_s: float = 0.0
+    #: QLCC is told of a handover at the first time, and at each multiple of the second from it.
+    handovers_s: tuple[float, float] = (0.0, 0.0)
 
     def __post_init__(self) -> None:
         rates = (self.rate_bps, self.queue_packets, 1 if self.meter_bps is None else self.meter_bps)
@@ -112,12 +115,12 @@ class Simulation:
         duration_s: float,
         *,
         seed: int = 0,
-        table: Ints | None = None,
+        control: Control | None = None,
         explore: float = 0.0,
         delay_weight: float = 0.5,
         frozen_paper_values: Floats | None = None,
     ) -> None:
-        """`table` replaces the shipped one. `qlcc-paper` learns as it goes, unless frozen."""
+        """`control` replaces the shipped one. `qlcc-paper` learns as it goes, unless frozen."""
         self.link, self.duration_s = link, duration_s
         bin_s, rate_bps, delay_s = link.schedule(duration_s)
         rate = rate_bps / FRAME_BITS
@@ -139,19 +142,17 @@ class Simulation:
             "tokens_at": -1.0,
             "clock_s": rng.uniform(100, 200),
             "explore": explore,
+            "first_handover_s": link.handovers_s[0],
+            "handover_every_s": link.handovers_s[1],
             "delay_weight": delay_weight,
             "paper_learns": frozen_paper_values is None,
         }.items():
             self._link[name] = value
         self.flows = _flow_records(flows)
         qlcc_flows = int((self.flows["algorithm"] == records.QLCC).sum())
-        if table is None:
-            table = load_table("qlcc") if qlcc_flows else np.zeros(STATES, int)
-        if table.size != STATES or not 0 <= table.min() <= table.max() < len(GAINS):
-            raise InputError(
-                f"a table has an action from 0 to {len(GAINS) - 1} for {STATES} states"
-            )
-        self._policy = policy_record(table)
+        if control is None:
+            control = load_control("qlcc") if qlcc_flows else Control(np.zeros(SHAPE, int))
+        self._policy = control.record()
         values = paper.empty_values() if frozen_paper_values is None else frozen_paper_values
         #: Each flow's Q-values, if it runs `qlcc-paper`.
         self.paper_values = np.tile(values, (len(flows), 1, 1))
@@ -190,7 +191,7 @@ class Simulation:
 
     def hint(self) -> None:
         """Tell every flow that its path is changing now."""
-        self._link["hint"] += 1
+        self._link["hint"] = 1e6 * (self._link["now"] + self._link["clock_s"])
 
     def outcome(self, start_s: float = 0.0, stop_s: float = math.inf) -> Outcome:
         return summarise(self.history, self.link, start_s, stop_s)

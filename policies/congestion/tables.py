@@ -1,82 +1,128 @@
-"""QLCC's tables: the learned one, the hand-written control, a user's own, and their files."""
+"""QLCC's controls by name or file: the learned one, the hand-written rival, and a user's own."""
 
 import itertools
 import json
 import zipfile
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from policies import provenance
 from policies.congestion import REGISTRY
+from policies.congestion.control import Control
 from policies.congestion.layout import EDGES, GAINS, SHAPE
+from policies.registry import Policy
 from skyslice.arrays import Ints
-from skyslice.errors import InputError
+from skyslice.errors import InputError, blaming
 from skyslice.files.writing import replacing
 
 SHIPPED = Path(__file__).with_name("qlcc.npz")
-FORMAT_VERSION = 1
-#: A table means nothing under other edges or gains, so its file records them.
-LAYOUT = json.dumps({"version": FORMAT_VERSION, "edges": EDGES, "gains": GAINS})
+TUNED_THRESHOLD = Path(__file__).with_name("threshold.npz")
+#: The arrays of each format. The first had a table alone, and so has the hand-set constants.
+_ARRAYS = {1: ("table",), 2: ("table", "constants", "weights")}
 
 #: For each feature in `layout.EDGES`, the lower edge of the bin that it is in.
 State = Mapping[str, int]
 
 
+@dataclass(frozen=True)
 class Threshold:
-    """The control: aim at a small queue. Its numbers were chosen on the training links."""
+    """A table by hand: aim at a small queue, and push harder the further the queue is below it."""
+
+    target: float = 45
+    per_loss: float = 1
+    per_jitter: float = 0.5
+    push: float = 1.5
+    #: How much the gain falls for queue beyond the target.
+    pull: float = 0
 
     def action(self, state: State) -> int:
-        target = 45 + state["loss"] + state["jitter"] / 2
-        wanted = 1000 + target + 1.5 * max(target - state["queue"], 0)
-        return int(np.abs(np.array(GAINS) - wanted).argmin())
+        return int(np.abs(np.array(GAINS) - self.gain(state)).argmin())
+
+    def gain(self, state: Mapping[str, Any]) -> Any:
+        """For one state, or for arrays of them."""
+        target = self.target + self.per_loss * state["loss"] + self.per_jitter * state["jitter"]
+        short = target - state["queue"]
+        return 1000 + target + np.where(short > 0, self.push, self.pull) * short
 
 
 class Learned:
-    """The table that `skyslice train qlcc` wrote."""
+    """What `skyslice train qlcc` wrote."""
 
-    def __init__(self) -> None:
-        self.table = read_table(SHIPPED)
+    def __init__(self, weights: Path | None = None) -> None:
+        self.control = read_control(weights or SHIPPED)
 
     def action(self, state: State) -> int:
-        return int(self.table[tuple((0, *EDGES[name]).index(state[name]) for name in EDGES)])
+        bins = tuple((0, *EDGES[name]).index(state[name]) for name in EDGES)
+        return int(self.control.table[bins])
 
 
-def load_table(name: str) -> Ints:
-    """The action for each state, from a `.npz` file or from any policy in the registry."""
-    return read_table(Path(name)) if name.endswith(".npz") else _tabulate(name).copy()
+def tuned_threshold() -> Learned:
+    """`Threshold`, with the numbers and constants that `skyslice train qlcc --rival` found."""
+    return Learned(TUNED_THRESHOLD)
+
+
+def load_control(policy: Policy) -> Control:
+    """From a `.npz` file, or from any policy in the registry."""
+    if not isinstance(policy, str):
+        return _control_of(REGISTRY.create(policy), policy.name)
+    return read_control(Path(policy)) if policy.endswith(".npz") else _named(policy)
 
 
 @cache
-def _tabulate(name: str) -> Ints:
-    policy = REGISTRY.create(name)
+def _named(name: str) -> Control:
+    return _control_of(REGISTRY.create(name), name)
+
+
+def _control_of(policy: Any, name: str) -> Control:
+    if type(policy) is Learned:
+        return policy.control
+    with blaming(f"congestion {name!r}"):
+        return Control(tabulate(policy))
+
+
+def tabulate(policy: Any) -> Ints:
+    """A policy's action in every state."""
     actions = []
     for corner in itertools.product(*((0, *edges) for edges in EDGES.values())):
         state = dict(zip(EDGES, corner, strict=True))
         if (action := policy.action(state)) not in range(len(GAINS)):
             raise InputError(
-                f"congestion {name!r} chose {action!r} in {state}; "
+                f"chose {action!r} in {state}; "
                 f"an action is a whole number from 0 to {len(GAINS) - 1}"
             )
         actions.append(action)
     return np.array(actions, np.int64).reshape(SHAPE)
 
 
-def read_table(path: Path) -> Ints:
+def _layout(version: int) -> str:
+    """A table means nothing under other edges or gains, so its file records them."""
+    return json.dumps({"version": version, "edges": EDGES, "gains": GAINS})
+
+
+def read_control(path: Path) -> Control:
     again = "make one with `skyslice train qlcc`"
+    formats = {_layout(version): names for version, names in _ARRAYS.items()}
     try:
         with np.load(path) as stored:
-            layout, table = str(stored["layout"]), stored["table"]
+            arrays = [stored[name] for name in formats.get(str(stored["layout"]), ())]
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; {again}") from None
     except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile):
         raise InputError(f"{path} is not a QLCC table; {again}") from None
-    if layout != LAYOUT or table.shape != SHAPE or not np.isin(table, range(len(GAINS))).all():
+    if not arrays:
         raise InputError(f"{path} is for other states or actions than this version's; {again}")
-    return table.astype(np.int64)
+    with blaming(str(path)):
+        return Control(*arrays)
 
 
-def write_table(path: Path, table: Ints) -> None:
+def write_control(path: Path, control: Control, about: provenance.Provenance) -> None:
+    version = max(_ARRAYS)
+    arrays = {name: getattr(control, name).astype(np.int16) for name in _ARRAYS[version]}
+    arrays |= {"layout": _layout(version), provenance.KEY: provenance.provenance_text(about)}
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, layout=LAYOUT, table=table.reshape(SHAPE).astype(np.int8))
+        np.savez_compressed(file, **arrays)

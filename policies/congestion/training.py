@@ -1,109 +1,87 @@
-"""Trains QLCC's table on random links: Q-learning, and then a search on whole episodes.
+"""Trains QLCC on random links: Q-learning, and then a search on whole episodes.
 
 Q-learning finds the table's shape from nothing, but leaves it noisy, and one round's reward hardly
-shows fairness or slow starvation. So the table is smoothed, and improved by an evolution strategy
-that tries each change both ways on the same link.
+shows fairness or slow starvation. So the table is smoothed, and `policies.evolution` improves it
+together with the constants and the signals' weights.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
-from policies.congestion.layout import EDGES, GAINS, SHAPE, STATES
-from policies.congestion.links import MIX, Episode, draw_episodes
+from policies.congestion.control import Control
+from policies.congestion.layout import GAINS
+from policies.congestion.links import Episode, Links
 from policies.congestion.qlearning import QLearner
-from skyslice.arrays import Floats, Ints
+from policies.congestion.spaces import LearnerSpace, RivalSpace, Space, smooth_fit
+from policies.evolution import Budget, Mapper, evolve
+from skyslice.arrays import Floats
 
-#: The smooth table is a sum of one term for each of these groups of features.
-TERMS = ((), *((name,) for name in EDGES), ("queue", "jitter"), ("queue", "loss"))
-
-
-@dataclass(frozen=True)
-class Settings:
-    q_generations: int = 8
-    search_generations: int = 100
-    #: For each entry of `links.MIX`, in a generation of search. Q-learning takes three times as
-    #: many, and validation twice.
-    links: int = 16
-    #: The search's first step, which falls to a tenth of this.
-    step: float = 3.0
+Q_GENERATIONS = 8
 
 
 @dataclass(frozen=True)
 class Trained:
-    table: Ints
-    #: The validation score after each stage.
+    control: Control
+    #: The score after each stage, on links that no stage learned from.
     scores: dict[str, float]
 
 
-def train(settings: Settings, seed: int, done: Callable[[], None] = lambda: None) -> Trained:
-    """The table of whichever stage validates best. `done` is called after each generation."""
-    rng = np.random.default_rng(seed)
-    validation = draw_episodes(rng, 2 * settings.links)
-    learner = QLearner()
-    for _ in range(settings.q_generations):
-        learner.learn(draw_episodes(rng, 3 * settings.links))
-        done()
-    basis = smooth_basis()
-    gains = _smoothed(np.array(GAINS)[learner.table], learner.tries.sum(axis=-1), basis)
-    tables = {"q-learning": learner.table, "smoothed": nearest_actions(gains)}
-    for step in np.linspace(settings.step, settings.step / 10, settings.search_generations):
-        episodes = draw_episodes(rng, settings.links)
-        gains += step * _ascent(gains, basis, episodes, rng)
-        done()
-    tables["searched"] = nearest_actions(gains)
-    scores = {stage: score(table, validation) for stage, table in tables.items()}
-    return Trained(tables[max(scores, key=scores.__getitem__)], scores)
+@dataclass(frozen=True)
+class _Task:
+    space: Space
+    links: Links
+
+    @property
+    def kinds(self) -> Sequence[str]:
+        return self.links.mix
+
+    def episode(self, kind: str, rng: np.random.Generator) -> Callable[[Floats], float]:
+        episode = self.links.draw(rng, kind)
+        return lambda numbers: episode.score(self.space.control(numbers))
 
 
-def score(table: Ints, episodes: Sequence[Episode]) -> float:
-    return float(np.mean([episode.score(table) for episode in episodes]))
+def train(
+    links: Links,
+    budget: Budget,
+    seed: int,
+    mapper: Mapper = map,
+    tick: Callable[[], object] = lambda: None,
+) -> Trained:
+    """`tick` is called after each generation of search."""
+    rng, learner = np.random.default_rng([seed, 1]), QLearner()
+    for _ in range(Q_GENERATIONS):
+        learner.learn(links.draw_each(rng, budget.episodes))
+    space = LearnerSpace(smooth_fit(np.array(GAINS)[learner.table], learner.tries.sum(axis=-1)))
+    numbers = evolve(_Task(space, links), space.origin, budget, seed, mapper, tick)
+    stages = {
+        "q-learning": Control(learner.table),
+        "smoothed": space.control(space.origin),
+        "searched": space.control(numbers),
+    }
+    return _best(stages, links, budget, seed)
 
 
-def nearest_actions(gains: Floats) -> Ints:
-    return np.searchsorted(np.convolve(GAINS, [0.5, 0.5], "valid"), gains).reshape(SHAPE)
+def tune_rival(
+    links: Links,
+    budget: Budget,
+    seed: int,
+    mapper: Mapper = map,
+    tick: Callable[[], object] = lambda: None,
+) -> Trained:
+    """The same search on the same episodes, over `Threshold`'s numbers and the constants."""
+    space = RivalSpace()
+    numbers = evolve(_Task(space, links), space.origin, budget, seed, mapper, tick)
+    stages = {"by hand": space.control(space.origin), "searched": space.control(numbers)}
+    return _best(stages, links, budget, seed)
 
 
-def smooth_basis() -> Floats:
-    """A row for each direction of search: how much it changes the gain in each state."""
-    bins = dict(zip(EDGES, np.indices(SHAPE), strict=True))
-    # With no queue at all the link may be far from full, so larger changes are worth trying.
-    reach = np.where(bins["queue"] == 0, 1.5, 1)
-    rows = []
-    for term in TERMS:
-        for cell in np.ndindex(*(len(EDGES[name]) + 1 for name in term)):
-            row = np.full(SHAPE, 30.0 if "queue" in term else 10.0)
-            for name, index in zip(term, cell, strict=True):
-                row *= bins[name] == index
-            rows.append((gaussian_filter1d(row, 0.7, axis=0) * reach).ravel())
-    return np.array(rows)
+def score(control: Control, episodes: Sequence[Episode]) -> float:
+    return float(np.mean([episode.score(control) for episode in episodes]))
 
 
-def _smoothed(gains: Ints, tries: Floats, basis: Floats) -> Floats:
-    """The sum of smooth terms that is nearest to the table in the states that were visited."""
-    weights = STATES * tries.ravel() / tries.sum()
-    mean = np.average(gains.ravel(), weights=weights)
-    weighted = basis * weights
-    ridge = 30.0**2 * STATES / 50 * np.eye(len(basis))
-    return (
-        mean
-        + np.linalg.solve(weighted @ basis.T + ridge, weighted @ (gains.ravel() - mean)) @ basis
-    )
-
-
-def _ascent(
-    gains: Floats, basis: Floats, episodes: Sequence[Episode], rng: np.random.Generator
-) -> Floats:
-    changes = rng.normal(size=(len(episodes), len(basis))) @ basis
-    gained = np.array(
-        [
-            episode.score(nearest_actions(gains + change))
-            - episode.score(nearest_actions(gains - change))
-            for episode, change in zip(episodes, changes, strict=True)
-        ]
-    ).reshape(-1, len(MIX))
-    # Each kind of link has an equal say, and no single episode has much.
-    gained /= 1.5 * np.median(np.abs(gained), axis=0) + 1e-9
-    return gained.clip(-3, 3).ravel() @ changes / len(episodes)
+def _best(stages: dict[str, Control], links: Links, budget: Budget, seed: int) -> Trained:
+    unseen = links.draw_each(np.random.default_rng([seed, 2]), 2 * budget.episodes)
+    scores = {stage: score(control, unseen) for stage, control in stages.items()}
+    return Trained(stages[max(scores, key=scores.__getitem__)], scores)

@@ -1,7 +1,5 @@
 """Routing policies: shortest paths, traffic engineering, and federated actor-critic."""
 
-import gymnasium
-
 from policies.registry import Policy, Registry
 from policies.routing.checks import RoutingError, check_routing
 from skyslice.routes import Router
@@ -16,11 +14,10 @@ REGISTRY = Registry(
         "ecmp": "policies.routing.shortest:Ecmp",
         "balanced": "policies.routing.balanced:Balanced",
         "fl-a2c": "policies.routing.fl_a2c.router:FlA2c",
+        "sb3": "policies.routing.agent:ModelRouter",
     },
     {"route": ("graph", "demands", "load_bps")},
 )
-
-gymnasium.register("skyslice/Routing-v0", "policies.routing.packets.environment:RoutingEnv")
 
 
 def make_router(name: Policy, seed: int = 0) -> Router:

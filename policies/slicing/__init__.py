@@ -1,11 +1,6 @@
 """Allocators, which split a pool of resource blocks among slices, one window at a time."""
 
-import gymnasium
-
 from policies.slicing.allocator import REGISTRY, Allocator, make_allocator
 from policies.slicing.store import load_states, save_states
 
 __all__ = ["REGISTRY", "Allocator", "load_states", "make_allocator", "save_states"]
-
-gymnasium.register("skyslice/Slicing-v0", "policies.slicing.paper_env:PaperEnv")
-gymnasium.register("skyslice/SlicingLabels-v0", "policies.slicing.labels_env:LabelsEnv")

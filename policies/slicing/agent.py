@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from policies.models import Model, given_model
 from policies.slicing.checks import State, matching
 from policies.slicing.encoding import Encoding
 from skyslice.arrays import Bools, Floats, Ints
@@ -17,11 +19,16 @@ class AgentAllocator(ABC):
 
     def __init__(self, slices: int, budget: int) -> None:
         self.model = self.load()
-        (actions,), (inputs,) = self.model.action_space.shape, self.model.observation_space.shape
+        shapes = self.model.action_space.shape, self.model.observation_space.shape
+        if [len(shape or ()) for shape in shapes] != [1, 1]:
+            raise InputError(
+                f"{type(self).__name__}'s model was not trained on skyslice/Slicing-v0"
+            )
+        (actions,), (inputs,) = shapes
         if actions != slices + 1:
             raise InputError(
                 f"{type(self).__name__}'s model was trained on {actions - 1} slices, "
-                f"not {slices}; train it with slices={slices}"
+                f"not {slices}; train it on this scenario"
             )
         self.encoding = Encoding(slices, budget, inputs // slices - 2)
         self.last_peak: Floats = np.zeros(slices)
@@ -37,8 +44,11 @@ class AgentAllocator(ABC):
                 f"{type(self).__name__}'s model was trained on {self.encoding.features} context "
                 f"features and is given {given}; for none, train it with area_share=False"
             )
-        observation = self.encoding.observe(requested, self.last_peak, context)
-        return self.encoding.blocks(self.model.predict(observation, deterministic=True)[0])
+        action, _ = self.model.predict(self.observe(requested, context), deterministic=True)
+        return self.encoding.blocks(action)
+
+    def observe(self, requested: Floats | None, context: Floats | None = None) -> Floats:
+        return self.encoding.observe(requested, self.last_peak, context)
 
     def learn(self, violated: Bools, peak: Floats | None) -> None:
         if peak is not None:
@@ -49,3 +59,16 @@ class AgentAllocator(ABC):
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
         self.last_peak = matching(state, self.state())["last_peak"]
+
+
+class ModelAllocator(AgentAllocator):
+    """`sb3`: a model, or its file."""
+
+    def __init__(
+        self, slices: int, budget: int, weights: Path | None = None, model: Model | None = None
+    ) -> None:
+        self._given = given_model(weights, model)
+        super().__init__(slices, budget)
+
+    def load(self) -> Model:
+        return self._given

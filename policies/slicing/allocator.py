@@ -22,6 +22,7 @@ REGISTRY = Registry(
         "static": "policies.slicing.baselines:Static",
         "headroom": "policies.slicing.baselines:Headroom",
         "quantile": "policies.slicing.quantile:Quantile",
+        "sb3": "policies.slicing.agent:ModelAllocator",
     },
     {"allocate": ("requested", "context"), "learn": ("violated", "peak")},
 )

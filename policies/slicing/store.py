@@ -7,6 +7,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from policies import provenance
 from policies.slicing.allocator import Allocator
 from policies.slicing.checks import State
 from skyslice.errors import InputError
@@ -17,9 +18,15 @@ FORMAT = "skyslice allocators 2"
 FORMAT_1 = "skyslice allocators 1"
 
 
-def save_states(path: str | Path, allocators: Mapping[str, Allocator]) -> None:
+def save_states(
+    path: str | Path,
+    allocators: Mapping[str, Allocator],
+    about: provenance.Provenance | None = None,
+) -> None:
     """Replace the file in one step, so that a crash leaves the old one whole."""
     arrays: dict = {"format": np.array(FORMAT), "keys": np.array(list(allocators), str)}
+    if about:
+        arrays[provenance.KEY] = np.array(provenance.provenance_text(about))
     for index, allocator in enumerate(allocators.values()):
         arrays |= {f"{index}.{name}": array for name, array in allocator.state().items()}
     with replacing(Path(path)) as draft, draft.open("wb") as file:

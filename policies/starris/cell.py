@@ -26,6 +26,11 @@ def check_cell(settings: CellSettings, slices: Sequence[str], policy: Policy | N
         raise InputError(f"the cell at {settings.station}: {error}") from None
 
 
+def scene_of(settings: CellSettings, slices: Sequence[str]) -> Scene:
+    """With the users of every slice."""
+    return Scene(settings, _users(settings, slices)[1])
+
+
 def _users(settings: CellSettings, slices: Sequence[str]) -> tuple[Ints, Bools, Floats]:
     """For each user: its slice, whether it is indoors, and its minimum rate."""
     groups = [
@@ -46,10 +51,10 @@ class Cell:
         self, settings: CellSettings, slices: Sequence[str], seed: int, policy: Policy | None = None
     ) -> None:
         check_cell(settings, slices, policy)
-        self._owner, indoor, min_rates = _users(settings, slices)
+        self._owner, _, min_rates = _users(settings, slices)
         self._headcount = np.bincount(self._owner, minlength=len(slices))
         self._rules = Rules.of(settings, min_rates)
-        self._scene = Scene(settings, indoor)
+        self._scene = scene_of(settings, slices)
         self._key = (seed, zlib.crc32(settings.station.encode()))
         self._places = self._scene.place(np.random.default_rng((*self._key, 0)), 1)[0]
         self._surface = Surface(settings, seed, policy)

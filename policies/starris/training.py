@@ -12,9 +12,9 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
+from policies.batched_env import BatchedEnv
 from policies.starris.env import Batch, Design, spaces
 from policies.starris.scene import Scene
 from policies.starris.weights import WIDTHS, Layers
@@ -32,15 +32,13 @@ class Hyperparameters:
     log_std: float = -1.5
 
 
-class BatchedEnv(VecEnv):
+class ChannelsEnv(BatchedEnv):
     """`count` environments in one set of arrays.
 
     Where users happen to stand moves the sum rate far more than an action does. So the reward is
     given less that of the all-zero action on the same channels, which leaves the policy gradient
     as it was and takes out most of its noise.
     """
-
-    render_mode = None
 
     def __init__(self, scene: Scene, design: Design, count: int, seed: int) -> None:
         self._scene, self._design = scene, design
@@ -52,9 +50,6 @@ class BatchedEnv(VecEnv):
         self._batch = Batch(self._scene, self._design, self._rng, self.num_envs)
         return self._batch.observations
 
-    def step_async(self, actions: Floats) -> None:
-        self._actions = actions
-
     def step_wait(self) -> Any:
         earned, neutral = (
             self._batch.rewards(self._batch.rates(actions))
@@ -62,21 +57,6 @@ class BatchedEnv(VecEnv):
         )
         ended = np.ones(self.num_envs, bool)
         return self.reset(), earned - neutral, ended, [{} for _ in ended]
-
-    def close(self) -> None:
-        """There is nothing to release."""
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> Any:
-        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
 
 
 class _PerUser(nn.Module):
@@ -127,7 +107,7 @@ def make_agent(
     count = min(hyper.rollout, 256)
     shared: dict[str, Any] = {
         "policy": PerUserPolicy if design == "aligned" else "MlpPolicy",
-        "env": BatchedEnv(scene, design, count, seed),
+        "env": ChannelsEnv(scene, design, count, seed),
         "n_steps": hyper.rollout // count,
         "learning_rate": hyper.learning_rate,
         "gamma": 0.0,

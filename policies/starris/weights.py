@@ -1,14 +1,12 @@
 """The file that holds the `ppo` policy's network."""
 
-import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from policies import provenance
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
 from skyslice.files.writing import replacing
@@ -22,11 +20,11 @@ WIDTHS = (8, 64, 64, 2)
 Layers = list[tuple[Floats, Floats]]
 
 
-def save_weights(path: Path, layers: Layers, training: Mapping[str, Any]) -> None:
+def save_weights(path: Path, layers: Layers, training: provenance.Provenance) -> None:
     arrays: dict[str, Floats] = {}
     for index, (matrix, bias) in enumerate(layers):
         arrays |= {f"matrix{index}": matrix, f"bias{index}": bias}
-    about = {"format": FORMAT, "training": json.dumps(training)}
+    about = {"format": FORMAT, provenance.KEY: provenance.provenance_text(training)}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays, about))
 

@@ -54,7 +54,7 @@ def origin_of(factory: Factory) -> str:
 
 def name_of(factory: Factory) -> str:
     """What the record calls it, such as `Mine` or `Mine(margin=2)`."""
-    if isinstance(factory, partial):
+    if isinstance(factory, partial) and not hasattr(factory, "__name__"):
         named = (f"{key}={value!r}" for key, value in factory.keywords.items())
         return f"{name_of(factory.func)}({', '.join([*map(repr, factory.args), *named])})"[:90]
     return getattr(factory, "__name__", type(factory).__name__).strip("<>")

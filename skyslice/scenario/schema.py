@@ -153,7 +153,9 @@ class Scenario(Section):
         """Every name that it gives as a policy."""
         slicing = self.slicing.allocator, *self.slicing.shadow
         routing, surfaces = (s.routing for s in self.slices), (c.policy for c in self.cells)
-        return {*slicing, *routing, *surfaces, self.chaining.placer}
+        senders = (place for each in self.slices for place in (each, *each.traffic))
+        congestion = (name for place in senders if (name := getattr(place, "congestion", None)))
+        return {*slicing, *routing, *surfaces, *congestion, self.chaining.placer}
 
     @property
     def queue_ranks(self) -> list[int]:

@@ -10,10 +10,10 @@ import pytest
 
 from benchmarks.congestion.dumbbell import Trial, measure
 from emulation.congestion import KernelQlcc, check_available
-from policies.congestion.layout import ACK, SENDER, policy_record
+from policies.congestion.layout import ACK, SENDER
 from policies.congestion.sender import rounds, terms
 from policies.congestion.simulator import Flow, Link, Simulation, summarise
-from policies.congestion.tables import load_table
+from policies.congestion.tables import load_control
 from skyslice.errors import InputError
 
 pytestmark = pytest.mark.live
@@ -46,7 +46,7 @@ def acknowledgements(rng):
         base += 8000 * max(stretch - 110, 0)
         loss, jitter = rng.choice([0, 0, 0.3]), rng.choice([100, 3000, 15_000])
         gap, limited = rng.choice([1000, 2000, 6000]), rng.random() < 0.1
-        hint += rng.random() < 0.1
+        hint = now + 150_000 if rng.random() < 0.1 else hint
         now += rng.choice([0, 80_000])
         for index in range(200):
             now += rng.integers(2 * gap)
@@ -57,7 +57,7 @@ def acknowledgements(rng):
 
 
 def test_kernel_and_simulator_choose_the_same_action_in_the_same_state(bpf):
-    policy, model = policy_record(load_table("qlcc"))[0], np.zeros(1, SENDER)[0]
+    policy, model = load_control("qlcc").record()[0], np.zeros(1, SENDER)[0]
     real, seen = model.copy(), []
     with KernelQlcc() as kernel:
         for ack in acknowledgements(np.random.default_rng(0)):

@@ -17,9 +17,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="QLCC needs root")
 def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start):
-    run = start(
-        load_scenario("showcase", ["time_scale=50", "faults.0.at_s=2", "faults.0.duration_s=1"])
-    )
+    own_table = {"policies.qlcc.weights": Path(__file__).parents[1] / "released" / "qlcc.npz"}
+    quick = ["time_scale=50", "faults.0.at_s=2", "faults.0.duration_s=1"]
+    run = start(load_scenario("showcase", [quick, own_table]))
     route = run.on("london-broadband", "ip", "route").stdout
     assert "congctl qlcc" in route
     run.wait_for("SELECT count(*) FROM handovers")
@@ -38,10 +38,11 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
 
 
 @pytest.mark.alone
-def test_a_model_from_stable_baselines_allocates_live(start, tmp_path):
+def test_models_from_stable_baselines_allocate_and_route_live(start, tmp_path):
     folder = shutil.copytree(EXAMPLES / "agent", tmp_path / "agent")
     train = [sys.executable, "-c", "import trained; trained.train(steps=64)"]
     subprocess.run(train, cwd=folder, check=True, capture_output=True)
     run = start(load_scenario(folder / "scenario.toml"))
-    run.wait_for("SELECT count(DISTINCT t_s) FROM windows WHERE allocator LIKE 'trained:%'", 3)
+    run.wait_for("SELECT count(DISTINCT t_s) FROM windows WHERE allocator = 'slicer'", 3)
+    run.wait_for("SELECT count(*) FROM deliveries WHERE slice = 'video'")
     assert run.finish()["policy_fallbacks"] == 0

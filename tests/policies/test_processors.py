@@ -1,5 +1,6 @@
 """A seed gives the same world, and the same routes, on another processor."""
 
+from tests.scenarios import without_model
 import os
 import platform
 import subprocess
@@ -51,7 +52,7 @@ def test_packet_worlds_and_their_routers_scores_are_the_same_to_the_bit():
     assert here == there
 
 
-@pytest.mark.parametrize("name", REGISTRY.builtin)
+@pytest.mark.parametrize("name", without_model(REGISTRY))
 def test_routes_do_not_depend_on_the_last_bit_of_a_delay(name):
     """That bit comes from `sin` and `cos`, which differ between processors."""
     graph, rng = shell_network(PAPER_SHELL).graph(1000), np.random.default_rng(0)

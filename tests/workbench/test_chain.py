@@ -63,11 +63,21 @@ def test_the_manuals_placer_runs(run, monkeypatch):
 
 def test_training_gives_weights_that_place_and_transfer(run):
     heavy = "secure.toml --set slices.0.chain.rate_mbps=12"
-    alone = f"chain {heavy} --json --set chaining.placer=taca --set chaining.learning_steps=0"
+    alone = f"chain {heavy} --json --set chaining.placer=taca-paper --set chaining.learning_steps=0"
     assert only_chain(run(alone))["fallback"]
-    assert "(0 overloaded)" in run(f"train taca {heavy} --steps 20000 --out first")
+    assert "(0 overloaded)" in run(f"train taca {heavy} --paper --steps 20000 --out first")
     run(f"train taca {heavy} --steps 1 --source first --out second")
     assert not only_chain(run(f"{alone} --set chaining.weights=second"))["fallback"]
+
+
+def test_a_guide_for_one_scenario_places_chains_of_any_name_and_length(run):
+    assert "(0 overloaded)" in run("train taca secure.toml --steps 160 --out guide")
+    longer = 'slices.0.chain.functions=[{kind="monitor"},{kind="monitor"},{kind="monitor"}]'
+    keys = "slices.0.name=other", "chaining.placer=taca", "chaining.weights=guide", longer
+    chain = only_chain(run(f"chain secure.toml --json --set {' --set '.join(keys)}"))
+    assert (len(chain["functions"]), chain["fallback"]) == (3, False)
+    with pytest.raises(InputError, match="is a guide"):
+        run("train taca secure.toml --paper --source guide")
 
 
 @pytest.mark.parametrize(
@@ -75,6 +85,7 @@ def test_training_gives_weights_that_place_and_transfer(run):
     [
         ("chain default", "default: no slice has a chain"),
         ("chain secure.toml --at nan", "--at nan"),
+        ("train taca --paper", "name the scenario"),
         ("train taca default", "no slice has a chain"),
         ("train taca secure.toml --out missing/weights", "a folder that exists"),
         ("train taca secure.toml --source secure.toml", "cannot be read as safetensors"),

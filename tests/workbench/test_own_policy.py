@@ -1,5 +1,6 @@
 """The examples, and the tutorial's commands."""
 
+import runpy
 import csv
 import json
 import os
@@ -58,12 +59,9 @@ def test_the_surface_needs_fewer_blocks_than_a_random_one(summary):
     assert own["mean_resource_blocks"] < scattered["mean_resource_blocks"]
 
 
-def test_a_model_from_stable_baselines_allocates(summary, tmp_path, monkeypatch):
+def test_a_model_from_stable_baselines_allocates(summary, tmp_path):
     folder = shutil.copytree(EXAMPLES / "agent", tmp_path / "agent")
-    monkeypatch.syspath_prepend(folder)
-    import trained
-
-    trained.train(steps=512)
+    runpy.run_path(folder / "trained.py")["train"](steps=512)
     figures = summary(folder, seconds=50)
     assert 0 < figures["mean_resource_blocks"] <= 200
     assert figures["delivered_mbps"] > 0

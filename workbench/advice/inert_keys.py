@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from policies.chaining.placers import LEARNERS
 from policies.chaining.placers import REGISTRY as PLACERS
+from policies.congestion import qlcc_names
 from policies.starris.surface import REGISTRY as SURFACES
 from skyslice.contacts.relays import relay_pairs
 from skyslice.geometry.walker import default_cutoff_deg
@@ -12,7 +14,6 @@ from skyslice.scenario import Scenario
 from skyslice.scenario.cells import SliceUsers
 from skyslice.scenario.links import LinkChange
 from skyslice.scenario.section import Section
-from skyslice.workload.congestion import congestion_controls
 
 _LINK_SETTINGS = "rate_mbps", "queue_packets", "loss", "jitter_ms", "trace"
 
@@ -112,7 +113,7 @@ def _handover(network: Network) -> _Findings:
         yield "handover.overlap_s", "on a station with one antenna, which breaks its link first"
     if scenario.handover.outage_ms:
         yield "handover.overlap_s", "on handovers with an outage_ms, which break the link first"
-    if "qlcc" not in congestion_controls(scenario):
+    if not qlcc_names(scenario):
         yield "handover.hints", 'unless some traffic has congestion = "qlcc"'
 
 
@@ -185,7 +186,7 @@ def _chaining(network: Network) -> _Findings:
         keys = " ".join(type(scenario.chaining).model_fields)
         yield from _each("chaining", keys, "unless a slice has a chain")
     # A user's own placer is given the whole table, and may read any of it.
-    if placer in PLACERS.builtin and placer != "taca":
+    if placer in PLACERS.builtin and placer not in LEARNERS:
         yield from _each("chaining", "weights learning_steps", 'without placer = "taca"')
 
 

@@ -2,34 +2,43 @@
 
 from numba import njit
 
+from policies.congestion.sender.learned import (
+    BASE_FALL,
+    FALL,
+    MOST_HEADROOM,
+    RISE,
+    UNQUEUED,
+    constant,
+)
 from policies.congestion.sender.terms import (
     CRUISING,
     MIN_RATE,
     ONE,
     RIVALRY,
+    ROUGH,
     SCALE,
+    SMALL,
+    SMOOTH,
     STARTING,
     Ack,
+    Policy,
     Sender,
 )
 
-#: On a rough path, the share of packets that should find the queue about empty.
-UNQUEUED_SHARE = 380
-
 
 @njit(cache=True)
-def estimate(s: Sender, ack: Ack) -> int:
+def estimate(s: Sender, p: Policy, ack: Ack) -> int:
     rate = s.delivered * SCALE // (ack.now - s.round_start)
     rough = is_rough(s)
     s.trend = ONE * rate // s.rate
     if s.phase == STARTING:
         s.rate = max(rate, s.rate if s.limited else s.rate // 2)
     elif rate > s.rate:
-        s.rate += (rate - s.rate) * (420 if rough else 333) // ONE
+        s.rate += (rate - s.rate) * constant(s, p, RISE) // ONE
     elif not s.limited:
-        # On a radio link a bad round says little about the next.
-        s.rate += (rate - s.rate) * (190 if rough else 333) // ONE
+        s.rate += (rate - s.rate) * constant(s, p, FALL) // ONE
     s.rate = max(s.rate, MIN_RATE)
+    s.slow_rate += (s.rate - s.slow_rate) // (1 if s.phase == STARTING else 16)
     s.batch += (min(ONE * s.squares // s.delivered, 2 * s.batch + 2 * ONE) - s.batch) // 8
     # In millionths, over about 128 packets.
     packets = s.delivered + s.lost
@@ -47,12 +56,13 @@ def estimate(s: Sender, ack: Ack) -> int:
     if s.rate > s.best or s.smooth > s.base * 13 // 10 or s.limited or s.ceiling:
         s.best = s.rate
     # The base falls slowly, so that under jitter it stays near the typical empty round trip.
-    s.base += min(rtt - s.base, 0) // (3 if rough else 12)
+    s.base += min(rtt - s.base, 0) * constant(s, p, BASE_FALL) // ONE
     s.base = min(s.base, rtt + rtt // 4 + 2 * s.jitter)
     s.floor = min(s.floor, rtt)
     if rough and s.samples and s.phase == CRUISING:
-        s.trim += (ONE * s.unqueued // s.samples - UNQUEUED_SHARE) * 36 // 100
+        s.trim += (ONE * s.unqueued // s.samples - constant(s, p, UNQUEUED)) * 36 // 100
         s.trim = min(max(s.trim, -600), 2000)
+    s.path = SMALL if is_small(s) else ROUGH if is_rough(s) else SMOOTH
     return 0
 
 
@@ -87,14 +97,15 @@ def has_sagged(s: Sender) -> int:
 
 
 @njit(cache=True)
-def headroom(s: Sender) -> int:
+def headroom(s: Sender, p: Policy) -> int:
     """The queue that keeps a flickering link busy.
 
     Jitter alone would feed on itself, since a queue turns flicker in capacity into jitter. So it is
     trimmed until a set share of packets find no queue.
     """
     if is_rough(s):
-        return min(path_jitter(s) * (ONE + s.trim) // ONE, s.base * 2 // 5)
+        most = s.base * constant(s, p, MOST_HEADROOM) // ONE
+        return min(path_jitter(s) * (ONE + s.trim) // ONE, most)
     return path_jitter(s)
 
 

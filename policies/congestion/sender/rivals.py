@@ -25,9 +25,11 @@ def weigh_rivals(s: Sender, ack: Ack, drained: int) -> int:
     moved = abs(drained - s.drained) > (jitter // 2 + 1000 if competing else 2 * jitter + 2500)
     near_floor = s.floor + margin(s, jitter)
     # A rival's queue is never gone. If it has been in two periods running, the others are QLCC.
-    emptied = max(s.least, s.last_least) < s.floor + 4000
+    # On a slow link their few packets still meet, so a small part of it may be left.
+    emptied = max(s.least, s.last_least) < s.floor + 4000 + (s.most - s.floor) // 6
     s.last_least = s.least
     s.least = SCALE
+    s.most = 0
     if emptied and s.rivalry:
         s.rivalry = 0
     elif moved and drained > near_floor and not emptied:

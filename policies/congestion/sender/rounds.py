@@ -2,15 +2,24 @@
 
 from numba import njit
 
-from policies.congestion.layout import GAINS, MOST_EDGES
+from policies.congestion.layout import GAINS
 from policies.congestion.sender.estimates import (
     estimate,
     has_sagged,
     headroom,
     is_rough,
-    is_small,
     margin,
     path_jitter,
+)
+from policies.congestion.sender.learned import (
+    DRAIN_GAIN,
+    HORIZON,
+    PACING_GAIN,
+    RECOVERY_GAIN,
+    SHARE,
+    choose,
+    chosen_gain,
+    constant,
 )
 from policies.congestion.sender.losses import suspect_meter, watch_loss
 from policies.congestion.sender.rivals import compete, weigh_rivals
@@ -24,16 +33,16 @@ from policies.congestion.sender.terms import (
     READING,
     RIVALRY,
     SCALE,
+    SMOOTH,
     STARTING,
     Ack,
     Policy,
     Sender,
 )
 
-#: In thousandths of a packet. Every flow adds the same, which is worth more to a slow one, so
-#: shares converge.
-SHARE = 1050
-START_GAIN, RECOVERY_GAIN, DRAIN_GAIN, PACING_GAIN = 2500, 1350, 750, 1150
+START_GAIN = 2500
+#: The start and a competing flow pace at this multiple of their window's own rate.
+PLAIN_PACING_GAIN = 1150
 SILENCE_US = 12_000
 #: The action for rounds in which the table is not asked.
 STEADY = GAINS.index(1120)
@@ -53,10 +62,12 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
     sent = ack.now - (ack.rtt if ack.rtt > 0 else s.rtt * 3 // 2)
     if ack.rtt > 0 and sent >= s.sample_from:
         s.rtt_sum += ack.rtt
+        s.round_least = min(s.round_least, ack.rtt) if s.samples else ack.rtt
         s.samples += 1
         s.unqueued += 1 if ack.rtt < s.base + s.base * 3 // 16 - s.jitter else 0
     if ack.rtt > 0:
         s.least = min(s.least, ack.rtt)
+        s.most = max(s.most, ack.rtt)
     # A silence that held packets up is probably a handover, so the path may be new.
     silence = min(ack.now - s.heard, ack.rtt - s.rtt)
     s.heard = ack.now
@@ -66,7 +77,7 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
         and silence * s.rate > 16 * SCALE
     ):
         s.forced = 1
-    if s.phase == CRUISING and (ack.now >= s.tick or ack.hint > s.hint or s.forced):
+    if s.phase == CRUISING and (ack.now >= s.tick or is_handing_over(s, ack) or s.forced):
         return drain(s, p, ack)
     if sent < s.round_start or ack.now - s.round_start < MIN_ROUND_US:
         return 0
@@ -88,7 +99,8 @@ def begin(s: Sender, p: Policy, ack: Ack) -> int:
     s.base = s.low = s.least = s.floor = s.drained = s.rtt = ack.rtt
     s.jitter = ack.rtt // 32
     s.rate = max(5 * SCALE // ack.rtt, MIN_RATE)
-    s.hint = ack.hint
+    s.hint = ack.hint if ack.hint <= ack.now else 0
+    s.path = SMOOTH
     s.epoch_start = ack.now
     next_round(s, ack)
     return pace(s, p)
@@ -108,14 +120,16 @@ def next_round(s: Sender, ack: Ack) -> int:
 @njit(cache=True)
 def end_round(s: Sender, p: Policy, ack: Ack) -> int:
     """Update the estimates, and look up the next action."""
-    estimate(s, ack)
+    estimate(s, p, ack)
     metered = suspect_meter(s)
     next_round(s, ack)
     watch_loss(s, ack)
     if s.phase == STARTING:
         s.flat = 0 if s.rate > s.peak * 5 // 4 else s.flat + 1
         s.peak = s.rate if s.flat == 0 else s.peak
-        if not metered and s.flat < 4 and s.rtt < s.base * 3 // 2 and s.loss < 350 * ONE:
+        # While the rate still grows, a long round trip is the path's jitter and not a queue.
+        patience = 4 if s.rtt < s.base * 3 // 2 else 2
+        if not metered and s.flat < patience and s.loss < 350 * ONE:
             return pace(s, p)
         s.phase = CRUISING
         s.action = STEADY
@@ -132,24 +146,9 @@ def end_round(s: Sender, p: Policy, ack: Ack) -> int:
     if s.rate < fallen and s.rtt > s.base + s.base // 8 + s.jitter:
         s.forced = 1
         return drain(s, p, ack)
-    state = classify(p, 0, 0, ONE * (s.rtt - s.base) // s.base)
-    state = classify(p, state, 1, ONE * path_jitter(s) // s.base)
-    state = classify(p, state, 2, p.gains[s.action])
-    state = classify(p, state, 3, s.trend)
-    s.state = classify(p, state, 4, s.loss // ONE)
-    s.action = p.table[s.state]
+    choose(s, p, ack, path_jitter(s))
     pace(s, p)
     return 1
-
-
-@njit(cache=True)
-def classify(p: Policy, state: int, feature: int, value: int) -> int:
-    """Append one feature's bin to a state's number."""
-    state *= p.bins[feature]
-    for edge in range(MOST_EDGES):
-        if value < p.edges[feature * MOST_EDGES + edge]:
-            return state + edge
-    return state + MOST_EDGES
 
 
 @njit(cache=True)
@@ -157,29 +156,32 @@ def pace(s: Sender, p: Policy) -> int:
     """Set the window and the pacing rate from the phase and the action."""
     # What is lost at random takes no room at the bottleneck, so send that much more.
     rate = s.rate * ONE // (ONE - min(s.loss // ONE, 400))
-    horizon = max(s.base + headroom(s), MIN_ROUND_US)
-    if is_small(s):
-        horizon -= horizon // 20
+    horizon = max(s.base + headroom(s, p), MIN_ROUND_US) * constant(s, p, HORIZON) // ONE
+    pacing_gain = PLAIN_PACING_GAIN
     if s.phase == DRAINING:
         # Judge by the floor too, in case the base includes a queue.
-        window = rate * min(horizon, s.floor + margin(s, s.jitter)) // (SCALE // DRAIN_GAIN)
+        shortest = min(horizon, s.floor + margin(s, s.jitter))
+        window = rate * shortest // (SCALE // constant(s, p, DRAIN_GAIN))
         window = max(window - ONE, window * 2 // 3)
     elif s.rivalry >= RIVALRY:
         window = s.rival_window
         horizon = max(s.rtt, MIN_ROUND_US)
         s.ceiling = s.suspect_loss = 0
     else:
-        gain = START_GAIN if s.phase == STARTING else p.gains[s.action]
+        gain = START_GAIN
+        if s.phase != STARTING:
+            gain = chosen_gain(s, p)
+            pacing_gain = min(max(constant(s, p, PACING_GAIN) + s.pacing_shift, 500), 2000)
         if has_sagged(s):
-            gain = max(gain, RECOVERY_GAIN)
-        window = rate * gain // ONE * horizon // (SCALE // ONE) + SHARE
+            gain = max(gain, constant(s, p, RECOVERY_GAIN))
+        window = rate * gain // ONE * horizon // (SCALE // ONE) + constant(s, p, SHARE)
     # Packets that wait for the rest of their acknowledgement, or of the next burst, fill no link.
     held = max(s.batch - 1500, 500) + max(s.rate // 2000 - 500, 0)
     # The kernel counts whole packets, so a fraction is carried to the next round.
     s.carry += window + held
     s.window = max(s.carry // ONE, MIN_WINDOW)
     s.carry -= s.carry // ONE * ONE
-    rate = window * (SCALE // ONE) // horizon * PACING_GAIN // ONE
+    rate = window * (SCALE // ONE) // horizon * pacing_gain // ONE
     s.pacing = max(min(rate, s.ceiling) if s.ceiling else rate, MIN_RATE)
     return 0
 
@@ -196,8 +198,13 @@ def set_tick(s: Sender, ack: Ack) -> int:
 
 
 @njit(cache=True)
+def is_handing_over(s: Sender, ack: Ack) -> int:
+    return s.hint < ack.hint and ack.hint <= ack.now
+
+
+@njit(cache=True)
 def drain(s: Sender, p: Policy, ack: Ack) -> int:
-    if ack.hint > s.hint:
+    if is_handing_over(s, ack):
         s.hint = ack.hint
         s.forced = 1
         s.rivalry = 0 if s.rivalry < RIVALRY else s.rivalry
@@ -224,5 +231,6 @@ def read_drain(s: Sender, ack: Ack) -> int:
     s.peak = s.rate
     s.high = drained
     s.action = STEADY
+    s.gain_shift = s.pacing_shift = 0
     s.phase = CRUISING
     return 0

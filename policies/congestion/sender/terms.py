@@ -16,3 +16,5 @@ MIN_ROUND_US = 4_000
 STARTING, CRUISING, DRAINING, READING = range(4)
 #: Drains in a row that must find someone else's queue before the sender competes.
 RIVALRY = 2
+#: As `layout.PATHS`.
+SMALL, SMOOTH, ROUGH = range(3)

@@ -8,6 +8,7 @@ import numpy as np
 
 from policies.routing.fl_a2c.models import Models, Stack
 from policies.routing.fl_a2c.networks import load_arrays, save_arrays
+from policies.routing.fl_a2c.settings import ADDITIONS, Training
 from policies.routing.fl_a2c.trainer import Report, Trainer
 from skyslice.errors import InputError
 
@@ -34,6 +35,8 @@ def restore_checkpoint(trainer: Trainer, path: Path) -> None:
     names = ("recipe", "actor_stack", "critic_stack", "samples", "reports")
     recipe, actor, critic, samples, reports = load_arrays(path, *names)
     saved, fix = json.loads(recipe.item()), "delete it to start again, or choose another --out"
+    # Format 1 is from before our additions.
+    saved = {key: getattr(Training, key) for key in ADDITIONS} | saved
     for key, value in _recipe(trainer).items():
         if saved.get(key) != value:
             raise InputError(f"{path}: was trained with {key} {saved.get(key)}, not {value}; {fix}")

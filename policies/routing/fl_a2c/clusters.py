@@ -30,11 +30,8 @@ def form_clusters(graphs: Sequence[Graph]) -> list[Cluster]:
     clusters are kept, members are dealt to them anew by an optimal assignment with room for 6 to
     8, and each head moves to its cluster's centre, until nothing changes.
     """
-    size = graphs[0].satellites
-    links = np.concatenate([graph.links[graph.links.max(axis=1) < size] for graph in graphs])
-    degree = np.bincount(links.ravel(), minlength=size) / len(graphs)
-    adjacent = coo_array((np.ones(len(links)), tuple(links.T)), (size, size)).tocsr()
-    hops = np.minimum(size, shortest_path(adjacent, directed=False, unweighted=True))
+    hops, degree = _hops_and_degrees(graphs)
+    size = len(hops)
     cost = hops**2 + size * MAX_HOPS**2 * (hops > MAX_HOPS)
     count = max(round(2 * size / (SMALLEST + LARGEST)), -(-size // LARGEST))
     heads = _greedy_heads(hops, degree)[:count]
@@ -47,6 +44,22 @@ def form_clusters(graphs: Sequence[Graph]) -> list[Cluster]:
         Cluster(head, group, hops[head, group].astype(int))
         for head, group in zip(heads, groups, strict=True)
     ]
+
+
+def whole_shell(graphs: Sequence[Graph]) -> Cluster:
+    """Every satellite, around the most central one."""
+    hops, degree = _hops_and_degrees(graphs)
+    members = np.arange(len(hops))
+    head = _centre(hops, degree, members)
+    return Cluster(head, members, hops[head].astype(int))
+
+
+def _hops_and_degrees(graphs: Sequence[Graph]) -> tuple[Floats, Floats]:
+    size = graphs[0].satellites
+    links = np.concatenate([graph.links[graph.links.max(axis=1) < size] for graph in graphs])
+    degree = np.bincount(links.ravel(), minlength=size) / len(graphs)
+    adjacent = coo_array((np.ones(len(links)), tuple(links.T)), (size, size)).tocsr()
+    return np.minimum(size, shortest_path(adjacent, directed=False, unweighted=True)), degree
 
 
 def _greedy_heads(hops: Floats, degree: Floats) -> list[int]:

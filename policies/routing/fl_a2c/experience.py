@@ -2,10 +2,21 @@
 
 import numpy as np
 
-from policies.routing.fl_a2c.settings import DELAY_UNIT_S, GAMMA
-from policies.routing.packets.features import FEATURES, FULL, QUEUE
+from policies.routing.fl_a2c.settings import DELAY_UNIT_S, GAMMA, Training
+from policies.routing.packets.features import (
+    CAME_FROM,
+    FEATURES,
+    FULL,
+    LOCAL_FEATURES,
+    PRICE,
+    QUEUE,
+)
 from policies.routing.packets.simulator import Decisions, PacketSimulator
 from skyslice.arrays import Bools, Floats, Ints
+
+
+def feature_count(settings: Training) -> int:
+    return FEATURES if settings.priced else LOCAL_FEATURES
 
 
 class Experience:
@@ -15,11 +26,11 @@ class Experience:
     policy as it was, and spares every learner from having to learn the distances.
     """
 
-    def __init__(self, ports: int, toll: float) -> None:
-        self._toll = toll
+    def __init__(self, ports: int, settings: Training) -> None:
+        self._settings = settings
         fields: list[tuple] = [(name, "i4") for name in ("agent", "action", "before", "after")]
         fields += [("time_s", "f8"), ("potential", "f4"), ("reward", "f4"), ("gain", "f4")]
-        fields += [("features", "f4", (ports, FEATURES)), ("is_open", "?", (ports,))]
+        fields += [("features", "f4", (ports, feature_count(settings))), ("is_open", "?", (ports,))]
         self.rows = np.zeros(1 << 16, np.dtype(fields, align=True))
         self._size = 0
         self._latest = np.full(0, -1)
@@ -44,16 +55,25 @@ class Experience:
         at, view = (packets["tree"], packets["node"]), simulator.view
         new["agent"], new["action"], new["time_s"] = at[1], taken[sent], packets["time_s"]
         new["features"], new["is_open"] = (
-            decisions.features[sent],
+            decisions.features[sent, :, : feature_count(self._settings)],
             (decisions.is_open & had_room)[sent],
         )
-        new["reward"] = -self._toll * decisions.features[sent, taken[sent], QUEUE] / FULL
+        new["reward"] = -self._settings.toll * decisions.features[sent, taken[sent], QUEUE] / FULL
         new["potential"] = GAMMA ** view.hops_to_go[at] - view.delay_to_go_s[at] / DELAY_UNIT_S
+        new["reward"] -= (
+            self._settings.turning_toll * decisions.features[sent, taken[sent], CAME_FROM]
+        )
+        if self._settings.priced:
+            worth = view.unit_s / DELAY_UNIT_S
+            new["reward"] -= worth * decisions.features[sent, taken[sent], PRICE]
+            new["potential"] -= worth * simulator.prices.ahead[at]
         new["before"], new["after"] = self._latest[number], -1
         self._reward(self._latest[number], new["time_s"], GAMMA * new["potential"], index)
         self._latest[number] = index
         last = self._latest[ended]
-        self._reward(last, end_s, np.where(delivered, 1.0, -1.0), np.full(len(last), -1))
+        drop = self._settings.drop
+        lost = -1.0 if drop is None else self.rows["potential"][last] - drop
+        self._reward(last, end_s, np.where(delivered, 1.0, lost), np.full(len(last), -1))
         self._final.append(last[last >= 0])
         self._latest[ended] = -1
 

@@ -5,11 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from policies.routing.fl_a2c.networks import initial_weights, outputs
-from policies.routing.packets.features import DETOUR, FEATURES
+from policies.routing.packets.features import DETOUR
 from skyslice.arrays import Floats, Ints
-
-#: The critic sees the features of the open port of least detour, and their mean over open ports.
-CRITIC_INPUTS = 2 * FEATURES
 
 
 class Stack(NamedTuple):
@@ -35,17 +32,17 @@ class Models(NamedTuple):
     critic: Stack
 
 
-def initial_models(satellites: int, seed: int) -> Models:
+def initial_models(satellites: int, seed: int, features: int) -> Models:
     """All satellites start from one model, which is what lets their weights be averaged."""
     rng, stacks = np.random.default_rng(seed), []
-    for inputs in (FEATURES, CRITIC_INPUTS):
+    for inputs in (features, 2 * features):
         weights = np.tile(initial_weights(inputs, rng), (satellites, 1))
         stacks.append(Stack(weights, weights.copy(), 0 * weights, 0 * weights))
     return Models(*stacks)
 
 
 def summary(rows: np.ndarray) -> Floats:
-    """The critic's input for rows of experience."""
+    """The critic's input: the open port of least detour, and the mean over the open ports."""
     features, is_open = rows["features"], rows["is_open"][..., None]
     port = np.where(is_open, features[..., DETOUR, None], np.inf).argmin(axis=-2, keepdims=True)
     least = np.take_along_axis(features, port, axis=-2)[..., 0, :]

@@ -6,23 +6,24 @@ compiled. Routing by the matrix products instead is 3 to 4 times slower in `scri
 because most of a trained actor's units are silent, and a product cannot skip them.
 """
 
-import os
 import zipfile
 from pathlib import Path
 
 import numpy as np
 from numba import njit
 
-from policies.routing.packets.features import FEATURES
+from policies import provenance
+from policies.routing.packets.features import FEATURES, LOCAL_FEATURES
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
 from skyslice.files.writing import replacing
 
 HIDDEN = 128
-FORMAT = 1
+#: Format 1 has no provenance, and its actors see only the local features.
+FORMAT = 2
 SHIPPED = Path(__file__).with_name("actor.npz")
-#: Names a file of weights for `fl-a2c` to use instead of the shipped ones.
-WEIGHTS_VARIABLE = "SKYSLICE_FL_A2C"
+#: The weights behind the first layer's inputs.
+_LATER_WEIGHTS = HIDDEN * HIDDEN + 3 * HIDDEN + 1
 
 
 def layer_shapes(inputs: int) -> list[tuple[int, int]]:
@@ -49,10 +50,12 @@ def outputs_in_order(
 ) -> Floats:
     """Skips the units that ReLU has silenced, and adds up the others four at a time.
 
-    Every sum has a fixed order, so the scores are the same on every processor.
+    Every sum has a fixed order, so the scores are the same on every processor. A network with
+    fewer inputs than it is given reads the first of them.
     """
     result = np.full(is_open.shape, -np.inf, np.float32)
-    width, size, zero = np.uint64(inputs.shape[2]), np.uint64(HIDDEN), np.float32(0)
+    width = np.uint64((weights.shape[1] - _LATER_WEIGHTS) // HIDDEN)
+    size, zero = np.uint64(HIDDEN), np.float32(0)
     bias1 = width * size
     layer2 = bias1 + size
     bias2 = layer2 + size * size
@@ -105,16 +108,25 @@ def load_arrays(path: Path, *names: str) -> list[np.ndarray]:
         raise InputError(f"{path}: cannot be read: {error.strerror}; {fix}") from None
     except (KeyError, ValueError, zipfile.BadZipFile):
         raise InputError(f"{path}: damaged, or not this kind of fl-a2c file; {fix}") from None
-    if version.tolist() != FORMAT:
-        raise InputError(f"{path}: has format {version}, and this version reads {FORMAT}; {fix}")
+    if version.tolist() not in range(1, FORMAT + 1):
+        raise InputError(
+            f"{path}: has format {version}, and this version reads 1 to {FORMAT}; {fix}"
+        )
     return arrays
 
 
 def load_actor(path: Path | None = None) -> Floats:
     """One actor for all satellites, as a single row."""
-    path = path or Path(os.environ.get(WEIGHTS_VARIABLE) or SHIPPED)
+    path = path or SHIPPED
     (actor,) = load_arrays(path, "actor")
-    size = sum(a * b for a, b in layer_shapes(FEATURES))
-    if actor.shape != (1, size) or actor.dtype != np.float32 or not np.isfinite(actor).all():
-        raise InputError(f"{path}: the actor must be one row of {size} finite float32 weights")
+    local, priced = (HIDDEN * inputs + _LATER_WEIGHTS for inputs in (LOCAL_FEATURES, FEATURES))
+    fits = actor.shape in ((1, local), (1, priced)) and actor.dtype == np.float32
+    if not (fits and np.isfinite(actor).all()):
+        raise InputError(
+            f"{path}: the actor must be one row of {local} or {priced} finite float32 weights"
+        )
     return actor
+
+
+def save_actor(path: Path, actor: Floats, about: provenance.Provenance) -> None:
+    save_arrays(path, actor=actor, **{provenance.KEY: np.array(provenance.provenance_text(about))})

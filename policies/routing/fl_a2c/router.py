@@ -6,7 +6,9 @@ import numpy as np
 from numba import njit
 
 from policies.routing.fl_a2c.networks import load_actor, outputs_in_order
-from policies.routing.packets.features import PACKET, View, build_view, port_features
+from policies.routing.packets.features import PACKET, port_features
+from policies.routing.packets.prices import MOST_PRICE, Prices, exchange, no_prices
+from policies.routing.packets.view import View, build_view
 from policies.routing.shortest import MAX_PATHS, least_delay_paths
 from policies.routing.steady import Footprint, Steady
 from skyslice.arrays import Floats, Ints
@@ -71,14 +73,22 @@ class FlA2c:
         return Routing(self._steady.settle(graph, demands, load_bps, fresh), len(gave_up))
 
     def _walk(self, view: View, starts: np.ndarray, queue: Floats) -> list[Path]:
-        trails, lengths = _walks(self._actor, view, starts.copy(), queue[None].astype(np.float32))
+        prices = no_prices(view)
+        prices.own[:] = MOST_PRICE * queue
+        for _ in range(view.max_hops):
+            if not exchange(view, prices):
+                break
+        fill = queue[None].astype(np.float32)
+        trails, lengths = _walks(self._actor, view, prices, starts.copy(), fill)
         return [
             tuple(nodes[:n]) for nodes, n in zip(trails.tolist(), lengths.tolist(), strict=True)
         ]
 
 
 @njit(cache=True)
-def _walks(actor: Floats, view: View, packets: np.ndarray, fill: Floats) -> tuple[Ints, Ints]:
+def _walks(
+    actor: Floats, view: View, prices: Prices, packets: np.ndarray, fill: Floats
+) -> tuple[Ints, Ints]:
     """Each packet's nodes, and their number, which is 0 if it loops or strands."""
     ports, agent = view.ports, np.zeros(1, np.int64)
     trails = np.full((len(packets), view.max_hops + 1), -1)
@@ -90,7 +100,7 @@ def _walks(actor: Floats, view: View, packets: np.ndarray, fill: Floats) -> tupl
         while node != goal and hops < view.max_hops:
             arc, best = ports.down[tree, node], -np.inf
             if arc < 0:
-                features, is_open = port_features(view, packets[row : row + 1], fill, 0)
+                features, is_open = port_features(view, prices, packets[row : row + 1], fill, 0)
                 scores = outputs_in_order(actor, agent, agent, features, is_open)
                 for port in range(scores.shape[1]):
                     if scores[0, port] > best:

@@ -29,3 +29,34 @@ class Training:
     aggregate_slots: int = 400
     #: μ, the weight of FedProx's pull toward the cluster's last model.
     proximal: float = 0.01
+
+    # The rest are our additions. At their defaults, training is the paper's.
+
+    #: Whether satellites see congestion prices, and pay them.
+    priced: bool = False
+    #: All satellites, and not only a cluster's, aggregate this often; 0 is never.
+    shell_slots: int = 0
+    #: What a drop costs beside an unhindered journey. None is -1 in place of +1, for fear of which
+    #: packets wander around an overload that nobody can avoid.
+    drop: float | None = None
+    #: Taken off the reward for sending a packet back, which loads two links for nothing.
+    turning_toll: float = 0.0
+    #: The share of episodes that have the scenario's own traffic, and not random traffic.
+    own_traffic: float = 0.0
+
+
+#: The settings that belong to our additions.
+ADDITIONS = ("priced", "shell_slots", "drop", "turning_toll", "own_traffic")
+#: What `skyslice train fl-a2c` uses. Prices take a while to settle, and do most of the toll's work.
+PRICED = Training(
+    episodes=6,
+    episode_slots=800,
+    actor_rate=1e-3,
+    critic_rate=1e-3,
+    entropy=0.01,
+    toll=0.4,
+    priced=True,
+    shell_slots=100,
+    drop=0.3,
+    turning_toll=0.2,
+)

@@ -1,14 +1,15 @@
 """FL-A2C's training loop: forward packets, learn on board, aggregate at the cluster heads."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from policies.evolution import Mapper
 from policies.routing.energy import compute_j, transmit_j
 from policies.routing.fl_a2c.a2c import A2C
-from policies.routing.fl_a2c.clusters import Cluster, form_clusters
-from policies.routing.fl_a2c.experience import Experience
+from policies.routing.fl_a2c.clusters import Cluster, form_clusters, whole_shell
+from policies.routing.fl_a2c.experience import Experience, feature_count
 from policies.routing.fl_a2c.local import Job, train_cluster
 from policies.routing.fl_a2c.models import Models, initial_models
 from policies.routing.fl_a2c.settings import DELAY_UNIT_S, Training
@@ -21,8 +22,6 @@ from skyslice.network import Network
 
 #: Each satellite's models and optimiser take 0.6 MB, and a round copies them.
 MAX_SATELLITES = 2000
-#: Like `map`: results in the order of the jobs. `ProcessPoolExecutor.map` is one.
-Mapper = Callable[[Callable[[Job], Models], list[Job]], Iterable[Models]]
 
 
 class Report(NamedTuple):
@@ -40,18 +39,19 @@ class Trainer:
     """Holds all that training has learnt. Each episode's draws depend only on seed and number."""
 
     def __init__(self, network: Network, settings: Training, method: A2C | None = None) -> None:
-        if network.satellites > MAX_SATELLITES:
+        if network.roles.transit > MAX_SATELLITES:
             raise InputError(
-                f"constellation: {network.satellites} satellites are more than the "
+                f"constellation: {network.roles.transit} satellites are more than the "
                 f"{MAX_SATELLITES} that can be trained; train on a smaller shell, whose weights "
                 "serve any other"
             )
         self.network, self.settings, self.method = network, settings, method or A2C()
         times_s = np.linspace(0, DAY_S, 16) / network.scenario.time_scale
-        self.clusters = form_clusters([laser_graph(network, t_s) for t_s in times_s])
-        self.models = initial_models(network.satellites, settings.seed)
+        graphs = [laser_graph(network, t_s) for t_s in times_s]
+        self.clusters, self._shell = form_clusters(graphs), whole_shell(graphs)
+        self.models = initial_models(network.roles.transit, settings.seed, feature_count(settings))
         #: Each satellite's samples: in all, and since its cluster last aggregated.
-        self.samples = np.zeros((2, network.satellites))
+        self.samples = np.zeros((2, network.roles.transit))
         self.reports: list[Report] = []
 
     def merged_actor(self) -> Floats:
@@ -64,8 +64,9 @@ class Trainer:
         episode_rng, rng, lottery = map(
             np.random.default_rng, np.random.SeedSequence([settings.seed, episode]).spawn(3)
         )
-        simulator = draw_episode(self.network, episode_rng)
-        experience = Experience(simulator.view.ports.out.shape[1], settings.toll)
+        is_own = int((episode + 1) * settings.own_traffic) > int(episode * settings.own_traffic)
+        simulator = draw_episode(self.network, episode_rng, is_own)
+        experience = Experience(simulator.view.ports.out.shape[1], settings)
         rounds = settings.episode_slots // settings.round_slots
         samples, uploads_j = self.samples[0].sum(), 0.0
         for done in range(episode * rounds, (episode + 1) * rounds):
@@ -79,6 +80,8 @@ class Trainer:
             if interval and slots % interval < settings.round_slots:
                 for index in lottery.permutation(len(self.clusters))[:2]:
                     uploads_j += self._aggregate(self.clusters[index], simulator)
+            if settings.shell_slots and slots % settings.shell_slots < settings.round_slots:
+                uploads_j += self._aggregate(self._shell, simulator)
             tick()
         bits = 8 * simulator.settings.packet_bytes * (self.samples[0].sum() - samples)
         self.reports.append(Report(*_outcome(simulator), compute_j(float(bits)), uploads_j))
@@ -106,13 +109,13 @@ class Trainer:
         usable, agent = usable[order], agent[order]
         rank = np.arange(len(agent)) - np.searchsorted(agent, agent)
         usable, agent, rank = (x[rank < steps * batch] for x in (usable, agent, rank))
-        shape = (steps, self.network.satellites, batch)
+        shape = (steps, self.network.roles.transit, batch)
         rows, (target, share) = np.zeros(shape, experience.rows.dtype), np.zeros((2, *shape), "f4")
         place, chosen = (rank % steps, agent, rank // steps), experience.rows.take(usable)
         after = experience.rows.take(np.maximum(0, chosen["after"]))
         rows[place], share[place] = chosen, 1 / batch
         target[place] = self.method.targets(self.models, chosen, after)
-        self.samples += np.bincount(agent, minlength=self.network.satellites)
+        self.samples += np.bincount(agent, minlength=self.network.roles.transit)
 
         def job(members: Ints) -> Job:
             models = Models(*(stack.select(members) for stack in self.models))

@@ -7,10 +7,11 @@ import numpy as np
 
 from policies.routing.fl_a2c.settings import DELAY_UNIT_S
 from policies.routing.packets.episodes import draw_episode
-from policies.routing.packets.features import FEATURES, SLOT_S
+from policies.routing.packets.features import LOCAL_FEATURES
 from policies.routing.packets.forwarders import queue_aware
 from policies.routing.packets.run import advance
 from policies.routing.packets.simulator import Decisions, PacketSimulator
+from policies.routing.packets.view import SLOT_S
 from policies.routing.shells import PAPER_SHELL, shell_network
 from skyslice.arrays import Bools, Floats
 from skyslice.errors import InputError
@@ -29,7 +30,9 @@ class RoutingEnv(gymnasium.Env):
 
     def __init__(self, walker: dict[str, Any] | None = None) -> None:
         self._network = shell_network(walker or PAPER_SHELL)
-        self.observation_space = gymnasium.spaces.Box(-1, 4, (PORTS, FEATURES + 1), np.float32)
+        self.observation_space = gymnasium.spaces.Box(
+            -1, 4, (PORTS, LOCAL_FEATURES + 1), np.float32
+        )
         self.action_space = gymnasium.spaces.Discrete(PORTS)
         self._simulator: PacketSimulator | None = None
         self._decisions: Decisions
@@ -82,11 +85,12 @@ class RoutingEnv(gymnasium.Env):
 
     def action_masks(self) -> Bools:
         """The open ports, as MaskablePPO asks for them."""
-        return self._observation()[:, FEATURES] > 0
+        return self._observation()[:, LOCAL_FEATURES] > 0
 
     def _observation(self) -> Floats:
-        observation = np.zeros((PORTS, FEATURES + 1), np.float32)
+        observation = np.zeros((PORTS, LOCAL_FEATURES + 1), np.float32)
         if self._row is not None:
-            seen = np.c_[self._decisions.features[self._row], self._decisions.is_open[self._row]]
+            features = self._decisions.features[self._row, :, :LOCAL_FEATURES]
+            seen = np.c_[features, self._decisions.is_open[self._row]]
             observation[: len(seen)] = seen
         return observation

@@ -4,21 +4,18 @@ No feature depends on the size of the constellation, its altitude or its link ra
 of weights serves any shell.
 """
 
-from dataclasses import replace
-from typing import NamedTuple
-
 import numpy as np
 from numba import njit
 
-from policies.routing.ports import Ports, build_ports
-from policies.routing.repeatable import with_rounded_delays
-from skyslice.arrays import Bools, Floats, Ints
-from skyslice.graph import Graph
-from skyslice.paths import shortest_trees
+from policies.routing.packets.prices import Prices
+from policies.routing.packets.view import SLOT_S, View
+from skyslice.arrays import Bools, Floats
 
-FEATURES = 7
-HOP_CHANGE, DETOUR, QUEUE, NEXT_QUEUE, CAME_FROM, HOPS_TO_GO, HOPS_TAKEN = range(FEATURES)
-SLOT_S = 1e-3
+#: The paper's learners, and the queue-aware rule, see only the first of the features.
+LOCAL_FEATURES, FEATURES = 7, 9
+HOP_CHANGE, DETOUR, QUEUE, NEXT_QUEUE, CAME_FROM, HOPS_TO_GO, HOPS_TAKEN = range(LOCAL_FEATURES)
+#: The port's own price, and what the way through it costs beyond that through the cheapest port.
+PRICE, PRICED_DETOUR = range(LOCAL_FEATURES, FEATURES)
 FAR_HOPS = 12
 #: What a full queue reads. On the range of a detour, its weights are learnt as quickly.
 FULL = 4.0
@@ -41,37 +38,10 @@ PACKET = np.dtype(
 )
 
 
-class View(NamedTuple):
-    """The topology, which every node can work out from the orbits."""
-
-    ports: Ports
-    #: (roots, nodes): the least delay to a root, and the fewest hops, a last downlink not counted.
-    delay_to_go_s: Floats
-    hops_to_go: Floats
-    #: The mean delay of a link between satellites: the unit of a detour.
-    unit_s: float
-    max_hops: int
-
-
-def build_view(graph: Graph, roots: Ints, max_hops: int | None = None) -> View:
-    """By default a packet may take the paper's 30 hops, or twice the longest way if more."""
-    graph = with_rounded_delays(graph)
-    ports = build_ports(graph, roots)
-    counted = replace(graph, delay_s=np.ones(len(graph.links)))
-    hops = shortest_trees(counted, roots, often=True).delay_s
-    max_hops = max_hops or max(30, 2 * int(hops.max(initial=0, where=np.isfinite(hops))))
-    lasers = graph.delay_s[~graph.is_ground_link]
-    return View(
-        ports,
-        np.ascontiguousarray(shortest_trees(graph, roots, often=True).delay_s, float),
-        np.ascontiguousarray(hops - (roots >= ports.transit)[:, None], float),
-        float(lasers.mean()) if lasers.any() else SLOT_S,
-        max_hops,
-    )
-
-
 @njit(cache=True)
-def port_features(view: View, packets: np.ndarray, fill: Floats, slot: int) -> tuple[Floats, Bools]:
+def port_features(
+    view: View, prices: Prices, packets: np.ndarray, fill: Floats, slot: int
+) -> tuple[Floats, Bools]:
     """(packets, ports, features), and which ports are open: alive, not full, and of some use.
 
     `fill` is a ring of each arc's queue, as a share of its limit, in the last slots. A node sees
@@ -81,11 +51,12 @@ def port_features(view: View, packets: np.ndarray, fill: Floats, slot: int) -> t
     to_go_s, hops = view.delay_to_go_s, view.hops_to_go
     features = np.zeros((len(packets), out.shape[1], FEATURES), np.float32)
     is_open = np.zeros((len(packets), out.shape[1]), np.bool_)
-    now = slot % len(fill)
+    now, costs = slot % len(fill), np.empty(out.shape[1])
     for row in range(len(packets)):
         node, tree = packets[row]["node"], packets[row]["tree"]
+        cheapest = np.inf
         for port in range(out.shape[1]):
-            arc = out[node, port]
+            arc, costs[port] = out[node, port], np.inf
             if arc < 0 or np.isinf(hops[tree, head[arc]]):
                 continue
             there = head[arc]
@@ -104,5 +75,11 @@ def port_features(view: View, packets: np.ndarray, fill: Floats, slot: int) -> t
             features[row, port, CAME_FROM] = there == packets[row]["previous"]
             features[row, port, HOPS_TO_GO] = min(1.0, hops[tree, node] / FAR_HOPS)
             features[row, port, HOPS_TAKEN] = min(1.0, packets[row]["hops"] / view.max_hops)
+            features[row, port, PRICE] = prices.own[arc]
+            costs[port] = detour_s / view.unit_s + prices.own[arc] + prices.ahead[tree, there]
+            cheapest = min(cheapest, costs[port])
             is_open[row, port] = fill[now, arc] < 1
+        for port in range(out.shape[1]):
+            if np.isfinite(costs[port]):
+                features[row, port, PRICED_DETOUR] = min(4.0, costs[port] - cheapest)
     return features, is_open

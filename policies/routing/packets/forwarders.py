@@ -1,6 +1,6 @@
 """Routers as the packet simulator uses them: they score each packet's ports."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol
@@ -10,15 +10,30 @@ import numpy as np
 from policies.registry import Policy
 from policies.routing import check_routing, make_router
 from policies.routing.fl_a2c.networks import load_actor, outputs
-from policies.routing.packets.features import CAME_FROM, DETOUR, HOP_CHANGE, NEXT_QUEUE, QUEUE
+from policies.routing.packets.features import (
+    CAME_FROM,
+    DETOUR,
+    HOP_CHANGE,
+    NEXT_QUEUE,
+    PRICED_DETOUR,
+    QUEUE,
+)
 from policies.routing.packets.simulator import Decisions, PacketSimulator
 from skyslice.arrays import Bools, Floats
 from skyslice.graph import Graph
 from skyslice.routes import Demands, Router
 from skyslice.scenario.policies import ChosenPolicy
 
-#: The queue-aware rule's costs: the best of six settings tried on the 10 x 10 shell.
+#: The rules' costs, as `scripts/bench routing-rules` finds them. The second also sees prices.
 RULE = {HOP_CHANGE: 1, DETOUR: 0.5, QUEUE: 1, NEXT_QUEUE: 0.5, CAME_FROM: 2}
+PRICED_RULE = {
+    HOP_CHANGE: 0.3,
+    DETOUR: 0,
+    QUEUE: 1,
+    NEXT_QUEUE: 0.5,
+    CAME_FROM: 2,
+    PRICED_DETOUR: 1,
+}
 
 
 class Forwarder(Protocol):
@@ -44,10 +59,18 @@ def min_hop(simulator: PacketSimulator, decisions: Decisions) -> Floats:
     return _only(-10 * features[..., HOP_CHANGE] - features[..., DETOUR], decisions)
 
 
-def queue_aware(simulator: PacketSimulator, decisions: Decisions) -> Floats:
-    """A rule of thumb on the learners' features: least detour and queue, and no turning back."""
-    cost = sum(weight * decisions.features[..., feature] for feature, weight in RULE.items())
-    return np.where(decisions.is_open, -cost, -np.inf)
+@dataclass(frozen=True)
+class Rule:
+    """A hand-written rule: the open port whose features cost least."""
+
+    costs: Mapping[int, float]
+
+    def __call__(self, simulator: PacketSimulator, decisions: Decisions) -> Floats:
+        cost = sum(each * decisions.features[..., feature] for feature, each in self.costs.items())
+        return np.where(decisions.is_open, -cost, -np.inf)
+
+
+queue_aware, price_aware = Rule(RULE), Rule(PRICED_RULE)
 
 
 @dataclass(frozen=True)
@@ -123,6 +146,7 @@ PER_HOP: dict[str, Callable[..., Forwarder]] = {
     "min-hop": lambda _: min_hop,
     "ecmp": Spraying,
     "queue-aware": lambda _: queue_aware,
+    "price-aware": lambda _: price_aware,
     "fl-a2c": lambda _, weights=None: Greedy(load_actor(weights)),
 }
 

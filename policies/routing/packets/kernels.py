@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from policies.routing.packets.features import SLOT_S, View
+from policies.routing.packets.view import SLOT_S, View
 from skyslice.arrays import Bools, Floats, Ints
 
 #: How a packet can end.

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from policies.registry import Policy
-from policies.routing.packets.features import SLOT_S
 from policies.routing.packets.forwarders import AlongPaths, Forwarder, make_forwarder
 from policies.routing.packets.results import PacketResults
 from policies.routing.packets.simulator import Decisions, PacketSettings, PacketSimulator
+from policies.routing.packets.view import SLOT_S
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
 from skyslice.graph import Graph

@@ -9,8 +9,16 @@ import numpy as np
 
 from policies.routing.energy import compute_j, transmit_j
 from policies.routing.packets import kernels
-from policies.routing.packets.features import PACKET, SLOT_S, build_view, port_features
+from policies.routing.packets.features import PACKET, port_features
+from policies.routing.packets.prices import (
+    EXCHANGE_SLOTS,
+    Prices,
+    exchange,
+    follow_queues,
+    no_prices,
+)
 from policies.routing.packets.results import PacketResults
+from policies.routing.packets.view import SLOT_S, build_view
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
 from skyslice.graph import Graph
@@ -96,6 +104,7 @@ class PacketSimulator:
             deadline_s=float(settings.deadline_s),
         )
         self._keys, self._fill = np.zeros(0, np.int64), np.zeros((HISTORY_SLOTS, 0), np.float32)
+        self.prices = Prices(np.zeros(0), np.zeros(0))
         self._move()
 
     @property
@@ -129,7 +138,11 @@ class PacketSimulator:
         self._going, self._forced = going[order], forced[order]
         number = self._going[self._forced < 0]
         packets = self._state.packets.take(number)
-        return Decisions(number, packets, *port_features(self.view, packets, self._fill, self.slot))
+        follow_queues(self.prices, self._fill[self.slot % HISTORY_SLOTS])
+        if self.slot % EXCHANGE_SLOTS == 0:
+            exchange(self.view, self.prices)
+        seen = port_features(self.view, self.prices, packets, self._fill, self.slot)
+        return Decisions(number, packets, *seen)
 
     def forward(self, scores: Floats) -> tuple[Ints, Bools]:
         """Send each observed packet by its best-scored port that has room, and end the slot.
@@ -187,6 +200,9 @@ class PacketSimulator:
         arcs, fill = self._arc_table(), np.zeros((HISTORY_SLOTS, len(keys)), np.float32)
         arcs[new, kernels.IDLE_AT] = self._state.arcs[old, kernels.IDLE_AT]
         fill[:, new] = self._fill[:, old]
+        prices = no_prices(self.view)
+        prices.own[new] = self.prices.own[old]
+        self.prices = prices._replace(ahead=self.prices.ahead) if self.slot else prices
         self._keys, self._fill, self._state = keys, fill, self._state._replace(arcs=arcs)
 
     def _arc_table(self) -> Floats:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from policies.chaining import REGISTRY, ScenarioChains
 from policies.chaining.chain import Decision
-from policies.chaining.weights import save_weights
+from policies.chaining.weights import Source, save_weights
 from skyslice.errors import InputError
 
 MONITOR = {"kind": "monitor"}
@@ -173,7 +173,7 @@ def test_a_users_answer_is_checked(orbit, own_placer, answer, cause):
 def test_taca_acts_from_its_weights_and_says_when_it_falls_back(orbit, tmp_path):
     weights, file = np.zeros((40, 3)), tmp_path / "weights"
     weights[24 + 2, 0] = 1
-    save_weights(file, {"s1": weights})
+    save_weights(file, Source(None, {"s1": weights}), {})
     network = orbit({}, placer="taca", weights=file, learning_steps=0)
     third = ScenarioChains(network).problem(network.graph(0), {})[1].candidates[0][2]
     assert (place(network)[1].satellites, place(network)[1].fallback) == ((third,) * 3, False)

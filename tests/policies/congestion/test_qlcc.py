@@ -1,12 +1,13 @@
 """The shipped table and its sender, in the simulator."""
 
+from benchmarks.learning.congestion import fills_queue, slowest_second_bps
 import numpy as np
 import pytest
 
-from policies.congestion.links import draw_episodes
+from policies.congestion.links import Links, scheduled_trace
 from policies.congestion.sender.terms import RIVALRY
 from policies.congestion.simulator import Flow, Link, Simulation
-from policies.congestion.tables import load_table
+from policies.congestion.tables import load_control
 from skyslice.traces import Trace
 
 seeds = pytest.mark.parametrize("seed", range(3))
@@ -72,6 +73,22 @@ def test_flows_that_took_each_other_for_cubic_stop_competing(seed):
     assert run(Link(10e6, queue_packets=1000), flows, 40, seed).outcome(30).delay_ms < 20
 
 
+def test_flows_on_slow_links_never_keep_a_deep_queue_filled():
+    assert [seed for seed in range(100) if fills_queue(load_control("qlcc"), seed)] == []
+
+
+def test_a_start_under_heavy_jitter_does_not_stall():
+    rng = np.random.default_rng(0)
+    delays_s = [scheduled_trace(rng, 1, 0.005, 10).delay_s for _ in range(40)]
+    assert min(slowest_second_bps(load_control("qlcc"), each, 0) for each in delays_s) > 30e6
+
+
+def test_a_handover_that_is_announced_is_acted_on_when_it_comes():
+    simulation = Simulation(Link(20e6, handovers_s=(3, 5)), [Flow()], 10)
+    hints = [simulation.run(t_s).flows["sender"]["hint"][0] for t_s in (1, 2.95, 3.1, 7.95, 8.1)]
+    assert np.diff(hints) == pytest.approx([0, 5e6, 0, 5e6], abs=1)
+
+
 def test_flows_with_large_windows_do_not_sag_away_from_their_shares():
     flows = [Flow("qlcc", 3 * index) for index in range(3)]
     runs = [run(Link(40e6, 0.02, 1000), flows, 40, seed) for seed in range(5)]
@@ -106,6 +123,6 @@ def test_works_far_from_the_training_links(rate_bps, delay_s):
 
 def test_beats_the_hand_written_rule_on_most_unseen_links():
     """Link by link: a few collapses under either table would decide a mean of this many."""
-    learned, written = load_table("qlcc"), load_table("threshold")
-    episodes = draw_episodes(np.random.default_rng(2024), 20)
+    learned, written = load_control("qlcc"), load_control("threshold")
+    episodes = Links().draw_each(np.random.default_rng(2024), 20)
     assert np.mean([each.score(learned) > each.score(written) for each in episodes]) > 0.6

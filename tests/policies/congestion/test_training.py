@@ -3,19 +3,16 @@ import numpy as np
 from gymnasium.utils.env_checker import check_env
 
 from policies.congestion.layout import GAINS, SHAPE
-from policies.congestion.links import draw_episodes
+from policies.congestion.links import Links
 from policies.congestion.qlearning import advantages, q_values
 from policies.congestion.records import DECISION
 from policies.congestion.simulator import Link
-from policies.congestion.tables import read_table
-from policies.congestion.training import (
-    Settings,
-    _ascent,
-    nearest_actions,
-    score,
-    smooth_basis,
-    train,
-)
+from policies.congestion.tables import read_control
+from policies.congestion.training import _Task, score, train
+from policies.congestion.spaces import LearnerSpace, RivalSpace
+from policies.congestion.tables import Threshold, tabulate
+from policies.evolution import Budget, evolve
+from workbench.cli.commands.train.qlcc import STEP
 
 
 def test_q_learning_finds_a_known_optimum_whose_reward_comes_late():
@@ -33,17 +30,19 @@ def test_q_learning_finds_a_known_optimum_whose_reward_comes_late():
 def test_the_command_trains_repeatably(skyslice, tmp_path):
     done = skyslice("train", "qlcc", "--seed", 3, "--generations", 6, "--links", 2)
     assert done.returncode == 0, done.stderr
-    table = read_table(tmp_path / "qlcc.npz")
-    assert np.array_equal(table, train(Settings(search_generations=6, links=2), 3).table)
+    again = train(Links(), Budget(6, 2, STEP), 3).control
+    assert read_control(tmp_path / "qlcc.npz").record() == again.record()
 
 
 def test_the_search_lifts_a_table_that_starves_the_link():
-    rng, gains = np.random.default_rng(1), np.full(np.prod(SHAPE), 900.0)
-    unseen = draw_episodes(rng, 3)
-    before = score(nearest_actions(gains), unseen)
-    for _ in range(8):
-        gains += 3 * _ascent(gains, smooth_basis(), draw_episodes(rng, 4), rng)
-    assert score(nearest_actions(gains), unseen) > before + 0.1
+    space = LearnerSpace(np.full(np.prod(SHAPE), 900.0))
+    unseen = Links().draw_each(np.random.default_rng(1), 3)
+    found = evolve(_Task(space, Links()), space.origin, Budget(8, 4, step=3), seed=1)
+    assert score(space.control(found), unseen) > score(space.control(space.origin), unseen) + 0.1
+
+
+def test_the_rivals_search_starts_from_the_hand_written_rule():
+    assert np.array_equal(RivalSpace().control(RivalSpace().origin).table, tabulate(Threshold()))
 
 
 def test_a_bad_destination_is_refused_before_training(skyslice):

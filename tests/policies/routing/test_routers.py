@@ -1,3 +1,4 @@
+from tests.scenarios import without_model
 import subprocess
 import sys
 from dataclasses import replace
@@ -30,7 +31,7 @@ def route(router, graph, demands, load=None):
     return routing
 
 
-@pytest.mark.parametrize("name", REGISTRY.builtin)
+@pytest.mark.parametrize("name", without_model(REGISTRY))
 @given(seed=st.integers(0, 10**6), relays=st.booleans(), density=st.sampled_from([0, 0.2, 0.5]))
 def test_every_pair_with_a_way_gets_valid_paths(
     name, make_graph, make_demands, seed, relays, density
@@ -57,7 +58,7 @@ def test_every_pair_with_a_way_gets_valid_paths(
                 assert len(path.nodes) - 1 == nx.shortest_path_length(allowed, a, b)
 
 
-@pytest.mark.parametrize("name", REGISTRY.builtin)
+@pytest.mark.parametrize("name", without_model(REGISTRY))
 def test_no_demands(name, make_graph, make_demands):
     assert route(name, make_graph(DIAMOND), make_demands()).paths == []
 

@@ -112,14 +112,13 @@ def test_the_command_resumes_to_the_same_weights(tmp_path, monkeypatch, capsys):
     assert "seed 0, not 1" in message
 
 
-def test_bad_weights_are_refused(tmp_path, monkeypatch):
+def test_bad_weights_are_refused(tmp_path):
     path = tmp_path / "weights.npz"
-    monkeypatch.setenv("SKYSLICE_FL_A2C", str(path))
     with pytest.raises(InputError, match="cannot be read"):
-        load_actor()
+        load_actor(path)
     path.write_text("weights")
     with pytest.raises(InputError, match="damaged"):
-        load_actor()
+        load_actor(path)
     save_arrays(path, actor=np.zeros(3))
     with pytest.raises(InputError, match="one row of"):
-        load_actor()
+        load_actor(path)

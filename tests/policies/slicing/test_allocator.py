@@ -1,5 +1,6 @@
 """The checks and the pool sharing that surround every policy."""
 
+from tests.scenarios import without_model
 import subprocess
 import sys
 
@@ -145,7 +146,7 @@ def test_bad_settings_are_named(bad):
 
 
 def test_every_allocator_accepts_a_loss_objective(own):
-    built_in = [make_allocator(n, slices=3, budget=30, loss=[0, 0.1, 1]) for n in REGISTRY.builtin]
+    built_in = [make_allocator(n, slices=3, budget=30, loss=[0, 0.1, 1]) for n in without_model(REGISTRY)]
     for allocator in [*built_in, own([1, 2, 3], loss=0.1)]:
         assert allocator.allocate([1, 2, 3]).sum() <= 30
 

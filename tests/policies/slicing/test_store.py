@@ -1,3 +1,4 @@
+from tests.scenarios import without_model
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,7 @@ def refused(path, allocators, cause):
     np.testing.assert_equal([each.state() for each in allocators.values()], before)
 
 
-@pytest.mark.parametrize("name", REGISTRY.builtin)
+@pytest.mark.parametrize("name", without_model(REGISTRY))
 def test_a_restored_allocator_continues_identically_even_in_mid_window(name, tmp_path):
     first, second = (make_allocator(name, slices=2, budget=60, loss=[0.01, 1]) for _ in range(2))
     drive(first, 0)

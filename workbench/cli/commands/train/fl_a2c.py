@@ -1,27 +1,35 @@
 """`skyslice train fl-a2c`."""
 
 import sys
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from policies.routing.fl_a2c.settings import Training
+from policies.routing.fl_a2c.settings import PRICED, Training
 from workbench.cli.options import Overrides, RayAddress, WorkerCount
+from workbench.cli.training import OwnScenario, Seed, check_out, own_network, trained_on
 from workbench.engines import open_network
 
 
 def command(
-    scenario: Annotated[
-        str | None,
-        typer.Argument(help="Train on this scenario's constellation, not the paper's 10 x 10."),
-    ] = None,
+    context: typer.Context,
+    scenario: OwnScenario = None,
     out: Annotated[
         Path, typer.Option(help="The weights. A checkpoint is kept beside them.")
     ] = Path("fl-a2c.npz"),
-    episodes: Annotated[int, typer.Option(min=1, help="Of 400 slots each.")] = Training.episodes,
-    seed: Annotated[int, typer.Option(min=0, help="Equal seeds give equal weights.")] = 0,
+    episodes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help=f"[default: {PRICED.episodes}, or {Training.episodes} with --paper]"
+        ),
+    ] = None,
+    seed: Seed = 0,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Train as the paper does, with nothing of ours.")
+    ] = False,
     aggregate_slots: Annotated[
         int, typer.Option(min=0, help="Slots between aggregations; 0 is no federation.")
     ] = Training.aggregate_slots,
@@ -31,23 +39,24 @@ def command(
 ) -> None:
     """Train the federated actor-critic router. Run it again to resume, or to add episodes."""
     from policies.routing.fl_a2c.checkpoints import restore_checkpoint, save_checkpoint
-    from policies.routing.fl_a2c.networks import WEIGHTS_VARIABLE, save_arrays
+    from policies.routing.fl_a2c.networks import save_actor
     from policies.routing.fl_a2c.trainer import Trainer
     from policies.routing.shells import PAPER_SHELL, shell_network
-    from skyslice.errors import InputError
     from workbench.cli.progress_bar import progress_bar
     from workbench.workers import open_workers
 
-    if overrides and scenario is None:
-        raise InputError("--set changes a scenario, so name one, such as default")
-    if out.is_dir():
-        raise InputError(f"--out {out}: is a folder; name a file, such as {out / 'fl-a2c.npz'}")
+    check_out(out)
+    own = own_network(scenario, overrides)
+    usual = Training() if paper else replace(PRICED, own_traffic=0.5 if own else 0.0)
+    episodes = episodes or usual.episodes
+    settings = replace(usual, seed=seed, episodes=episodes, aggregate_slots=aggregate_slots)
+    if not aggregate_slots:
+        settings = replace(settings, shell_slots=0)
     network = (
-        open_network(scenario, [*(overrides or ()), "ground.antennas=unlimited"])
-        if scenario
+        open_network(own.scenario, ["ground.antennas=unlimited"])
+        if own
         else shell_network(PAPER_SHELL)
     )
-    settings = Training(seed=seed, episodes=episodes, aggregate_slots=aggregate_slots)
     trainer, checkpoint = Trainer(network, settings), out.with_suffix(".checkpoint.npz")
     if checkpoint.exists():
         restore_checkpoint(trainer, checkpoint)
@@ -66,5 +75,5 @@ def command(
                 f"uploads {report.uploads_j / 1e3:.1f} kJ",
                 file=sys.stderr,
             )
-    save_arrays(out, actor=trainer.merged_actor())
-    print(f"Wrote {out}. To route by it, set {WEIGHTS_VARIABLE}={out.resolve()}")
+    save_actor(out, trainer.merged_actor(), trained_on(context, own))
+    print(f'Saved {out}. To use it, set weights = "{out}" under [policies.fl-a2c].')

@@ -5,32 +5,51 @@ from typing import Annotated
 
 import typer
 
-from skyslice.errors import InputError
+from workbench.cli.options import Overrides, RayAddress, WorkerCount
+from workbench.cli.training import OwnScenario, Seed, check_out, own_network, trained_on
+
+STEP = 1.0
 
 
 def command(
+    context: typer.Context,
+    scenario: OwnScenario = None,
     out: Annotated[Path, typer.Option(help="The table's file, ending in .npz.")] = Path("qlcc.npz"),
-    seed: Annotated[int, typer.Option(min=0, help="Draws the links.")] = 1,
-    generations: Annotated[int, typer.Option(min=1, help="Of search, after Q-learning.")] = 100,
+    seed: Seed = 1,
+    generations: Annotated[int, typer.Option(min=1, help="Of search, after Q-learning.")] = 600,
     links: Annotated[
         int, typer.Option(min=1, max=500, help="Of each kind, in a generation of search.")
-    ] = 16,
+    ] = 12,
+    delay_weight: Annotated[
+        float, typer.Option(min=0, max=100, help="Above 1, give up throughput for less delay.")
+    ] = 1.0,
+    rival: Annotated[
+        bool, typer.Option("--rival", help="Tune the hand-written rule instead, as hard.")
+    ] = False,
+    overrides: Overrides = None,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
 ) -> None:
-    """Learn QLCC's congestion-control table on random simulated links."""
-    if out.suffix != ".npz" or out.is_dir() or not out.parent.is_dir():
-        raise InputError(f"--out {out}: name a .npz file in a folder that exists")
+    """Learn QLCC's congestion control on random simulated links, and on a scenario's paths."""
+    check_out(out, ".npz")
 
     from itertools import count
 
-    from policies.congestion.tables import write_table
-    from policies.congestion.training import Settings, train
+    from policies.congestion.links import Links
+    from policies.congestion.tables import write_control
+    from policies.congestion.training import train, tune_rival
+    from policies.evolution import Budget
     from workbench.cli.progress_bar import progress_bar
+    from workbench.learning.tcp_paths import tcp_paths
+    from workbench.workers import open_workers
 
-    settings = Settings(search_generations=generations, links=links)
-    with progress_bar("Training", settings.q_generations + generations) as show:
-        done = count(1)
-        trained = train(settings, seed, lambda: show(next(done)))
-    write_table(out, trained.table)
+    network = own_network(scenario, overrides)
+    chosen = Links(tcp_paths(network) if network else (), delay_weight)
+    with open_workers(workers, ray) as pool, progress_bar("Training", generations) as show:
+        done, budget = count(1), Budget(generations, links, STEP)
+        method = tune_rival if rival else train
+        trained = method(chosen, budget, seed, pool.map, lambda: show(next(done)))
+    write_control(out, trained.control, trained_on(context, network))
     for stage, score in trained.scores.items():
         print(f"validation score, {stage}: {score:.4f}")
-    print(f"wrote the best to {out}")
+    print(f'Saved the best as {out}. To use it, set weights = "{out}" under [policies.qlcc].')

@@ -1,8 +1,7 @@
 """`skyslice train starris`: trains the `ppo` surface policy."""
 
-import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,14 +13,25 @@ from workbench.cli.commands.starris import (
     Outdoors,
     PowerDbm,
     Seed,
+    flag,
     surface_settings,
 )
+from workbench.cli.options import Overrides
+from workbench.cli.training import OwnScenario, check_out, own_network, trained_on
+
+if TYPE_CHECKING:
+    from policies.starris.scene import Scene
+    from skyslice.network import Network
 
 UNSEEN_CHANNELS = 200
 
 
 def command(
     context: typer.Context,
+    scenario: OwnScenario = None,
+    station: Annotated[
+        str | None, typer.Option(help="Whose cell, if the scenario has several.")
+    ] = None,
     out: Annotated[Path, typer.Option(help="The weights file.")] = Path("starris.safetensors"),
     steps: Annotated[int, typer.Option(min=1, help="Channels to learn from.")] = 200_000,
     learning_rate: Annotated[float, typer.Option(help="Adam's step size.")] = 1e-3,
@@ -31,13 +41,20 @@ def command(
     outdoors: Outdoors = None,
     power_dbm: PowerDbm = None,
     seed: Seed = 1,
+    overrides: Overrides = None,
 ) -> None:
     """Train the STAR-RIS policy `ppo`, and score it on unseen channels."""
     settings = surface_settings(context.params)
     if not 0 < learning_rate <= 1:
         raise InputError(f"--learning-rate {learning_rate}: it must be above 0, and at most 1")
-    if out.is_dir() or not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
-        raise InputError(f"--out {out}: name a file in a folder that exists and can be written")
+    check_out(out)
+    network = own_network(scenario, overrides)
+    if network and (given := sorted(settings.model_fields_set)):
+        raise InputError(
+            f"{flag(given[0])}: the scenario's cell sets that; use --set cells.0.{given[0]}"
+        )
+    if station and not network:
+        raise InputError("--station chooses a scenario's cell, so name a scenario")
 
     import numpy as np
 
@@ -46,7 +63,7 @@ def command(
     from policies.starris.scene import Scene
     from workbench.cli.progress_bar import progress_bar
 
-    scene = Scene(settings)
+    scene = _scene_of(network, station) if network else Scene(settings)
     with progress_bar("Training", steps) as show:
         from policies.starris import training
         from policies.starris.weights import save_weights
@@ -57,9 +74,7 @@ def command(
         before = training.mean_sum_rate(agent, unseen)
         if not training.learn(agent, steps, show):
             raise RunError("training diverged, and nothing was saved; lower --learning-rate")
-        about = {"steps": agent.num_timesteps, "seed": seed, "learning_rate": learning_rate}
-        about |= settings.model_dump(exclude_defaults=True)
-        save_weights(out, training.actor_layers(agent), about)
+        save_weights(out, training.actor_layers(agent), trained_on(context, network))
         optimiser = REGISTRY.create("optimiser")
         draws = [unseen.channels[index] for index in range(UNSEEN_CHANNELS)]
         best = np.mean([optimiser.configure(each, Rules()).rates(each).sum() for each in draws])
@@ -68,3 +83,18 @@ def command(
     print(f"  trained    {training.mean_sum_rate(agent, unseen):.2f}")
     print(f"  optimiser  {best:.2f}")
     print(f"Saved {out}. Use it as `weights` in a [[cells]] table, or with `starris --weights`.")
+
+
+def _scene_of(network: "Network", station: str | None) -> "Scene":
+    from policies.starris.cell import check_cell, scene_of
+
+    cells = {cell.station: cell for cell in network.scenario.cells}
+    if not cells:
+        raise InputError("the scenario has no surface to train for; add a [[cells]] table")
+    if station is None and len(cells) == 1:
+        (station,) = cells
+    if station not in cells:
+        raise InputError(f"--station: name one that has a cell: {', '.join(cells)}")
+    slices = [each.name for each in network.scenario.slices]
+    check_cell(cells[station].model_copy(update={"weights": None}), slices)
+    return scene_of(cells[station], slices)

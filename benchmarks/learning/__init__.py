@@ -1,0 +1,1 @@
+"""The learned policies against their hand-written rivals, and the environments' speed."""
