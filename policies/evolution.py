@@ -15,8 +15,6 @@ from skyslice.arrays import Floats
 
 #: Like `map`: results in the order of the jobs. `ProcessPoolExecutor.map` is one.
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-#: No episode counts for more than this many typical ones.
-_MOST_SAY = 4
 
 
 class Task(Protocol):
@@ -37,6 +35,9 @@ class Budget:
     episodes: int
     #: The first step, which falls to a tenth of this.
     step: float = 1.0
+    #: The share of each step's length by which numbers return to their start. It holds in place
+    #: those that have no effect, which noise would carry off.
+    decay: float = 0.0
 
 
 def evolve(
@@ -54,7 +55,9 @@ def evolve(
         spread, step = 0.4 + 0.6 * left, budget.step * (0.1 + 0.9 * left)
         jobs = [(kind, (seed, generation, index)) for index, kind in enumerate(task.kinds)]
         slopes = mapper(partial(_slope, task, numbers, spread, budget.episodes), jobs)
-        numbers = numbers + step * np.mean(list(slopes), axis=0)
+        numbers = numbers + step * (
+            np.mean(list(slopes), axis=0) - budget.decay * (numbers - start)
+        )
         tick()
     return numbers
 
@@ -69,5 +72,7 @@ def _slope(
     for index, change in enumerate(spread * changes):
         score = task.episode(kind, rng)
         gained[index] = score(numbers + change) - score(numbers - change)
-    say = (gained / (np.abs(gained).mean() + 1e-12)).clip(-_MOST_SAY, _MOST_SAY)
+    # The root keeps a rare collapse, which is mostly luck, from drowning all the other episodes.
+    say = np.sign(gained) * np.sqrt(np.abs(gained))
+    say /= np.abs(say).mean() + 1e-12
     return (say[:, None] * changes).mean(axis=0)

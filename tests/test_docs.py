@@ -58,7 +58,7 @@ def test_a_quick_command_works(skyslice, tmp_path, words):
 
 
 @pytest.mark.parametrize(
-    "name", ["slicing", "routing", "starris", "chaining", "own-controller", "python"]
+    "name", ["slicing", "routing", "starris", "chaining", "own-controller", "python", "learning"]
 )
 def test_a_pages_python_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -4,11 +4,6 @@ That version made the files in `released/` from `small.toml`. In `scenario.json`
 has been changed, from the folder in which it ran.
 """
 
-from policies.routing.fl_a2c.networks import load_actor, outputs
-from policies.routing import make_router
-from policies.routing.shells import PAPER_SHELL, gravity, shell_network
-from policies.congestion.simulator import Flow, Link, Simulation
-from policies.congestion.tables import load_control
 import json
 import pkgutil
 import shutil
@@ -19,6 +14,11 @@ import numpy as np
 import pytest
 
 import skyslice as api
+from policies.congestion.simulator import Flow, Link, Simulation
+from policies.congestion.tables import load_control
+from policies.routing import make_router
+from policies.routing.fl_a2c.networks import load_actor, outputs
+from policies.routing.shells import PAPER_SHELL, gravity, shell_network
 from workbench.sweeps.outcomes import saved_outcome
 
 RELEASED = Path(__file__).with_name("released")

@@ -34,7 +34,11 @@ def run(options: Options) -> Figures:
             figures[f"{key}_vector_steps_per_s"] = many.num_envs * _steps_per_s(
                 many, actions.copy, steps
             )
-    return figures if options.quick else figures | _trained_allocator(options) | _trained_router(options)
+    return (
+        figures
+        if options.quick
+        else figures | _trained_allocator(options) | _trained_router(options)
+    )
 
 
 def _steps_per_s(env: Any, action: Callable[[], Any], steps: int) -> float:

@@ -3,6 +3,8 @@
 Every router meets the same shell, date and flows.
 """
 
+from typing import Any
+
 import numpy as np
 
 import skyslice
@@ -19,16 +21,15 @@ FLOWS, LASER_MBPS = 100, 20
 ROUTERS = ("min-delay", "ecmp", "balanced", "fl-a2c")
 
 
-def run(options: Options) -> Figures:
-    rng = np.random.default_rng(options.seed)
-    settle_s, seconds = (4, 3) if options.quick else (10, 20)
-    flow_list = options.out / "flows.csv"
+def draw_scenario(options: Options) -> dict[str, Any]:
+    """Only the lasers limit its flows."""
+    rng, flow_list = np.random.default_rng(options.seed), options.out / "flows.csv"
     lines = [
         f"{rng.uniform(0, 2):.3f},{CITIES[pair]['name']},{CITIES[pair + 1]['name']},1000000000,tcp"
         for pair in (0, 2) * (FLOWS // 2)
     ]
     flow_list.write_text("\n".join(["start,source,destination,bytes,protocol", *lines]), "utf-8")
-    scenario = default_shell(
+    return default_shell(
         rng,
         ground={"stations": CITIES},
         links={
@@ -40,6 +41,11 @@ def run(options: Options) -> Figures:
         slicing={"allocator": "static", "resource_blocks": 2000},
         workloads=[{"kind": "flows", "file": flow_list}],
     )
+
+
+def run(options: Options) -> Figures:
+    settle_s, seconds = (4, 3) if options.quick else (10, 20)
+    scenario = draw_scenario(options)
     goodput_mbps, fallbacks = {}, 0.0
     for router in ROUTERS:
         with ready_run(

@@ -1,11 +1,11 @@
 """Tunes the hand-written packet rules that `fl-a2c` is measured against.
 
-They are given more than the learner is: traffic among cities at the paper's full link rate, as in
-`scripts/bench learning`, and several times its processor time.
+They get the search that ends the learner's training, and get it on traffic among cities, which is
+the kind that `scripts/bench learning` has and the learner never sees.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -13,43 +13,28 @@ from benchmarks.options import Figures, Options
 from benchmarks.routing.instances import draw
 from benchmarks.routing.optimum import concurrent_flow_lp
 from policies.evolution import Budget, evolve
-from policies.routing.fl_a2c.settings import DELAY_UNIT_S
+from policies.routing.fl_a2c.polish import STEP
+from policies.routing.fl_a2c.settings import SEARCH_GENERATIONS
 from policies.routing.packets import features
 from policies.routing.packets.forwarders import Rule
-from policies.routing.packets.run import simulate_packets
+from policies.routing.packets.tuning import EPISODES, Forwarding
 from policies.routing.shells import PAPER_SHELL, scaled
 from skyslice.arrays import Floats
-from skyslice.graph import Graph
-from skyslice.routes import Demands
+from workbench.workers import open_workers
 
 #: Where the search starts.
 BY_HAND = {"HOP_CHANGE": 1, "DETOUR": 0.5, "QUEUE": 1, "NEXT_QUEUE": 0.5, "CAME_FROM": 2}
 PRICED_BY_HAND = BY_HAND | {"HOP_CHANGE": 0.3, "DETOUR": 0, "PRICED_DETOUR": 1}
-UNIT, DURATION_S = 0.15, 0.8
+UNIT = 0.15
 
 
-@dataclass(frozen=True)
-class _Task:
-    start: Mapping[str, float]
-    cases: list[tuple[Graph, Demands]]
-    kinds = ("cities",)
+def _costs(start: Mapping[str, float], numbers: Floats) -> dict[str, float]:
+    changes = zip(start.items(), numbers.tolist(), strict=True)
+    return {name: cost + UNIT * max(cost, 1) * change for (name, cost), change in changes}
 
-    def costs(self, numbers: Floats) -> dict[str, float]:
-        changes = zip(self.start.items(), numbers.tolist(), strict=True)
-        return {name: cost + UNIT * max(cost, 1) * change for (name, cost), change in changes}
 
-    def episode(self, kind: str, rng: np.random.Generator) -> Callable[[Floats], float]:
-        (graph, demands), seed = self.cases[rng.integers(len(self.cases))], int(rng.integers(2**31))
-
-        def reward(numbers: Floats) -> float:
-            """A packet's mean, as the paper's learner has it."""
-            rule = Rule({getattr(features, key): x for key, x in self.costs(numbers).items()})
-            totals = simulate_packets(
-                lambda _: graph, demands, rule, DURATION_S, seed=seed
-            ).totals()
-            return 2 * totals["delivered"] - totals["delay_s"] / DELAY_UNIT_S
-
-        return reward
+def _rule(start: Mapping[str, float], numbers: Floats) -> Rule:
+    return Rule({getattr(features, name): cost for name, cost in _costs(start, numbers).items()})
 
 
 def run(options: Options) -> Figures:
@@ -60,9 +45,12 @@ def run(options: Options) -> Figures:
         most = concurrent_flow_lp(instance.graph(), instance.demands)
         cases.append((instance.graph(), scaled(instance.demands, rng.uniform(0.9, 1.1) * most)))
     figures: Figures = {}
-    budget = Budget(generations=3 if options.quick else 30, episodes=5, step=0.7)
+    budget = Budget(2 if options.quick else SEARCH_GENERATIONS, EPISODES, STEP)
     for name, start in (("queue_aware", BY_HAND), ("price_aware", PRICED_BY_HAND)):
-        task = _Task(start, cases)
-        costs = task.costs(evolve(task, np.zeros(len(start)), budget, options.seed))
+        task = Forwarding(cases, partial(_rule, start))
+        with open_workers() as pool:
+            costs = _costs(
+                start, evolve(task, np.zeros(len(start)), budget, options.seed, pool.map)
+            )
         figures |= {f"{name}_{key.lower()}": cost for key, cost in costs.items()}
     return figures

@@ -25,10 +25,18 @@ def kernel_version() -> tuple[int, ...]:
 def compiled_object() -> bytes:
     """The program as an ELF object, from the user's cache if it is there."""
     from policies.congestion import layout
-    from policies.congestion.sender import estimates, learned, losses, rivals, rounds
+    from policies.congestion.sender import (
+        drains,
+        estimates,
+        learned,
+        losses,
+        pacing,
+        rivals,
+        rounds,
+    )
 
     header = translate(
-        (estimates, learned, losses, rivals, rounds),
+        (drains, estimates, learned, losses, pacing, rivals, rounds),
         {"Sender": layout.SENDER, "Policy": layout.POLICY, "Ack": layout.ACK},
     )
     # Linux 6.10 put two arguments before `cong_control`'s rate sample.

@@ -15,7 +15,7 @@ from numpy.random import Generator
 from policies.congestion import classic, paper
 from policies.congestion.layout import GAINS, NOTICE_S
 from policies.congestion.records import NEWRENO, PAPER, QLCC, RING
-from policies.congestion.sender import rounds
+from policies.congestion.sender import pacing, rounds
 from skyslice.arrays import Floats
 
 Flow = Any
@@ -289,7 +289,7 @@ def _reward(flow: Flow, link: Link, path: Floats, flows: np.ndarray) -> float:
 def overrule(flow: Flow, policy: Any, action: int) -> None:
     flow.sender.action = action
     flow.sender.gain_shift = flow.sender.pacing_shift = 0
-    rounds.pace(flow.sender, policy)
+    pacing.pace(flow.sender, policy)
     _obey(flow)
 
 

@@ -59,6 +59,13 @@ CONSTANTS = {
     "recovery_gain": Constant((1350, 1350, 1350), 1000, 2000),
     # Pacing, as a multiple of the window's own rate.
     "pacing_gain": Constant((1150, 1150, 1150), 700, 1600),
+    # How far the empty round trip moves toward a longer one that jitter explains, after a sag.
+    "base_rise": Constant((200, 200, 200), 0, 800),
+    # The gain in a drain on the clock, while the empty round trip is in doubt.
+    "doubt_gain": Constant((450, 450, 450), 100, 900),
+    # The gain in the start, and the round trip, over the empty one, that may end it.
+    "start_gain": Constant((2500, 2500, 2500), 1800, 3000),
+    "start_queue": Constant((1500, 1500, 1500), 1100, 2200),
 }
 #: What else a round shows. Each signal has a learned weight on the gain, and one on the pacing.
 SIGNALS = (
@@ -114,11 +121,12 @@ SENDER = integers(
     "phase round_start sample_from rtt_sum samples round_least "
     "unqueued squares delivered lost limited "
     # Estimates of the path.
-    "path rate slow_rate best rtt smooth slope jitter base low loss trend batch trim "
+    "rounds path rate slow_rate record best rtt smooth slope jitter base low loss trend batch trim "
     # Draining the queue, to measure the base again.
-    "tick on_tick heard hint forced high peak flat "
+    "drain_start drain_delivered tick on_tick heard hint forced restored doubt high peak flat "
     # Telling a meter from random loss.
     "epoch_start epoch_delivered epoch_lost random_loss excess suspect_loss ceiling raises "
     # Sharing with flows that fill the queue.
-    "floor least last_least most drained rivalry rival_window rival_peak rival_since rival_cut"
+    "floor last_floor least last_least most drained "
+    "rivalry rival_window rival_peak rival_since rival_cut"
 )

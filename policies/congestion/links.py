@@ -36,12 +36,14 @@ KINDS = {
     "crowded": Kind((2e6, 15e6), (0.006, 0.03), (3, 6), 0.75, 25),
     "lossy": Kind((2e6, 40e6), (0.006, 0.05), (1, 1), 0.6),
     "metered": Kind((1e6, 20e6), (0.006, 0.05), (1, 1), 0.6),
+    # The last flow is CUBIC, whose queue it is. Only the shares count.
+    "rivalled": Kind((2e6, 20e6), (0.006, 0.03), (2, 2), 0.0, 25),
     # The delay steps once, and nobody says so.
     "rerouted": Kind((2e6, 40e6), (0.008, 0.04), (1, 1), 0.6),
     # A steady rate, behind a radio scheduler that makes each round wait anew.
-    "scheduled": Kind((10e6, 200e6), (0.004, 0.02), (1, 1), 0.45, 6),
-    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.45),
-    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.45, 5),
+    "scheduled": Kind((10e6, 200e6), (0.004, 0.02), (1, 1), 0.3, 6),
+    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.3),
+    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.3, 5),
 }
 MIX = (*KINDS, "satellite")
 OWN = "own"
@@ -170,6 +172,8 @@ def draw_episode(rng: np.random.Generator, kind: str) -> Episode:
             if rng.random() < 0.5:
                 link = replace(link, handovers_s=handovers_s)
     flows = _staggered(rng, count)
+    if kind == "rivalled":
+        flows = flows[-1], Flow("cubic", rng.uniform(0, count))
     return Episode(link, flows, ranges.delay_weight, ranges.duration_s, int(rng.integers(1 << 31)))
 
 

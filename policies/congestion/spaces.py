@@ -22,7 +22,7 @@ from skyslice.arrays import Floats, Ints
 #: The smooth table is a sum of one term for each of these groups of features.
 TERMS = ((), *((name,) for name in EDGES), ("queue", "jitter"), ("queue", "loss"))
 #: What a change of 1 does: to a constant, as a share of its range; to a weight; and to `Threshold`.
-CONSTANT_UNIT, WEIGHT_UNIT = 0.08, 70
+CONSTANT_UNIT, WEIGHT_UNIT = 0.08, 55
 THRESHOLD_UNITS = (25, 0.2, 0.25, 0.4, 0.12)
 
 

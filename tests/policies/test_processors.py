@@ -1,6 +1,5 @@
 """A seed gives the same world, and the same routes, on another processor."""
 
-from tests.scenarios import without_model
 import os
 import platform
 import subprocess
@@ -12,6 +11,7 @@ import pytest
 
 from policies.routing import REGISTRY, make_router
 from policies.routing.shells import PAPER_SHELL, gravity, scaled, shell_network
+from tests.scenarios import without_model
 
 #: Makes Numba, OpenBLAS and the C library each take the code for a processor without AVX or FMA.
 OLD_PROCESSOR = {

@@ -1,10 +1,10 @@
 """The examples, and the tutorial's commands."""
 
-import runpy
 import csv
 import json
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys

@@ -17,7 +17,7 @@ from tests.scenarios import ACCESS, LIGHT
 from workbench.cli.main import build_app
 from workbench.learning.tcp_paths import tcp_paths
 
-CELL = "--set 'cells=[{station=\"London\", elements=8, policy=\"ppo\"}]'"
+CELL = '--set \'cells=[{station="London", elements=8, policy="ppo"}]\''
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_fl_a2cs_own_episodes_have_the_scenarios_traffic():
 def test_fl_a2c_trains_on_an_access_network(run):
     traffic = {"slices.0.traffic": [{"kind": "permutation", "rate_mbps": 1}]}
     Path("access.json").write_text(api.load(ACCESS, traffic).model_dump_json())
-    run("train fl-a2c access.json --episodes 2")
+    run("train fl-a2c access.json --episodes 2 --generations 1")
     keys = {"policies.fl-a2c.weights": "fl-a2c.npz"}
     summary = api.simulate("access.json", 5, overrides=keys, router="fl-a2c").summary
     assert summary["policy_fallbacks"] == 0 < summary["delivered_mbps"]

@@ -143,7 +143,12 @@ class RoutingSeats(Seats):
             goodput_bps = per_s * (new.received_bytes - old.received_bytes)
             sent_bps = per_s * (new.sent_bytes - old.sent_bytes)
             infos.append(
-                {"step_s": step_s, "sent_bps": sent_bps, "goodput_bps": goodput_bps, "delay_ms": 1e3 * new.delay_s}
+                {
+                    "step_s": step_s,
+                    "sent_bps": sent_bps,
+                    "goodput_bps": goodput_bps,
+                    "delay_ms": 1e3 * new.delay_s,
+                }
             )
             rewards[seat] = goodput_bps / self._laser_bps
             if (candidates := self._sight(pair).candidates) and not math.isnan(new.delay_s):

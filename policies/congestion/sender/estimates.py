@@ -4,6 +4,7 @@ from numba import njit
 
 from policies.congestion.sender.learned import (
     BASE_FALL,
+    BASE_RISE,
     FALL,
     MOST_HEADROOM,
     RISE,
@@ -32,7 +33,7 @@ def estimate(s: Sender, p: Policy, ack: Ack) -> int:
     rough = is_rough(s)
     s.trend = ONE * rate // s.rate
     if s.phase == STARTING:
-        s.rate = max(rate, s.rate if s.limited else s.rate // 2)
+        s.rate = max(rate, s.rate if s.limited else s.rate * 7 // 8)
     elif rate > s.rate:
         s.rate += (rate - s.rate) * constant(s, p, RISE) // ONE
     elif not s.limited:
@@ -45,7 +46,8 @@ def estimate(s: Sender, p: Policy, ack: Ack) -> int:
     s.loss += (ONE * ONE * s.lost - s.loss * packets) // (packets + 128)
     # Jitter follows the median change of slope, which a growing queue or one step does not move.
     rtt = s.rtt_sum // s.samples if s.samples else s.rtt
-    step = s.jitter // 16 + 1
+    s.rounds += 1
+    step = s.jitter // min(2 + s.rounds // 3, 16) + 1
     if s.rivalry < RIVALRY:
         s.jitter += step if abs(rtt - s.rtt - s.slope) > s.jitter else -step
     s.jitter = max(s.jitter, 50)
@@ -55,14 +57,19 @@ def estimate(s: Sender, p: Policy, ack: Ack) -> int:
     s.smooth += (rtt - s.smooth) // 4
     if s.rate > s.best or s.smooth > s.base * 13 // 10 or s.limited or s.ceiling:
         s.best = s.rate
-    # The base falls slowly, so that under jitter it stays near the typical empty round trip.
-    s.base += min(rtt - s.base, 0) * constant(s, p, BASE_FALL) // ONE
+    s.record = max(s.rate, s.record - s.record // 256)
+    jittered = min(s.smooth, s.floor + 4 * s.jitter)
+    if s.rate < s.record * 7 // 10 and s.base < jittered and not s.limited:
+        # A base below the typical empty round trip shrinks the window in every round.
+        s.base += (jittered - s.base) * constant(s, p, BASE_RISE) // ONE
+    else:
+        s.base += min(rtt - s.base, 0) * constant(s, p, BASE_FALL) // ONE
     s.base = min(s.base, rtt + rtt // 4 + 2 * s.jitter)
     s.floor = min(s.floor, rtt)
     if rough and s.samples and s.phase == CRUISING:
         s.trim += (ONE * s.unqueued // s.samples - constant(s, p, UNQUEUED)) * 36 // 100
         s.trim = min(max(s.trim, -600), 2000)
-    s.path = SMALL if is_small(s) else ROUGH if is_rough(s) else SMOOTH
+    s.path = ROUGH if is_rough(s) else SMALL if is_small(s) else SMOOTH
     return 0
 
 
@@ -76,7 +83,7 @@ def is_small(s: Sender) -> int:
 def path_jitter(s: Sender) -> int:
     """Jitter beyond what the flow causes itself, by sending whole packets."""
     if is_small(s):
-        return max(s.jitter - s.base // 4, 0)
+        return max(s.jitter - min(2 * SCALE // s.rate, s.base // 4), 0)
     return max(s.jitter - min(SCALE // s.rate, s.base // 8), 0)
 
 

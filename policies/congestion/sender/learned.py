@@ -17,6 +17,10 @@ CONSTANT_COUNT, SIGNAL_COUNT = len(CONSTANTS), len(SIGNALS)
     DRAIN_GAIN,
     RECOVERY_GAIN,
     PACING_GAIN,
+    BASE_RISE,
+    DOUBT_GAIN,
+    START_GAIN,
+    START_QUEUE,
 ) = range(CONSTANT_COUNT)
 (
     ALWAYS,
@@ -67,7 +71,7 @@ def choose(s: Sender, p: Policy, ack: Ack, jitter: int) -> int:
     weigh(s, p, GROWTH, ONE * s.rate // max(s.slow_rate, 1) - ONE)
     weigh(s, p, LAST_GAIN, last_gain - ONE)
     weigh(s, p, FEWNESS, 2 * ONE * SCALE // (s.rate * s.base))
-    weigh(s, p, JITTER, ONE * jitter // s.base)
+    weigh(s, p, JITTER, ONE * s.jitter // s.base)
     weigh(s, p, LOSS, s.loss // ONE)
     weigh(s, p, RAISED_BASE, ONE * (s.base - s.floor) // s.base)
     if ack.now < ack.hint and ack.hint - ack.now < 2 * s.rtt:

@@ -1,34 +1,28 @@
-"""The sender's rounds and drains, and the window that it sets in each."""
+"""The sender's rounds: what it counts in each, and which phase comes next."""
 
 from numba import njit
 
-from policies.congestion.layout import GAINS
+from policies.congestion.sender.drains import STEADY, is_handing_over, read_drain, set_tick
 from policies.congestion.sender.estimates import (
     estimate,
-    has_sagged,
-    headroom,
     is_rough,
+    is_small,
     margin,
     path_jitter,
 )
 from policies.congestion.sender.learned import (
-    DRAIN_GAIN,
-    HORIZON,
-    PACING_GAIN,
-    RECOVERY_GAIN,
-    SHARE,
+    START_QUEUE,
     choose,
-    chosen_gain,
     constant,
 )
 from policies.congestion.sender.losses import suspect_meter, watch_loss
-from policies.congestion.sender.rivals import compete, weigh_rivals
+from policies.congestion.sender.pacing import pace
+from policies.congestion.sender.rivals import compete
 from policies.congestion.sender.terms import (
     CRUISING,
     DRAINING,
     MIN_RATE,
     MIN_ROUND_US,
-    MIN_WINDOW,
     ONE,
     READING,
     RIVALRY,
@@ -40,13 +34,9 @@ from policies.congestion.sender.terms import (
     Sender,
 )
 
-START_GAIN = 2500
-#: The start and a competing flow pace at this multiple of their window's own rate.
-PLAIN_PACING_GAIN = 1150
+#: A start whose round trips stay this much too long has surely found a queue.
+MOST_JITTER_US = 35_000
 SILENCE_US = 12_000
-#: The action for rounds in which the table is not asked.
-STEADY = GAINS.index(1120)
-DRAIN_PERIOD_US = 1 << 21
 
 
 @njit(cache=True)
@@ -83,6 +73,8 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
         return 0
     if s.phase == DRAINING:
         s.phase = READING
+        s.drain_start = s.round_start
+        s.drain_delivered = s.delivered
         s.sample_from = (s.round_start + ack.now) // 2
     elif s.phase == READING:
         read_drain(s, ack)
@@ -96,7 +88,7 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
 
 @njit(cache=True)
 def begin(s: Sender, p: Policy, ack: Ack) -> int:
-    s.base = s.low = s.least = s.floor = s.drained = s.rtt = ack.rtt
+    s.base = s.low = s.least = s.last_floor = s.floor = s.drained = s.rtt = ack.rtt
     s.jitter = ack.rtt // 32
     s.rate = max(5 * SCALE // ack.rtt, MIN_RATE)
     s.hint = ack.hint if ack.hint <= ack.now else 0
@@ -128,7 +120,11 @@ def end_round(s: Sender, p: Policy, ack: Ack) -> int:
         s.flat = 0 if s.rate > s.peak * 5 // 4 else s.flat + 1
         s.peak = s.rate if s.flat == 0 else s.peak
         # While the rate still grows, a long round trip is the path's jitter and not a queue.
-        patience = 4 if s.rtt < s.base * 3 // 2 else 2
+        lately = min(s.rtt, s.rtt - s.slope)
+        patience = 4 if lately < s.base * constant(s, p, START_QUEUE) // ONE else 2
+        patience += 3 if is_small(s) else 0
+        if lately > s.base + MOST_JITTER_US:
+            patience = 0
         if not metered and s.flat < patience and s.loss < 350 * ONE:
             return pace(s, p)
         s.phase = CRUISING
@@ -152,57 +148,6 @@ def end_round(s: Sender, p: Policy, ack: Ack) -> int:
 
 
 @njit(cache=True)
-def pace(s: Sender, p: Policy) -> int:
-    """Set the window and the pacing rate from the phase and the action."""
-    # What is lost at random takes no room at the bottleneck, so send that much more.
-    rate = s.rate * ONE // (ONE - min(s.loss // ONE, 400))
-    horizon = max(s.base + headroom(s, p), MIN_ROUND_US) * constant(s, p, HORIZON) // ONE
-    pacing_gain = PLAIN_PACING_GAIN
-    if s.phase == DRAINING:
-        # Judge by the floor too, in case the base includes a queue.
-        shortest = min(horizon, s.floor + margin(s, s.jitter))
-        window = rate * shortest // (SCALE // constant(s, p, DRAIN_GAIN))
-        window = max(window - ONE, window * 2 // 3)
-    elif s.rivalry >= RIVALRY:
-        window = s.rival_window
-        horizon = max(s.rtt, MIN_ROUND_US)
-        s.ceiling = s.suspect_loss = 0
-    else:
-        gain = START_GAIN
-        if s.phase != STARTING:
-            gain = chosen_gain(s, p)
-            pacing_gain = min(max(constant(s, p, PACING_GAIN) + s.pacing_shift, 500), 2000)
-        if has_sagged(s):
-            gain = max(gain, constant(s, p, RECOVERY_GAIN))
-        window = rate * gain // ONE * horizon // (SCALE // ONE) + constant(s, p, SHARE)
-    # Packets that wait for the rest of their acknowledgement, or of the next burst, fill no link.
-    held = max(s.batch - 1500, 500) + max(s.rate // 2000 - 500, 0)
-    # The kernel counts whole packets, so a fraction is carried to the next round.
-    s.carry += window + held
-    s.window = max(s.carry // ONE, MIN_WINDOW)
-    s.carry -= s.carry // ONE * ONE
-    rate = window * (SCALE // ONE) // horizon * pacing_gain // ONE
-    s.pacing = max(min(rate, s.ceiling) if s.ceiling else rate, MIN_RATE)
-    return 0
-
-
-@njit(cache=True)
-def set_tick(s: Sender, ack: Ack) -> int:
-    """Drains fall on multiples of a power of two, so flows with different delays still meet."""
-    period = DRAIN_PERIOD_US
-    for _ in range(3):
-        if period < max(8 * s.floor, 4 * s.base):
-            period *= 2
-    s.tick = (ack.now // period + 1) * period
-    return 0
-
-
-@njit(cache=True)
-def is_handing_over(s: Sender, ack: Ack) -> int:
-    return s.hint < ack.hint and ack.hint <= ack.now
-
-
-@njit(cache=True)
 def drain(s: Sender, p: Policy, ack: Ack) -> int:
     if is_handing_over(s, ack):
         s.hint = ack.hint
@@ -211,26 +156,8 @@ def drain(s: Sender, p: Policy, ack: Ack) -> int:
     s.on_tick = 1 if ack.now >= s.tick else 0
     if s.on_tick:
         set_tick(s, ack)
+        if s.base > s.floor + margin(s, path_jitter(s)) and not s.rivalry:
+            s.doubt = 1
     s.phase = DRAINING
     next_round(s, ack)
     return pace(s, p)
-
-
-@njit(cache=True)
-def read_drain(s: Sender, ack: Ack) -> int:
-    """Take the new base, and judge whose delay is left when ours is gone."""
-    drained = s.rtt_sum // s.samples if s.samples else s.rtt
-    if s.forced and drained > (s.base + s.rtt) // 2:
-        s.rate = max(s.rate, s.peak)
-    s.base = drained if s.forced else min(drained, max(s.low, (s.base + drained) // 2))
-    if s.on_tick:
-        weigh_rivals(s, ack, drained)
-    s.floor = min(s.floor, drained)
-    s.low = s.rtt = drained
-    s.slope = s.forced = 0
-    s.peak = s.rate
-    s.high = drained
-    s.action = STEADY
-    s.gain_shift = s.pacing_shift = 0
-    s.phase = CRUISING
-    return 0

@@ -4,7 +4,6 @@ import numpy as np
 
 from policies.routing.fl_a2c.settings import DELAY_UNIT_S, GAMMA, Training
 from policies.routing.packets.features import (
-    CAME_FROM,
     FEATURES,
     FULL,
     LOCAL_FEATURES,
@@ -60,9 +59,6 @@ class Experience:
         )
         new["reward"] = -self._settings.toll * decisions.features[sent, taken[sent], QUEUE] / FULL
         new["potential"] = GAMMA ** view.hops_to_go[at] - view.delay_to_go_s[at] / DELAY_UNIT_S
-        new["reward"] -= (
-            self._settings.turning_toll * decisions.features[sent, taken[sent], CAME_FROM]
-        )
         if self._settings.priced:
             worth = view.unit_s / DELAY_UNIT_S
             new["reward"] -= worth * decisions.features[sent, taken[sent], PRICE]

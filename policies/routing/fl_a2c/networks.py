@@ -1,4 +1,4 @@
-"""The paper's networks, two hidden layers of 128 ReLUs, each stored as one flat row of weights.
+"""The networks: two hidden layers of ReLUs, each network stored as one flat row of weights.
 
 An actor scores one port at a time, so it serves any number of ports. Read the network in
 `local.stacked_outputs`, where it is three matrix products. `outputs_in_order` is its inference,
@@ -18,22 +18,24 @@ from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError
 from skyslice.files.writing import replacing
 
-HIDDEN = 128
+#: The paper's layers, and ours, which route several times as fast.
+WIDE, NARROW = 128, 32
+#: By the number of inputs. A critic has twice as many as its actor.
+HIDDEN = {LOCAL_FEATURES: WIDE, 2 * LOCAL_FEATURES: WIDE, FEATURES: NARROW, 2 * FEATURES: NARROW}
 #: Format 1 has no provenance, and its actors see only the local features.
 FORMAT = 2
 SHIPPED = Path(__file__).with_name("actor.npz")
-#: The weights behind the first layer's inputs.
-_LATER_WEIGHTS = HIDDEN * HIDDEN + 3 * HIDDEN + 1
 
 
 def layer_shapes(inputs: int) -> list[tuple[int, int]]:
     """Each layer's weights and then its biases, in the order of a flat row."""
-    return [(inputs, HIDDEN), (1, HIDDEN), (HIDDEN, HIDDEN), (1, HIDDEN), (HIDDEN, 1), (1, 1)]
+    size = HIDDEN[inputs]
+    return [(inputs, size), (1, size), (size, size), (1, size), (size, 1), (1, 1)]
 
 
 def initial_weights(inputs: int, rng: np.random.Generator) -> Floats:
     """He's initialisation, with a small last layer so that the first policy is near uniform."""
-    scales = (np.sqrt(2 / inputs), 0, np.sqrt(2 / HIDDEN), 0, 0.01, 0)
+    scales = (np.sqrt(2 / inputs), 0, np.sqrt(2 / HIDDEN[inputs]), 0, 0.01, 0)
     layers = zip(scales, layer_shapes(inputs), strict=True)
     return np.concatenate([rng.normal(0, scale, a * b) for scale, (a, b) in layers], dtype="f4")
 
@@ -54,14 +56,15 @@ def outputs_in_order(
     fewer inputs than it is given reads the first of them.
     """
     result = np.full(is_open.shape, -np.inf, np.float32)
-    width = np.uint64((weights.shape[1] - _LATER_WEIGHTS) // HIDDEN)
-    size, zero = np.uint64(HIDDEN), np.float32(0)
+    units = WIDE if weights.shape[1] > WIDE * WIDE else NARROW
+    width = np.uint64((weights.shape[1] - 1) // units - units - 3)
+    size, zero = np.uint64(units), np.float32(0)
     bias1 = width * size
     layer2 = bias1 + size
     bias2 = layer2 + size * size
     layer3 = bias2 + size
-    first, second = np.empty(HIDDEN, np.float32), np.empty(HIDDEN, np.float32)
-    value, offset = np.zeros(HIDDEN + 4, np.float32), np.zeros(HIDDEN + 4, np.uint64)
+    first, second = np.empty(units, np.float32), np.empty(units, np.float32)
+    value, offset = np.zeros(units + 4, np.float32), np.zeros(units + 4, np.uint64)
     for row in order:
         w = weights[agent[row]]
         for port in range(is_open.shape[1]):
@@ -87,7 +90,7 @@ def outputs_in_order(
             for j in range(size):
                 second[j] = max(second[j], zero) * w[layer3 + j]
             total = w[layer3 + size]
-            for j in range(0, HIDDEN, 4):
+            for j in range(0, units, 4):
                 total += (second[j] + second[j + 1]) + (second[j + 2] + second[j + 3])
             result[row, port] = total
     return result
@@ -119,7 +122,9 @@ def load_actor(path: Path | None = None) -> Floats:
     """One actor for all satellites, as a single row."""
     path = path or SHIPPED
     (actor,) = load_arrays(path, "actor")
-    local, priced = (HIDDEN * inputs + _LATER_WEIGHTS for inputs in (LOCAL_FEATURES, FEATURES))
+    local, priced = (
+        sum(a * b for a, b in layer_shapes(inputs)) for inputs in (LOCAL_FEATURES, FEATURES)
+    )
     fits = actor.shape in ((1, local), (1, priced)) and actor.dtype == np.float32
     if not (fits and np.isfinite(actor).all()):
         raise InputError(

@@ -7,7 +7,7 @@ from numba import njit
 
 from policies.routing.fl_a2c.networks import load_actor, outputs_in_order
 from policies.routing.packets.features import PACKET, port_features
-from policies.routing.packets.prices import MOST_PRICE, Prices, exchange, no_prices
+from policies.routing.packets.prices import Prices, settled_prices
 from policies.routing.packets.view import View, build_view
 from policies.routing.shortest import MAX_PATHS, least_delay_paths
 from policies.routing.steady import Footprint, Steady
@@ -18,14 +18,17 @@ from skyslice.routes import Demands, Routing, WeightedPath
 #: Load stands in for a queue, which is empty up to the first utilisation and all but full at the
 #: second. It is never quite full, since a path must exist however busy the links are.
 QUEUE_FROM, QUEUE_TO, FULLEST = 0.4, 0.8, 0.99
+#: From the first utilisation on, a link's price rises by this much for a whole rate. Unlike a
+#: queue it has no top, so that of two full links the less overloaded is the cheaper.
+PRICE_SLOPE = 25.0
 
 
 class FlA2c:
     """Walks the actor from source to destination, once for each eighth of a pair's traffic.
 
-    Each wave of walks sees the load of the waves before it. A walk takes the actor's best port,
-    so equal inputs give equal paths. `fallbacks` counts the pairs of which some walk looped or
-    stranded, and took the least-delay path instead.
+    Each wave of walks sees the load of the waves before it. A walk takes the actor's best port
+    that leads somewhere new, so equal inputs give equal paths. `fallbacks` counts the pairs of
+    which some walk stranded, and took the least-delay path instead.
     """
 
     def __init__(self, weights: File | None = None) -> None:
@@ -45,9 +48,9 @@ class FlA2c:
         shortest: list[Path] = []
         gave_up: set[int] = set()
         for _ in range(MAX_PATHS):
-            queue = np.interp(load / view.ports.rate_bps, (QUEUE_FROM, QUEUE_TO), (0, FULLEST))
-            if seen is None or not np.array_equal(queue, seen):
-                seen, walks = queue, self._walk(view, starts, queue)
+            excess = (load / view.ports.rate_bps - QUEUE_FROM).clip(0)
+            if seen is None or not np.array_equal(excess, seen):
+                seen, walks = excess, self._walk(view, starts, excess)
                 for index in np.flatnonzero(reachable).tolist():
                     if not walks[index]:
                         shortest = shortest or least_delay_paths(graph, demands)
@@ -72,13 +75,9 @@ class FlA2c:
         fresh = [[WeightedPath(p, n / MAX_PATHS) for p, n in each.items() if p] for each in chosen]
         return Routing(self._steady.settle(graph, demands, load_bps, fresh), len(gave_up))
 
-    def _walk(self, view: View, starts: np.ndarray, queue: Floats) -> list[Path]:
-        prices = no_prices(view)
-        prices.own[:] = MOST_PRICE * queue
-        for _ in range(view.max_hops):
-            if not exchange(view, prices):
-                break
-        fill = queue[None].astype(np.float32)
+    def _walk(self, view: View, starts: np.ndarray, excess: Floats) -> list[Path]:
+        prices = settled_prices(view, PRICE_SLOPE * excess)
+        fill = np.interp(excess, (0, QUEUE_TO - QUEUE_FROM), (0, FULLEST))[None].astype(np.float32)
         trails, lengths = _walks(self._actor, view, prices, starts.copy(), fill)
         return [
             tuple(nodes[:n]) for nodes, n in zip(trails.tolist(), lengths.tolist(), strict=True)
@@ -89,7 +88,7 @@ class FlA2c:
 def _walks(
     actor: Floats, view: View, prices: Prices, packets: np.ndarray, fill: Floats
 ) -> tuple[Ints, Ints]:
-    """Each packet's nodes, and their number, which is 0 if it loops or strands."""
+    """Each packet's nodes, and their number, which is 0 if it strands."""
     ports, agent = view.ports, np.zeros(1, np.int64)
     trails = np.full((len(packets), view.max_hops + 1), -1)
     lengths = np.zeros(len(packets), np.int64)
@@ -103,9 +102,10 @@ def _walks(
                 features, is_open = port_features(view, prices, packets[row : row + 1], fill, 0)
                 scores = outputs_in_order(actor, agent, agent, features, is_open)
                 for port in range(scores.shape[1]):
-                    if scores[0, port] > best:
-                        arc, best = ports.out[node, port], scores[0, port]
-            if arc < 0 or ports.head[arc] in trail:
+                    way = ports.out[node, port]
+                    if scores[0, port] > best and ports.head[way] not in trail:
+                        arc, best = way, scores[0, port]
+            if arc < 0:
                 break
             packet["previous"], node, hops = node, ports.head[arc], hops + 1
             packet["node"], packet["hops"], trail[hops] = node, hops, node

@@ -39,17 +39,15 @@ class Training:
     #: What a drop costs beside an unhindered journey. None is -1 in place of +1, for fear of which
     #: packets wander around an overload that nobody can avoid.
     drop: float | None = None
-    #: Taken off the reward for sending a packet back, which loads two links for nothing.
-    turning_toll: float = 0.0
     #: The share of episodes that have the scenario's own traffic, and not random traffic.
     own_traffic: float = 0.0
 
 
 #: The settings that belong to our additions.
-ADDITIONS = ("priced", "shell_slots", "drop", "turning_toll", "own_traffic")
+ADDITIONS = ("priced", "shell_slots", "drop", "own_traffic")
 #: What `skyslice train fl-a2c` uses. Prices take a while to settle, and do most of the toll's work.
 PRICED = Training(
-    episodes=6,
+    episodes=10,
     episode_slots=800,
     actor_rate=1e-3,
     critic_rate=1e-3,
@@ -58,5 +56,6 @@ PRICED = Training(
     priced=True,
     shell_slots=100,
     drop=0.3,
-    turning_toll=0.2,
 )
+#: Of the search that follows. See `polish`.
+SEARCH_GENERATIONS = 40

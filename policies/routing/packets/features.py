@@ -7,7 +7,7 @@ of weights serves any shell.
 import numpy as np
 from numba import njit
 
-from policies.routing.packets.prices import Prices
+from policies.routing.packets.prices import MOST_PRICE, Prices
 from policies.routing.packets.view import SLOT_S, View
 from skyslice.arrays import Bools, Floats
 
@@ -75,7 +75,7 @@ def port_features(
             features[row, port, CAME_FROM] = there == packets[row]["previous"]
             features[row, port, HOPS_TO_GO] = min(1.0, hops[tree, node] / FAR_HOPS)
             features[row, port, HOPS_TAKEN] = min(1.0, packets[row]["hops"] / view.max_hops)
-            features[row, port, PRICE] = prices.own[arc]
+            features[row, port, PRICE] = min(prices.own[arc], MOST_PRICE)
             costs[port] = detour_s / view.unit_s + prices.own[arc] + prices.ahead[tree, there]
             cheapest = min(cheapest, costs[port])
             is_open[row, port] = fill[now, arc] < 1

@@ -25,14 +25,14 @@ from skyslice.routes import Demands, Router
 from skyslice.scenario.policies import ChosenPolicy
 
 #: The rules' costs, as `scripts/bench routing-rules` finds them. The second also sees prices.
-RULE = {HOP_CHANGE: 1, DETOUR: 0.5, QUEUE: 1, NEXT_QUEUE: 0.5, CAME_FROM: 2}
+RULE = {HOP_CHANGE: 0.99, DETOUR: 0.1, QUEUE: 1.34, NEXT_QUEUE: 0.76, CAME_FROM: 1.75}
 PRICED_RULE = {
-    HOP_CHANGE: 0.3,
-    DETOUR: 0,
-    QUEUE: 1,
-    NEXT_QUEUE: 0.5,
-    CAME_FROM: 2,
-    PRICED_DETOUR: 1,
+    HOP_CHANGE: 0.44,
+    DETOUR: -0.49,
+    QUEUE: 1.28,
+    NEXT_QUEUE: 0.52,
+    CAME_FROM: 1.84,
+    PRICED_DETOUR: 0.86,
 }
 
 

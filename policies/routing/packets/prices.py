@@ -15,10 +15,11 @@ from skyslice.arrays import Floats
 
 #: In each slot a price moves by GAIN × (the queue's fill − TARGET). More fill than MOST_FILL
 #: counts for no more, so that prices fall nearly as fast as they rise.
-GAIN, TARGET, MOST_FILL = 0.03, 0.08, 0.3
+GAIN, TARGET, MOST_FILL = 0.03, 0.04, 0.3
 MOST_PRICE = 2.0
 #: Slots between messages to neighbours: about one link's delay.
 EXCHANGE_SLOTS = 10
+_DEAREST = 1e30
 
 
 class Prices(NamedTuple):
@@ -30,6 +31,17 @@ class Prices(NamedTuple):
 
 def no_prices(view: View) -> Prices:
     return Prices(np.zeros(len(view.ports.head)), np.zeros(view.hops_to_go.shape))
+
+
+def settled_prices(view: View, own: Floats) -> Prices:
+    """What the nodes would come to know if these prices stood."""
+    prices = no_prices(view)._replace(own=own)
+    if own.any():
+        # From above, each exchange settles one more hop. From below, costs would only creep up.
+        prices.ahead[:] = _DEAREST
+        while exchange(view, prices):
+            pass
+    return prices
 
 
 @njit(cache=True)

@@ -1,9 +1,9 @@
 """The shipped table and its sender, in the simulator."""
 
-from benchmarks.learning.congestion import fills_queue, slowest_second_bps
 import numpy as np
 import pytest
 
+from benchmarks.learning.congestion import fills_queue, slowest_second_bps
 from policies.congestion.links import Links, scheduled_trace
 from policies.congestion.sender.terms import RIVALRY
 from policies.congestion.simulator import Flow, Link, Simulation

@@ -1,16 +1,15 @@
-from policies.congestion.layout import CONSTANTS, PATHS, SIGNALS
-from policies.congestion.sender import learned, terms
-from policies.congestion import qlcc_names
-from policies.congestion.control import Control
-from controller.checks import check_network
-from skyslice.network import Network
-from skyslice.scenario import load_scenario
 import numpy as np
 import pytest
 
-from policies.congestion.layout import EDGES, GAINS, SHAPE
+from controller.checks import check_network
+from policies.congestion import qlcc_names
+from policies.congestion.control import Control
+from policies.congestion.layout import CONSTANTS, EDGES, GAINS, PATHS, SHAPE, SIGNALS
+from policies.congestion.sender import learned, terms
 from policies.congestion.tables import SHIPPED, load_control, read_control, write_control
 from skyslice.errors import InputError
+from skyslice.network import Network
+from skyslice.scenario import load_scenario
 
 
 def test_the_shipped_table_survives_the_registry_and_a_file(tmp_path):

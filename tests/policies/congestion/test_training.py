@@ -7,12 +7,11 @@ from policies.congestion.links import Links
 from policies.congestion.qlearning import advantages, q_values
 from policies.congestion.records import DECISION
 from policies.congestion.simulator import Link
-from policies.congestion.tables import read_control
-from policies.congestion.training import _Task, score, train
 from policies.congestion.spaces import LearnerSpace, RivalSpace
-from policies.congestion.tables import Threshold, tabulate
+from policies.congestion.tables import Threshold, read_control, tabulate
+from policies.congestion.training import _Task, score, train
 from policies.evolution import Budget, evolve
-from workbench.cli.commands.train.qlcc import STEP
+from workbench.cli.commands.train.qlcc import DECAY, STEP
 
 
 def test_q_learning_finds_a_known_optimum_whose_reward_comes_late():
@@ -30,7 +29,7 @@ def test_q_learning_finds_a_known_optimum_whose_reward_comes_late():
 def test_the_command_trains_repeatably(skyslice, tmp_path):
     done = skyslice("train", "qlcc", "--seed", 3, "--generations", 6, "--links", 2)
     assert done.returncode == 0, done.stderr
-    again = train(Links(), Budget(6, 2, STEP), 3).control
+    again = train(Links(), Budget(6, 2, STEP, DECAY), 3).control
     assert read_control(tmp_path / "qlcc.npz").record() == again.record()
 
 

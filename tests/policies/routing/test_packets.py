@@ -4,7 +4,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from policies.routing.flows.solver import Flows
-from policies.routing.packets.episodes import SETTINGS, laser_graph
+from policies.routing.packets.episodes import LIGHT, laser_graph
 from policies.routing.packets.features import DETOUR
 from policies.routing.packets.forwarders import RULE
 from policies.routing.packets.run import simulate_packets
@@ -83,7 +83,7 @@ def test_the_shipped_actor_delivers_what_shortest_paths_drop():
         flows.level()
         offered = scaled(demands, 0.85 / flows.peak)
         for name, shares in delivered.items():
-            results = simulate_packets(lambda _: graph, offered, name, 0.3, SETTINGS)
+            results = simulate_packets(lambda _: graph, offered, name, 0.3, LIGHT.settings)
             shares.append(results.totals()["delivered"])
     assert np.mean(delivered["fl-a2c"]) > 0.99
     assert np.mean(delivered["min-delay"]) < 0.9

@@ -2,9 +2,9 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from policies.routing.packets.prices import exchange, no_prices
-from policies.routing.packets.run import advance, simulate_packets
 from policies.routing.packets.forwarders import price_aware
+from policies.routing.packets.prices import exchange, no_prices, settled_prices
+from policies.routing.packets.run import advance, simulate_packets
 from policies.routing.packets.simulator import PacketSimulator
 from policies.routing.packets.view import build_view
 from policies.routing.shells import PAPER_SHELL, shell_network
@@ -15,10 +15,11 @@ def test_neighbours_come_to_agree_on_dijkstras_cheapest_ways(seed):
     rng, graph = np.random.default_rng(seed), shell_network(PAPER_SHELL).graph(1000)
     graph = graph.keep(~graph.is_ground_link & (rng.random(len(graph.links)) > 0.1))
     view = build_view(graph, rng.permutation(100)[:3])
-    prices, ports = no_prices(view), view.ports
-    prices.own[:] = rng.uniform(-2, 2, len(prices.own)).clip(0)
+    ports, own = view.ports, rng.uniform(-2, 2, 2 * len(graph.links)).clip(0)
+    prices = no_prices(view)._replace(own=own)
     while exchange(view, prices):
         pass
+    assert settled_prices(view, own).ahead == pytest.approx(prices.ahead, abs=1e-4)
     lengths = ports.delay_s / view.unit_s + prices.own
     arcs = nx.DiGraph()
     arcs.add_weighted_edges_from(zip(graph.links.ravel(), ports.head, lengths, strict=True))

@@ -1,4 +1,3 @@
-from tests.scenarios import without_model
 import subprocess
 import sys
 from dataclasses import replace
@@ -18,6 +17,7 @@ from policies.routing.flows.solver import Flows
 from policies.routing.packets.features import FEATURES
 from policies.routing.shells import gravity, scaled
 from skyslice.routes import Routing, WeightedPath
+from tests.scenarios import without_model
 
 DIAMOND = [(0, 1), (1, 3), (0, 2), (2, 3)]
 
@@ -153,7 +153,7 @@ def test_fl_a2c_stays_near_the_shortest_path_until_it_is_full(network):
     assert peak_and_delay(graph, heavy, route("fl-a2c", graph, heavy))[0] < 1
 
 
-def test_walks_that_loop_fall_back_and_are_counted(network, tmp_path):
+def test_walks_that_strand_fall_back_and_are_counted(network, tmp_path):
     save_arrays(
         tmp_path / "a.npz", actor=0 * initial_weights(FEATURES, np.random.default_rng(0))[None]
     )

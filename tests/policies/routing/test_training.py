@@ -95,7 +95,16 @@ def test_the_command_resumes_to_the_same_weights(tmp_path, monkeypatch, capsys):
     def train(name, *options):
         shell = [f"--set=constellation.walker.{key}={value}" for key, value in SMALL.items()]
         out = tmp_path / name
-        words = ["skyslice", "train", "fl-a2c", "default", *shell, f"--out={out}", *options]
+        words = [
+            "skyslice",
+            "train",
+            "fl-a2c",
+            "default",
+            *shell,
+            f"--out={out}",
+            "--generations=0",
+            *options,
+        ]
         monkeypatch.setattr(sys, "argv", words)
         with pytest.raises(SystemExit) as ending:
             main()

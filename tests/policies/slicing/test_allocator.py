@@ -1,6 +1,5 @@
 """The checks and the pool sharing that surround every policy."""
 
-from tests.scenarios import without_model
 import subprocess
 import sys
 
@@ -11,6 +10,7 @@ from hypothesis import strategies as st
 
 from policies.slicing import REGISTRY, make_allocator
 from skyslice.errors import InputError
+from tests.scenarios import without_model
 
 
 @pytest.fixture
@@ -146,7 +146,9 @@ def test_bad_settings_are_named(bad):
 
 
 def test_every_allocator_accepts_a_loss_objective(own):
-    built_in = [make_allocator(n, slices=3, budget=30, loss=[0, 0.1, 1]) for n in without_model(REGISTRY)]
+    built_in = [
+        make_allocator(n, slices=3, budget=30, loss=[0, 0.1, 1]) for n in without_model(REGISTRY)
+    ]
     for allocator in [*built_in, own([1, 2, 3], loss=0.1)]:
         assert allocator.allocate([1, 2, 3]).sum() <= 30
 

@@ -1,4 +1,3 @@
-from tests.scenarios import without_model
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 
 from policies.slicing import REGISTRY, load_states, make_allocator, save_states
 from skyslice.errors import InputError
+from tests.scenarios import without_model
 
 FORMAT_1_FILE = Path(__file__).parents[2] / "released" / "allocators.npz"
 

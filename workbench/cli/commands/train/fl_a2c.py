@@ -4,14 +4,18 @@ import sys
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from policies.routing.fl_a2c.settings import PRICED, Training
+from policies.routing.fl_a2c.settings import PRICED, SEARCH_GENERATIONS, Training
 from workbench.cli.options import Overrides, RayAddress, WorkerCount
 from workbench.cli.training import OwnScenario, Seed, check_out, own_network, trained_on
 from workbench.engines import open_network
+
+if TYPE_CHECKING:
+    from policies.evolution import Mapper
+    from policies.routing.fl_a2c.trainer import Trainer
 
 
 def command(
@@ -26,6 +30,9 @@ def command(
             min=1, help=f"[default: {PRICED.episodes}, or {Training.episodes} with --paper]"
         ),
     ] = None,
+    generations: Annotated[
+        int, typer.Option(min=0, help="Of our search, after the episodes. --paper has none.")
+    ] = SEARCH_GENERATIONS,
     seed: Seed = 0,
     paper: Annotated[
         bool, typer.Option("--paper", help="Train as the paper does, with nothing of ours.")
@@ -38,8 +45,9 @@ def command(
     ray: RayAddress = None,
 ) -> None:
     """Train the federated actor-critic router. Run it again to resume, or to add episodes."""
-    from policies.routing.fl_a2c.checkpoints import restore_checkpoint, save_checkpoint
+    from policies.routing.fl_a2c.checkpoints import restore_checkpoint
     from policies.routing.fl_a2c.networks import save_actor
+    from policies.routing.fl_a2c.polish import polish
     from policies.routing.fl_a2c.trainer import Trainer
     from policies.routing.shells import PAPER_SHELL, shell_network
     from workbench.cli.progress_bar import progress_bar
@@ -61,19 +69,32 @@ def command(
     if checkpoint.exists():
         restore_checkpoint(trainer, checkpoint)
         print(f"Resuming from {checkpoint} after episode {len(trainer.reports)}.", file=sys.stderr)
-    with (
-        open_workers(workers or (None if ray else 1), ray) as pool,
-        progress_bar("Training", episodes) as show,
-    ):
+    with open_workers(workers or (None if ray else 1), ray) as pool:
+        _run_episodes(trainer, checkpoint, pool.map)
+        actor = trainer.merged_actor()
+        if generations and not paper:
+            with progress_bar("Searching", generations) as show:
+                done = count(1)
+                actor = polish(
+                    actor, network, settings, generations, pool.map, lambda: show(next(done))
+                )
+    save_actor(out, actor, trained_on(context, own))
+    print(f'Saved {out}. To use it, set weights = "{out}" under [policies.fl-a2c].')
+
+
+def _run_episodes(trainer: "Trainer", checkpoint: Path, mapper: "Mapper") -> None:
+    from policies.routing.fl_a2c.checkpoints import save_checkpoint
+    from workbench.cli.progress_bar import progress_bar
+
+    settings = trainer.settings
+    with progress_bar("Training", settings.episodes) as show:
         done = count(len(trainer.reports), settings.round_slots / settings.episode_slots)
-        while len(trainer.reports) < episodes:
-            report = trainer.run_episode(pool.map, tick=lambda: show(next(done)))
+        while len(trainer.reports) < settings.episodes:
+            report = trainer.run_episode(mapper, tick=lambda: show(next(done)))
             save_checkpoint(trainer, checkpoint)
             print(
-                f"episode {len(trainer.reports)}/{episodes}: reward {report.reward:+.3f}, "
+                f"episode {len(trainer.reports)}/{settings.episodes}: reward {report.reward:+.3f}, "
                 f"delivered {report.delivered:.1%}, learning {report.learning_j / 1e3:.1f} kJ, "
                 f"uploads {report.uploads_j / 1e3:.1f} kJ",
                 file=sys.stderr,
             )
-    save_actor(out, trainer.merged_actor(), trained_on(context, own))
-    print(f'Saved {out}. To use it, set weights = "{out}" under [policies.fl-a2c].')

@@ -8,7 +8,7 @@ import typer
 from workbench.cli.options import Overrides, RayAddress, WorkerCount
 from workbench.cli.training import OwnScenario, Seed, check_out, own_network, trained_on
 
-STEP = 1.0
+STEP, DECAY = 1.2, 0.003
 
 
 def command(
@@ -46,7 +46,7 @@ def command(
     network = own_network(scenario, overrides)
     chosen = Links(tcp_paths(network) if network else (), delay_weight)
     with open_workers(workers, ray) as pool, progress_bar("Training", generations) as show:
-        done, budget = count(1), Budget(generations, links, STEP)
+        done, budget = count(1), Budget(generations, links, STEP, DECAY)
         method = tune_rival if rival else train
         trained = method(chosen, budget, seed, pool.map, lambda: show(next(done)))
     write_control(out, trained.control, trained_on(context, network))
