@@ -37,7 +37,7 @@ KINDS = {
     "lossy": Kind((2e6, 40e6), (0.006, 0.05), (1, 1), 0.6),
     "metered": Kind((1e6, 20e6), (0.006, 0.05), (1, 1), 0.6),
     # The last flow is CUBIC, whose queue it is. Only the shares count.
-    "rivalled": Kind((2e6, 20e6), (0.006, 0.03), (2, 2), 0.0, 25),
+    "rivalled": Kind((2e6, 20e6), (0.006, 0.03), (2, 2), 0.0, 40),
     # The delay steps once, and nobody says so.
     "rerouted": Kind((2e6, 40e6), (0.008, 0.04), (1, 1), 0.6),
     # A steady rate, behind a radio scheduler that makes each round wait anew.
@@ -173,7 +173,8 @@ def draw_episode(rng: np.random.Generator, kind: str) -> Episode:
                 link = replace(link, handovers_s=handovers_s)
     flows = _staggered(rng, count)
     if kind == "rivalled":
-        flows = flows[-1], Flow("cubic", rng.uniform(0, count))
+        starts_s = rng.permutation([0, rng.uniform(0, 6)]).tolist()
+        flows = Flow("qlcc", starts_s[0]), Flow("cubic", starts_s[1])
     return Episode(link, flows, ranges.delay_weight, ranges.duration_s, int(rng.integers(1 << 31)))
 
 

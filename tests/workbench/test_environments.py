@@ -96,7 +96,8 @@ def test_a_routing_agent_sees_and_does_just_what_it_does_in_a_run(tmp_path):
     assert model.seen[: len(in_training)] == in_training
     assert flows["received_bytes"].sum() < 0.99 * flows["sent_bytes"].sum()
     received = flows.groupby(["slice", "source", "destination"])["received_bytes"].sum()
-    for seat, pair in enumerate(zip(first["slice"], first["source"], first["destination"])):
+    pairs = zip(first["slice"], first["source"], first["destination"], strict=True)
+    for seat, pair in enumerate(pairs):
         bits = sum(step["goodput_bps"][seat] * step["step_s"][seat] for step in steps)
         assert bits / 8 == pytest.approx(received.get(pair, 0), abs=100)
 

@@ -63,7 +63,7 @@ def test_weights_without_a_record_and_files_that_are_none(run):
 def test_trained_allocators_start_where_a_long_run_ends(run):
     run(f"train allocators {LIGHT} --duration 600")
     cold, warm = (
-        api.simulate(LIGHT, 10, overrides=keys).table("windows").query("not shadow")
+        api.simulate(LIGHT, 10, overrides=keys).table("windows").query("shadow == 0")
         for keys in ({}, {"slicing.warm_start": Path("allocators.npz").resolve()})
     )
     assert warm["blocks"].mean() < 0.8 * cold["blocks"].mean()
@@ -103,7 +103,7 @@ def test_qlccs_links_have_the_delay_that_the_twins_probes_measure(tmp_path):
 
 def test_fl_a2cs_own_episodes_have_the_scenarios_traffic():
     flood = {"kind": "many-to-one", "destinations": ["Tokyo"], "rate_mbps": 1}
-    keys = {"slices": [{"name": "s", "traffic": [flood]}], "ground.antennas": "unlimited"}
+    keys = {"slices": [{"name": "s", "traffic": [flood]}]}
     world = draw_episode(Network(api.load(LIGHT, keys)), np.random.default_rng(0), own_traffic=True)
     assert (len(set(world.demands.sources)), len(set(world.demands.destinations))) == (5, 1)
 

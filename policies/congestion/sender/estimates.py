@@ -26,6 +26,10 @@ from policies.congestion.sender.terms import (
     Sender,
 )
 
+#: Unevenness beyond this is that of a queue, and not of the path.
+MOST_JITTER_US = 10_000
+SHORT_PATH_US = 50_000
+
 
 @njit(cache=True)
 def estimate(s: Sender, p: Policy, ack: Ack) -> int:
@@ -47,10 +51,11 @@ def estimate(s: Sender, p: Policy, ack: Ack) -> int:
     # Jitter follows the median change of slope, which a growing queue or one step does not move.
     rtt = s.rtt_sum // s.samples if s.samples else s.rtt
     s.rounds += 1
-    step = s.jitter // min(2 + s.rounds // 3, 16) + 1
+    # It moves fast in a flow's first rounds, unless those may have been spent behind a queue.
+    step = s.jitter // (min(2 + s.rounds // 3, 16) if s.floor < SHORT_PATH_US else 16) + 1
     if s.rivalry < RIVALRY:
         s.jitter += step if abs(rtt - s.rtt - s.slope) > s.jitter else -step
-    s.jitter = max(s.jitter, 50)
+    s.jitter = min(max(s.jitter, 50), MOST_JITTER_US)
     s.slope = rtt - s.rtt
     s.rtt = rtt
     s.low = min(s.low, rtt)

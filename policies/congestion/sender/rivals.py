@@ -26,7 +26,7 @@ def weigh_rivals(s: Sender, ack: Ack, drained: int) -> int:
     near_floor = s.floor + margin(s, jitter)
     # A rival's queue is never gone. If it has been in two periods running, the others are QLCC.
     # On a slow link their few packets still meet, so a small part of it may be left.
-    left = min((s.most - s.floor) // 5, 3 * SCALE // s.rate)
+    left = min(max(s.most - s.floor * 3 // 2, 0) // 5, 3 * SCALE // s.rate)
     emptied = max(s.least, s.last_least) < s.floor + 4000 + left
     s.last_least = s.least
     s.least = SCALE

@@ -35,7 +35,7 @@ from policies.congestion.sender.terms import (
 )
 
 #: A start whose round trips stay this much too long has surely found a queue.
-MOST_JITTER_US = 35_000
+SURE_QUEUE_US = 35_000
 SILENCE_US = 12_000
 
 
@@ -89,7 +89,7 @@ def on_ack(s: Sender, p: Policy, ack: Ack) -> int:
 @njit(cache=True)
 def begin(s: Sender, p: Policy, ack: Ack) -> int:
     s.base = s.low = s.least = s.last_floor = s.floor = s.drained = s.rtt = ack.rtt
-    s.jitter = ack.rtt // 32
+    s.jitter = min(ack.rtt // 32, 2000)
     s.rate = max(5 * SCALE // ack.rtt, MIN_RATE)
     s.hint = ack.hint if ack.hint <= ack.now else 0
     s.path = SMOOTH
@@ -123,7 +123,7 @@ def end_round(s: Sender, p: Policy, ack: Ack) -> int:
         lately = min(s.rtt, s.rtt - s.slope)
         patience = 4 if lately < s.base * constant(s, p, START_QUEUE) // ONE else 2
         patience += 3 if is_small(s) else 0
-        if lately > s.base + MOST_JITTER_US:
+        if lately > s.base + SURE_QUEUE_US:
             patience = 0
         if not metered and s.flat < patience and s.loss < 350 * ONE:
             return pace(s, p)

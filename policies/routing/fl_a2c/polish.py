@@ -28,7 +28,7 @@ UNITS = {
     features.CAME_FROM: 0.4,
     features.PRICE: 0.25,
 }
-CASES, STEP = 24, 0.8
+CASES, STEP = 24, 1.0
 
 
 def polish(

@@ -58,4 +58,4 @@ PRICED = Training(
     drop=0.3,
 )
 #: Of the search that follows. See `polish`.
-SEARCH_GENERATIONS = 40
+SEARCH_GENERATIONS = 30

@@ -39,9 +39,9 @@ class Trainer:
     """Holds all that training has learnt. Each episode's draws depend only on seed and number."""
 
     def __init__(self, network: Network, settings: Training, method: A2C | None = None) -> None:
-        if network.roles.transit > MAX_SATELLITES:
+        if network.satellites > MAX_SATELLITES:
             raise InputError(
-                f"constellation: {network.roles.transit} satellites are more than the "
+                f"constellation: {network.satellites} satellites are more than the "
                 f"{MAX_SATELLITES} that can be trained; train on a smaller shell, whose weights "
                 "serve any other"
             )
@@ -49,9 +49,9 @@ class Trainer:
         times_s = np.linspace(0, DAY_S, 16) / network.scenario.time_scale
         graphs = [laser_graph(network, t_s) for t_s in times_s]
         self.clusters, self._shell = form_clusters(graphs), whole_shell(graphs)
-        self.models = initial_models(network.roles.transit, settings.seed, feature_count(settings))
+        self.models = initial_models(network.satellites, settings.seed, feature_count(settings))
         #: Each satellite's samples: in all, and since its cluster last aggregated.
-        self.samples = np.zeros((2, network.roles.transit))
+        self.samples = np.zeros((2, network.satellites))
         self.reports: list[Report] = []
 
     def merged_actor(self) -> Floats:
@@ -109,13 +109,13 @@ class Trainer:
         usable, agent = usable[order], agent[order]
         rank = np.arange(len(agent)) - np.searchsorted(agent, agent)
         usable, agent, rank = (x[rank < steps * batch] for x in (usable, agent, rank))
-        shape = (steps, self.network.roles.transit, batch)
+        shape = (steps, self.network.satellites, batch)
         rows, (target, share) = np.zeros(shape, experience.rows.dtype), np.zeros((2, *shape), "f4")
         place, chosen = (rank % steps, agent, rank // steps), experience.rows.take(usable)
         after = experience.rows.take(np.maximum(0, chosen["after"]))
         rows[place], share[place] = chosen, 1 / batch
         target[place] = self.method.targets(self.models, chosen, after)
-        self.samples += np.bincount(agent, minlength=self.network.roles.transit)
+        self.samples += np.bincount(agent, minlength=self.network.satellites)
 
         def job(members: Ints) -> Job:
             models = Models(*(stack.select(members) for stack in self.models))

@@ -15,6 +15,7 @@ from skyslice import workload
 from skyslice.errors import InputError
 from skyslice.graph import Graph
 from skyslice.network import Network
+from skyslice.paths import shortest_trees
 from skyslice.routes import Demands
 from skyslice.scenario.links import Links, LinkSettings
 
@@ -26,7 +27,8 @@ class Scale(NamedTuple):
 
     rate_bps: float
     queue_packets: int
-    most_talkers: int
+    #: Whether traffic gathers in a few regions, as people do, or anywhere.
+    is_regional: bool
 
     @property
     def settings(self) -> PacketSettings:
@@ -35,19 +37,23 @@ class Scale(NamedTuple):
 
 #: At a fifth of the paper's rate, far fewer packets congest the whole shell, which every satellite
 #: has to see if it is to learn from it.
-LIGHT = Scale(20e6, 24, most_talkers=100)
-#: The paper's links. With few talkers, a few hot spots limit the traffic.
-FULL_RATE = Scale(100e6, 122, most_talkers=25)
+LIGHT = Scale(20e6, 24, is_regional=False)
+#: The paper's links. A few hot spots limit the traffic.
+FULL_RATE = Scale(100e6, 122, is_regional=True)
+#: A region's radius, as light time.
+REGION_S = 0.008
 #: A scenario's traffic matrix is that of its first so many flows, for a minute each at most.
 OWN_FLOWS, OWN_S = 5000, 60
 
 
 def laser_graph(network: Network, t_s: float, scale: Scale = LIGHT) -> Graph:
     """The satellites alone, at training's link rate."""
-    graph = network.graph(t_s)
-    graph = graph.keep(~graph.is_ground_link)
+    links = network.sky.links_in_sight(np.array([t_s]))
+    graph = network.graph_of_links(links[network.roles.is_satellite(links.max(axis=1))], t_s)
     rate_bps = np.full(len(graph.links), scale.rate_bps)
-    return replace(graph, nodes=graph.satellites, rate_bps=rate_bps)
+    return replace(
+        graph, nodes=network.satellites, satellites=network.satellites, rate_bps=rate_bps
+    )
 
 
 def draw_episode(
@@ -70,9 +76,14 @@ def draw_case(
     if not len(graph.links):
         raise InputError("constellation: no satellites are linked, so there is nothing to route")
     # Two of the talkers are neighbours, so some demand always has a way.
-    others = rng.permutation(graph.satellites)[: rng.integers(10, scale.most_talkers)]
+    others = rng.permutation(graph.satellites)[: rng.integers(10, 100)]
     talkers = np.union1d(rng.choice(graph.links), others)
-    demands = gravity(talkers, *rounded(rng.lognormal(0, 0.8, (2, len(talkers)))))
+    weights = rng.lognormal(0, 0.8, (2, len(talkers)))
+    if scale.is_regional:
+        centres = rng.choice(talkers, rng.integers(2, 7))
+        away_s = shortest_trees(graph, centres).delay_s[:, talkers]
+        weights *= 0.02 + np.exp(-away_s / REGION_S).sum(axis=0)
+    demands = gravity(talkers, *rounded(weights))
     flows = Flows(graph, demands)
     if own_traffic and (own := Flows(graph, matrix := _own_demands(network, t_s))).peak:
         demands, flows = matrix, own
@@ -83,14 +94,13 @@ def draw_case(
 
 def _own_demands(network: Network, t_s: float) -> Demands:
     """Between the satellites that are nearest to the stations."""
-    graph = network.graph(t_s)
-    ground = graph.is_ground_link
-    farthest_first = graph.links[ground][np.argsort(-graph.delay_s[ground], kind="stable")]
-    nearest = {network.roles.station_at(b): a for a, b in farthest_first.tolist()}
+    positions = network.positions(t_s)
+    apart = positions[network.station_nodes, None] - positions[: network.satellites]
+    nearest = np.linalg.norm(apart, axis=-1).argmin(axis=1).tolist()
     bits: dict[tuple[int, int], float] = defaultdict(float)
     for flow in islice(workload.flows(network), OWN_FLOWS):
-        ends = nearest.get(flow.source, -1), nearest.get(flow.destination, -1)
-        if min(ends) >= 0 and ends[0] != ends[1]:
+        ends = nearest[flow.source], nearest[flow.destination]
+        if ends[0] != ends[1]:
             sending_s = min(flow.stop_s - flow.start_s, OWN_S)
             bits[ends] += min(8 * flow.size_bytes, min(flow.rate_bps, LIGHT.rate_bps) * sending_s)
     sources, destinations = np.array(list(bits), np.int64).reshape(-1, 2).T

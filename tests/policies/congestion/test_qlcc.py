@@ -1,10 +1,11 @@
 """The shipped table and its sender, in the simulator."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from benchmarks.learning.congestion import fills_queue, slowest_second_bps
-from policies.congestion.links import Links, scheduled_trace
+from policies.congestion.links import Links
 from policies.congestion.sender.terms import RIVALRY
 from policies.congestion.simulator import Flow, Link, Simulation
 from policies.congestion.tables import load_control
@@ -77,10 +78,10 @@ def test_flows_on_slow_links_never_keep_a_deep_queue_filled():
     assert [seed for seed in range(100) if fills_queue(load_control("qlcc"), seed)] == []
 
 
-def test_a_start_under_heavy_jitter_does_not_stall():
-    rng = np.random.default_rng(0)
-    delays_s = [scheduled_trace(rng, 1, 0.005, 10).delay_s for _ in range(40)]
-    assert min(slowest_second_bps(load_control("qlcc"), each, 0) for each in delays_s) > 30e6
+def test_a_start_behind_victorias_jitter_does_not_stall(reference_data):
+    pings = pd.read_csv(reference_data / "measured" / "victoria_seattle_2025-04.csv")
+    delay_s = pings["rtt_ms"].ffill().to_numpy() / 2e3
+    assert min(slowest_second_bps(load_control("qlcc"), delay_s, seed) for seed in range(40)) > 30e6
 
 
 def test_a_handover_that_is_announced_is_acted_on_when_it_comes():

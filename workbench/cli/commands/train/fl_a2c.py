@@ -11,7 +11,6 @@ import typer
 from policies.routing.fl_a2c.settings import PRICED, SEARCH_GENERATIONS, Training
 from workbench.cli.options import Overrides, RayAddress, WorkerCount
 from workbench.cli.training import OwnScenario, Seed, check_out, own_network, trained_on
-from workbench.engines import open_network
 
 if TYPE_CHECKING:
     from policies.evolution import Mapper
@@ -60,11 +59,7 @@ def command(
     settings = replace(usual, seed=seed, episodes=episodes, aggregate_slots=aggregate_slots)
     if not aggregate_slots:
         settings = replace(settings, shell_slots=0)
-    network = (
-        open_network(own.scenario, ["ground.antennas=unlimited"])
-        if own
-        else shell_network(PAPER_SHELL)
-    )
+    network = own or shell_network(PAPER_SHELL)
     trainer, checkpoint = Trainer(network, settings), out.with_suffix(".checkpoint.npz")
     if checkpoint.exists():
         restore_checkpoint(trainer, checkpoint)
