@@ -1,5 +1,7 @@
 """QLCC's decision problem as a Gymnasium environment: `skyslice/Congestion-v0`."""
 
+from policies.congestion.control import Control
+from policies.congestion.tables import Threshold, tabulate
 from typing import Any
 
 import gymnasium
@@ -13,8 +15,9 @@ from skyslice.arrays import Ints
 
 
 class CongestionEnv(gymnasium.Env[Ints, Any]):
-    """A step is one round trip of one flow; any other QLCC flows follow the shipped table.
+    """A step is one round trip of one flow; any other QLCC flows follow `tables.Threshold`.
 
+    The constants are the hand-set ones, with which a table that is learned here would run.
     The observation is each feature's bin (`layout.EDGES`), and the action picks a gain
     (`layout.GAINS`). Without a `link`, every episode draws one of the training links.
     """
@@ -23,6 +26,7 @@ class CongestionEnv(gymnasium.Env[Ints, Any]):
         self.observation_space = spaces.MultiDiscrete(list(SHAPE))
         self.action_space = spaces.Discrete(len(GAINS))
         self._link, self._duration_s = link, duration_s
+        self._control = Control(tabulate(Threshold()))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -30,7 +34,9 @@ class CongestionEnv(gymnasium.Env[Ints, Any]):
         super().reset(seed=seed)
         episode = draw_episode(self.np_random, str(self.np_random.choice(MIX)))
         link, flows = (self._link, (Flow(),)) if self._link else (episode.link, episode.flows)
-        self.simulation = Simulation(link, flows, self._duration_s, seed=episode.seed)
+        self.simulation = Simulation(
+            link, flows, self._duration_s, seed=episode.seed, control=self._control
+        )
         self._deciding = self._advance()
         return self._observe(), {}
 

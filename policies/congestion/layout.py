@@ -43,7 +43,8 @@ class Constant(NamedTuple):
 #: What the sender's rules need to know. Training chooses them, within these limits.
 CONSTANTS = {
     # Packets added to the window. They are worth more to a slow flow, so shares converge.
-    "share": Constant((1050, 1050, 1050), 300, 3000),
+    # Training would take fewer, as its episodes are too short to show the drift that follows.
+    "share": Constant((1050, 1050, 1050), 1000, 3000),
     # The part of the empty round trip that the window covers.
     "horizon": Constant((950, 1000, 1000), 700, 1400),
     # How far the rate moves toward a round's higher one, and toward its lower one.

@@ -43,7 +43,7 @@ KINDS = {
     # A steady rate, behind a radio scheduler that makes each round wait anew.
     "scheduled": Kind((10e6, 200e6), (0.004, 0.02), (1, 1), 0.3, 6),
     "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.3),
-    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.3, 5),
+    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.2, 5),
 }
 MIX = (*KINDS, "satellite")
 OWN = "own"
@@ -91,9 +91,9 @@ class Episode:
         """0 for a full link, equal shares, no queue and no needless loss; otherwise less."""
         result = self.result(control)
         round_trip_s = 2 * self.link.schedule(self.duration_s)[2].mean()
-        fair_use = max(result.utilisation * result.jain, 0.05)
+        fair_use = max(result.utilisation * result.jain**2, 0.05)
         delay_cost = self.delay_weight * np.log1p(result.queueing_s / round_trip_s)
-        return float(np.log(fair_use) - delay_cost - max(result.loss - self.link.loss, 0))
+        return float(np.log(fair_use) - delay_cost - 2 * max(result.loss - self.link.loss, 0))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The trained actor as a router of whole paths."""
 
+from collections import Counter
+from itertools import product
 from pathlib import Path as File
 
 import numpy as np
@@ -21,12 +23,14 @@ QUEUE_FROM, QUEUE_TO, FULLEST = 0.4, 0.8, 0.99
 #: From the first utilisation on, a link's price rises by this much for a whole rate. Unlike a
 #: queue it has no top, so that of two full links the less overloaded is the cheaper.
 PRICE_SLOPE = 25.0
+#: A wave's pairs walk in this many turns. All at once, they would all flee to the same idle link.
+TURNS = 3
 
 
 class FlA2c:
     """Walks the actor from source to destination, once for each eighth of a pair's traffic.
 
-    Each wave of walks sees the load of the waves before it. A walk takes the actor's best port
+    Each walk sees the load of the waves and turns before it. A walk takes the actor's best port
     that leads somewhere new, so equal inputs give equal paths. `fallbacks` counts the pairs of
     which some walk stranded, and took the least-delay path instead.
     """
@@ -41,44 +45,34 @@ class FlA2c:
         starts = np.zeros(len(tree), PACKET)
         starts["node"], starts["tree"], starts["previous"] = demands.sources, tree, -1
         reachable = np.isfinite(view.hops_to_go[tree, demands.sources])
-        load, seen = load_bps.ravel().astype(float), None
-        #: Each distinct wave's walks, and how many waves in a row took them.
-        waves: list[list[Path]] = []
-        repeats: list[int] = []
+        load, rate_bps = load_bps.ravel().astype(float), view.ports.rate_bps
+        # If all the demand on the busiest link would queue nothing, every wave would be the same.
+        is_idle = ((load + demands.rate_bps.sum()) / rate_bps <= QUEUE_FROM).all()
+        waves, turns = (1, 1) if is_idle else (MAX_PATHS, TURNS)
+        heaviest_first = np.flatnonzero(reachable)[
+            np.argsort(-demands.rate_bps[reachable], kind="stable")
+        ]
+        chosen: list[Counter[Path]] = [Counter() for _ in tree]
         shortest: list[Path] = []
         gave_up: set[int] = set()
-        for _ in range(MAX_PATHS):
-            excess = (load / view.ports.rate_bps - QUEUE_FROM).clip(0)
-            if seen is None or not np.array_equal(excess, seen):
-                seen, walks = excess, self._walk(view, starts, excess)
-                for index in np.flatnonzero(reachable).tolist():
-                    if not walks[index]:
-                        shortest = shortest or least_delay_paths(graph, demands)
-                        walks[index] = shortest[index]
-                        gave_up.add(index)
-                # If all the demand on the busiest link would queue nothing, every wave is the same.
-                if (
-                    (load + demands.rate_bps.sum()) / view.ports.rate_bps <= QUEUE_FROM
-                ).all() and not waves:
-                    waves, repeats = [walks], [MAX_PATHS]
-                    break
-                wave = [[WeightedPath(path, 1 / MAX_PATHS)] for path in walks]
-                added = Footprint(graph, wave).load(demands.rate_bps, len(load))
-                waves.append(walks)
-                repeats.append(0)
-            load += added
-            repeats[-1] += 1
-        chosen: list[dict[Path, int]] = [{} for _ in tree]
-        for walks, count in zip(waves, repeats, strict=True):
-            for counts, path in zip(chosen, walks, strict=True):
-                counts[path] = counts.get(path, 0) + count
-        fresh = [[WeightedPath(p, n / MAX_PATHS) for p, n in each.items() if p] for each in chosen]
+        for _, turn in product(range(waves), range(min(turns, len(heaviest_first)))):
+            rows = heaviest_first[turn::turns]
+            walks = self._walk(view, starts[rows], (load / rate_bps - QUEUE_FROM).clip(0))
+            for place, row in enumerate(rows.tolist()):
+                if not walks[place]:
+                    shortest = shortest or least_delay_paths(graph, demands)
+                    walks[place] = shortest[row]
+                    gave_up.add(row)
+                chosen[row][walks[place]] += 1
+            taken = Footprint(graph, [[WeightedPath(path, 1 / waves)] for path in walks])
+            load += taken.load(demands.rate_bps[rows], len(load))
+        fresh = [[WeightedPath(path, n / waves) for path, n in each.items()] for each in chosen]
         return Routing(self._steady.settle(graph, demands, load_bps, fresh), len(gave_up))
 
     def _walk(self, view: View, starts: np.ndarray, excess: Floats) -> list[Path]:
         prices = settled_prices(view, PRICE_SLOPE * excess)
         fill = np.interp(excess, (0, QUEUE_TO - QUEUE_FROM), (0, FULLEST))[None].astype(np.float32)
-        trails, lengths = _walks(self._actor, view, prices, starts.copy(), fill)
+        trails, lengths = _walks(self._actor, view, prices, starts, fill)
         return [
             tuple(nodes[:n]) for nodes, n in zip(trails.tolist(), lengths.tolist(), strict=True)
         ]

@@ -25,14 +25,14 @@ from skyslice.routes import Demands, Router
 from skyslice.scenario.policies import ChosenPolicy
 
 #: The rules' costs, as `scripts/bench routing-rules` finds them. The second also sees prices.
-RULE = {HOP_CHANGE: 0.99, DETOUR: 0.1, QUEUE: 1.34, NEXT_QUEUE: 0.76, CAME_FROM: 1.75}
+RULE = {HOP_CHANGE: 0.76, DETOUR: 0.08, QUEUE: 1.27, NEXT_QUEUE: 0.73, CAME_FROM: 1.81}
 PRICED_RULE = {
-    HOP_CHANGE: 0.44,
-    DETOUR: -0.49,
-    QUEUE: 1.28,
-    NEXT_QUEUE: 0.52,
-    CAME_FROM: 1.84,
-    PRICED_DETOUR: 0.86,
+    HOP_CHANGE: 0.37,
+    DETOUR: -0.55,
+    QUEUE: 1.31,
+    NEXT_QUEUE: 0.38,
+    CAME_FROM: 2.13,
+    PRICED_DETOUR: 0.85,
 }
 
 

@@ -1,3 +1,4 @@
+from policies.congestion.control import Control
 import math
 
 import numpy as np
@@ -83,5 +84,5 @@ def test_bad_input():
         Simulation(Link(), [Flow("qubic")], 1)
     with pytest.raises(InputError, match="loss below 1"):
         Link(loss=25)
-    with pytest.raises(InputError, match="an action from 0"):
-        Simulation(Link(), [Flow()], 1, table=np.full(3, 99))
+    with pytest.raises(InputError, match="table must be whole numbers .* from 0 to 11"):
+        Control(np.full(3, 99))

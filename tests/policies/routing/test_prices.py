@@ -56,4 +56,4 @@ def test_prices_turn_packets_away_from_a_bottleneck_that_is_far_ahead(fork, make
         for each in (name, "queue-aware")
     )
     assert priced["delay_s"] < 0.9 * local["delay_s"]
-    assert priced["delivered"] >= local["delivered"]
+    assert priced["delivered"] > 0.999

@@ -153,14 +153,15 @@ def test_fl_a2c_stays_near_the_shortest_path_until_it_is_full(network):
     assert peak_and_delay(graph, heavy, route("fl-a2c", graph, heavy))[0] < 1
 
 
-def test_walks_that_strand_fall_back_and_are_counted(network, tmp_path):
+def test_walks_that_strand_fall_back_and_are_counted(make_graph, make_demands, tmp_path):
+    """An actor without a preference takes each node's first port. From 0, that is a dead end."""
     save_arrays(
         tmp_path / "a.npz", actor=0 * initial_weights(FEATURES, np.random.default_rng(0))[None]
     )
-    graph, demands = network.graph(7), gravity(network.station_nodes, np.ones(6), np.ones(6))
+    graph, demands = make_graph([(0, 1), (0, 2), (2, 3)]), make_demands((0, 3, 1), (3, 0, 1))
     routing = route(FlA2c(tmp_path / "a.npz"), graph, demands)
-    same = map(list.__eq__, routing.paths, route("min-delay", graph, demands).paths)
-    assert sum(same) >= routing.fallbacks > 20
+    assert [[path.nodes for path in each] for each in routing.paths] == [[(0, 2, 3)], [(3, 2, 0)]]
+    assert routing.fallbacks == 1
 
 
 def test_the_shipped_actor_needs_no_torch():

@@ -16,7 +16,7 @@ def command(
     scenario: OwnScenario = None,
     out: Annotated[Path, typer.Option(help="The table's file, ending in .npz.")] = Path("qlcc.npz"),
     seed: Seed = 1,
-    generations: Annotated[int, typer.Option(min=1, help="Of search, after Q-learning.")] = 500,
+    generations: Annotated[int, typer.Option(min=1, help="Of search, after Q-learning.")] = 400,
     links: Annotated[
         int, typer.Option(min=1, max=500, help="Of each kind, in a generation of search.")
     ] = 12,
