@@ -1,16 +1,16 @@
 """QLCC's decision problem as a Gymnasium environment: `skyslice/Congestion-v0`."""
 
-from policies.congestion.control import Control
-from policies.congestion.tables import Threshold, tabulate
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from policies.congestion.control import Control
 from policies.congestion.layout import GAINS, SHAPE
 from policies.congestion.links import DURATION_S, MIX, draw_episode
 from policies.congestion.simulator import Flow, Link, Simulation
+from policies.congestion.tables import Threshold, tabulate
 from skyslice.arrays import Ints
 
 

@@ -1,4 +1,3 @@
-from policies.congestion.control import Control
 import math
 
 import numpy as np
@@ -6,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from policies.congestion.control import Control
 from policies.congestion.simulator import ALGORITHMS, FRAME_BITS, Flow, Link, Simulation
 from skyslice.errors import InputError
 from skyslice.traces import Trace
