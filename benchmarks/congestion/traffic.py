@@ -59,7 +59,7 @@ class Transfers:
                 self._receivers.append(listener.accept()[0])
                 # Linux holds acknowledgements back while data lies unread, up to this mark. With
                 # it, our polling acknowledges as an application that blocks in `recv` would.
-                self._receivers[-1].setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1 << 18)
+                self._receivers[-1].setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1 << 22)
             leaving = _tap()
         #: Kept as bytes until the end: parsing them now would hold up the transfers.
         self._seen = {leaving: bytearray(), arriving: bytearray()}

@@ -41,9 +41,9 @@ KINDS = {
     # The delay steps once, and nobody says so.
     "rerouted": Kind((2e6, 40e6), (0.008, 0.04), (1, 1), 0.6),
     # A steady rate, behind a radio scheduler that makes each round wait anew.
-    "scheduled": Kind((10e6, 200e6), (0.004, 0.02), (1, 1), 0.3, 6),
-    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.3),
-    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.2, 5),
+    "scheduled": Kind((10e6, 200e6), (0.004, 0.02), (1, 1), 0.35, 6),
+    "satellite": Kind((15e6, 100e6), (0.008, 0.03), (1, 1), 0.38),
+    "fast satellite": Kind((100e6, 500e6), (0.008, 0.03), (1, 1), 0.25, 5),
 }
 MIX = (*KINDS, "satellite")
 OWN = "own"

@@ -11,13 +11,19 @@ from policies.congestion.sender.terms import (
     Sender,
 )
 
+#: More loss than this is always put to the test again. Making up for loss that a meter causes
+#: would otherwise keep up the very loss that looks random.
+MOST_RANDOM_LOSS = 340
+
 
 @njit(cache=True)
-def suspect_meter(s: Sender) -> int:
+def suspect_meter(s: Sender, ack: Ack) -> int:
     """In the start, a round that loses more than random loss ever would has overrun a meter."""
     if s.phase != STARTING or s.lost < 16 or 5 * s.lost < 4 * s.delivered:
         return 0
     s.suspect_loss = ONE * s.lost // (s.lost + s.delivered)
+    # The rounds before this one also had the meter's burst.
+    s.rate = max(min(s.rate, s.delivered * SCALE // (ack.now - s.round_start)), MIN_RATE)
     s.ceiling = max(s.rate * 9 // 10, MIN_RATE)
     s.loss = 0
     return 1
@@ -47,7 +53,7 @@ def watch_loss(s: Sender, ack: Ack) -> int:
         s.suspect_loss = 0
     else:
         # A cumulative sum of losses beyond those expected, in thousandths of a packet.
-        expected = packets * (s.random_loss * 4 // 3 + 20)
+        expected = packets * min(s.random_loss * 4 // 3 + 20, MOST_RANDOM_LOSS)
         s.excess = max(s.excess + ONE * s.epoch_lost - expected, 0)
         s.raises = min(s.raises + 1, 50)
         s.ceiling += s.ceiling * s.raises // 100

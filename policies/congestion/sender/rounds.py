@@ -113,7 +113,7 @@ def next_round(s: Sender, ack: Ack) -> int:
 def end_round(s: Sender, p: Policy, ack: Ack) -> int:
     """Update the estimates, and look up the next action."""
     estimate(s, p, ack)
-    metered = suspect_meter(s)
+    metered = suspect_meter(s, ack)
     next_round(s, ack)
     watch_loss(s, ack)
     if s.phase == STARTING:

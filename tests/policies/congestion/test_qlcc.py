@@ -49,6 +49,13 @@ def test_a_meter_is_not_taken_for_random_loss(meter_bps):
     assert result.loss < 0.05
 
 
+def test_no_meter_is_flooded_for_good():
+    rng = np.random.default_rng(0)
+    draws = zip(rng.uniform(1e6, 1e7, 200), rng.uniform(0.006, 0.05, 200), strict=True)
+    links = [Link(10 * rate_bps, delay_s, meter_bps=rate_bps) for rate_bps, delay_s in draws]
+    assert max(run(link, duration_s=20).outcome(10).loss for link in links) < 0.1
+
+
 @pytest.mark.parametrize(("before_s", "after_s"), [(0.01, 0.025), (0.01, 0.014), (0.04, 0.01)])
 def test_recovers_from_a_delay_step_unaided(before_s, after_s):
     results = [run(stepping(before_s, after_s), seed=seed).outcome(10) for seed in range(10)]

@@ -84,5 +84,5 @@ def test_bad_input():
         Simulation(Link(), [Flow("qubic")], 1)
     with pytest.raises(InputError, match="loss below 1"):
         Link(loss=25)
-    with pytest.raises(InputError, match="table must be whole numbers .* from 0 to 11"):
+    with pytest.raises(InputError, match=r"table must be whole numbers .* from 0 to 11"):
         Control(np.full(3, 99))
