@@ -31,7 +31,8 @@ def module(tmp_path, monkeypatch):
 
 
 def test_every_kind_of_policy_has_an_environment():
-    homes = {gymnasium.spec(name).entry_point.split(".")[1] for name in ENVIRONMENTS}
+    made = [gymnasium.make(name).unwrapped for name in ENVIRONMENTS]
+    homes = {type(env).__module__.split(".")[1] for env in made}
     assert homes == {each.name for each in pkgutil.iter_modules(policies.__path__) if each.ispkg}
 
 
