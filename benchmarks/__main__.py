@@ -38,6 +38,7 @@ MODULES = {
     "slicing-live": "slicing.live",
     "slicing-paper": "slicing.paper",
     "soak": "live.soak",
+    "standby": "live.standby",
     "starris": "starris.main",
     "starris-live": "starris.live",
     "starris-paper": "starris.paper",

@@ -13,7 +13,9 @@ from controller.checks import check_network
 from controller.openflow import framework
 from controller.openflow.driver import FIRST_QUESTIONS, Driver
 from controller.openflow.framework import events, handler
-from skyslice.errors import blaming
+from skyslice.control.names import STANDBY_VARIABLE
+from skyslice.control.sites import controller_nodes
+from skyslice.errors import InputError, blaming
 from skyslice.garbage import collect_seldom
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
@@ -32,7 +34,17 @@ _MESSAGES = [
     events.EventOFPPortStatsReply,
     events.EventOFPPortStatus,
     events.EventOFPQueueStatsReply,
+    events.EventOFPRoleReply,
 ]
+
+
+def _rank(network: Network) -> int:
+    if not (name := os.environ.get(STANDBY_VARIABLE)):
+        return 0
+    _, *standbys = controller_nodes(network)
+    if (node := network.node(name, STANDBY_VARIABLE)) not in standbys:
+        raise InputError(f"{STANDBY_VARIABLE}: {name} is not among control.standbys")
+    return 1 + standbys.index(node)
 
 
 class Skyslice(framework.App):
@@ -48,7 +60,7 @@ class Skyslice(framework.App):
         with blaming(source):
             network = for_live(Network(scenario))
             check_network(network)
-            self.driver = Driver(network)
+            self.driver = Driver(network, _rank(network))
         self.api = Api(self.driver, framework.hub)
         self.logger.info("scenario %s: waiting for %d switches", source, network.nodes)
 

@@ -9,6 +9,7 @@ from policies.congestion.tables import load_control
 from policies.registry import Registry, look_in
 from policies.starris import check_cell
 from skyslice.arrays import Floats
+from skyslice.control.sites import controller_nodes
 from skyslice.errors import InputError, blaming
 from skyslice.links.budget import LEAST_BLOCK_BPS, longest_range_km, rate_per_block_bps
 from skyslice.links.faults import Faults
@@ -36,8 +37,7 @@ def check_network(network: Network) -> None:
     for index, cell in enumerate(scenario.cells):
         check_cell(cell, [each.name for each in scenario.slices], scenario.policy(cell.policy))
         check_policy(starris.REGISTRY, scenario.policy(cell.policy), f"cells.{index}.policy")
-    if scenario.control.station:
-        network.station_index(scenario.control.station, "control.station")
+    controller_nodes(network)
     if ScenarioChains(network).chains:
         check_policy(
             chaining.REGISTRY, scenario.policy(scenario.chaining.placer), "chaining.placer"

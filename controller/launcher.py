@@ -1,130 +1,131 @@
-"""`ryu-manager`: Ryu's launcher, with its flags, for os-ken, which no longer ships one."""
+"""`ryu-manager`: runs users' apps in the real Ryu, and ours alone in os-ken, its fork."""
 
 import importlib
 import logging
 import os
-import signal
-import socket
-import ssl
 import sys
-import time
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from controller.openflow.ryu_names import answer_to_ryu
-from skyslice.errors import InputError
-from skyslice.protocol.channel import Failed
-from skyslice.protocol.children import has_parent_channel, parent_channel
+from controller.manager import apps, listening, ryu_package
+from controller.manager.stopping import StopSignals
+from skyslice.control.names import OWN_APP
+from skyslice.errors import InputError, RunError
 
-OWN_APP = "controller.app"
-_DEFAULT_PORT = 6653
+_LOOK_S = 0.1
 
 
 def main() -> None:
-    # `skyslice run` starts it with a channel, to be told why it will not start.
-    parent = parent_channel() if has_parent_channel() else None
+    signals = StopSignals()
+    is_ryu = apps.need_ryu(sys.argv[1:])
     try:
-        status = _manage()
-    except InputError as error:
+        try:
+            release = _import_ryu() if is_ryu else _import_os_ken()
+        finally:
+            # Only now, as eventlet cannot patch a process that has imported pydantic.
+            from skyslice.protocol import channel, children
+
+            # `skyslice run` starts it with a channel, to be told why it will not start.
+            parent = children.parent_channel() if children.has_parent_channel() else None
+        status = _manage(signals, release, is_ryu, is_for_a_run=parent is not None)
+    except (InputError, RunError) as error:
         print(f"ryu-manager: {error}", file=sys.stderr)
         if parent:
-            parent.send(Failed.of(error))
-        status = 2
-    except KeyboardInterrupt:  # No app has started, so there is nothing to close.
-        status = 130
+            parent.send(channel.Failed.of(error))
+        status = 2 if isinstance(error, InputError) else 1
     sys.stdout.flush()
     logging.shutdown()
     os._exit(status)  # os-ken's threads cannot be stopped.
 
 
-def _manage() -> int:
-    # Imported here, so that Ctrl-C during the second that this takes is caught.
+def _manage(signals: StopSignals, release: str, is_ryu: bool, is_for_a_run: bool) -> int:
     from controller.openflow import framework
-    from controller.openflow.framework import CONF
 
-    log = importlib.import_module("os_ken.log")
+    options = _read_options(framework, release)
+    _prepare_to_listen(framework, is_ryu)
+    if options.pid_file:
+        Path(options.pid_file).write_text(str(os.getpid()))
+    names = [name for word in options.app_lists + options.app for name in word.split(",")]
+    if is_for_a_run and not names:
+        raise InputError(f"no app is named among {' '.join(sys.argv[1:])}")
+
+    manager = framework.app_manager.AppManager.get_instance()
+    with apps.explaining_failures():
+        apps.load(manager, names or [OWN_APP])
+        # It listens for switches, and is otherwise loaded only for an app that handles them.
+        listener = f"{framework.NAME}.controller.ofp_handler"
+        if is_for_a_run and listener not in manager.applications_cls:
+            manager.load_apps([listener])
+        contexts = manager.create_contexts()
+        rest = _rest_server(manager, options) if is_ryu else None
+        services = manager.instantiate_apps(**contexts)
+    if rest:
+        services.append(framework.hub.spawn(rest))
+
+    signals.wait_for_apps()
+    while not signals.has_come and any(not s.dead if is_ryu else s.is_alive() for s in services):
+        framework.hub.sleep(_LOOK_S)
+    if is_ryu:
+        manager.close()
+    else:  # Its own `close` would wait for threads that it cannot stop.
+        for app in manager.applications.values():
+            app.close()
+    return 0 if signals.has_come or is_ryu else 1
+
+
+def _import_ryu() -> str:
+    ryu_package.activate()
+    importlib.import_module("ryu.cmd.manager")  # It turns sockets green, and declares the flags.
+    if "--enable-debugger" not in sys.argv:
+        importlib.import_module("ryu.lib.hub").patch(thread=True)
+    return f"Ryu {ryu_package.VERSION}"
+
+
+def _import_os_ken() -> str:
+    """It has no launcher, so the flags that Ryu's declares are declared here."""
+    from os_ken import cfg
+
     importlib.import_module("os_ken.flags")
     importlib.import_module("os_ken.topology.switches")  # For --observe-links.
-    cfg = importlib.import_module("os_ken.cfg")
-    answer_to_ryu()
-    CONF.register_cli_opts(
+    cfg.CONF.register_cli_opts(
         [
             cfg.ListOpt("app-lists", default=[], help="application module name to run"),
             cfg.MultiStrOpt("app", positional=True, required=False, default=[], help="apps to run"),
             cfg.StrOpt("pid-file", help="pid file name"),
             cfg.StrOpt("user-flags", help="additional flags file for user applications"),
+            cfg.StrOpt("wsapi-host", help="where Ryu's REST apps listen (default 127.0.0.1)"),
+            cfg.IntOpt("wsapi-port", help="the port of Ryu's REST apps (default 8080)"),
         ]
     )
+    return f"os-ken {version('os-ken')}"
+
+
+def _read_options(framework: Any, release: str) -> Any:
+    log = framework.load("log")
     if "--user-flags" in sys.argv[:-1]:
-        importlib.import_module("os_ken.utils").import_module(
-            sys.argv[sys.argv.index("--user-flags") + 1]
-        )
-    CONF(project="ryu", prog="ryu-manager", version=f"ryu-manager (os-ken {version('os-ken')})")
+        with apps.explaining_failures():
+            framework.load("utils").import_module(sys.argv[sys.argv.index("--user-flags") + 1])
+    framework.CONF(project="ryu", prog="ryu-manager", version=f"ryu-manager ({release})")
     log.init_log()
+    return framework.CONF
+
+
+def _prepare_to_listen(framework: Any, is_ryu: bool) -> None:
     framework.listen_safely()
+    framework.CONF.set_default("wsapi_host", framework.LOOPBACK)
     framework.patch_connections()
-    _check_port(CONF)
-    _check_certificates(CONF)
-    if CONF.pid_file:
-        Path(CONF.pid_file).write_text(str(os.getpid()))
-
-    manager = framework.app_manager.AppManager.get_instance()
-    try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-        manager.load_apps(
-            [_located(manager, name) for name in CONF.app_lists + CONF.app or [OWN_APP]]
-        )
-        services = manager.instantiate_apps(**manager.create_contexts())
-        while all(service.is_alive() for service in services):
-            time.sleep(0.5)
-    except KeyboardInterrupt:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
-        for app in manager.applications.values():
-            app.close()
-        return 0
-    return 1
+    listening.check_openflow_port(framework.CONF)
+    if (context := listening.tls_context(framework.CONF)) and is_ryu:
+        listening.use_for_every_switch(context, framework.connections)
 
 
-def _located(manager: Any, name: str) -> str:
-    """Check that a name holds an app. `controller/app.py` is ours, from any folder."""
-    if name == "controller/app.py" and not Path(name).exists():
-        return OWN_APP
-    if name.endswith(".py") and not Path(name).is_file():
-        raise InputError(f"{name}: there is no such file")
-    try:
-        if manager.load_app(name) is None:
-            raise InputError(f"{name}: it defines no app; the class must be defined in that file")
-    except (ImportError, SyntaxError) as error:
-        raise InputError(f"{name}: cannot be loaded: {error}") from None
-    return name
-
-
-def _check_port(options: Any) -> None:
-    """Listen on one port, and fail now if it is taken: the framework would only log that."""
-    option = "ofp_ssl_listen_port" if options.ctl_cert else "ofp_tcp_listen_port"
-    options.set_default(option, _DEFAULT_PORT)
-    address = options.ofp_listen_host, options[option]
-    try:
-        family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        socket.create_server(address, family=family).close()
-    except (OSError, OverflowError) as error:
-        raise InputError(
-            f"cannot listen on {address[0]}:{address[1]}: {error}; "
-            f"stop what is there, or choose another with --{option.replace('_', '-')}"
-        ) from None
-
-
-def _check_certificates(options: Any) -> None:
-    if options.ctl_cert:
-        try:
-            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=options.ca_certs)
-            context.load_cert_chain(options.ctl_cert, options.ctl_privkey)
-        except OSError as error:
-            raise InputError(
-                f"cannot use --ctl-privkey, --ctl-cert and --ca-certs: {error}"
-            ) from None
+def _rest_server(manager: Any, options: Any) -> Any:
+    """None unless an app has asked for one."""
+    wsgi = importlib.import_module("ryu.app.wsgi")
+    if wsgi.WSGIApplication in manager.contexts_cls.values():
+        listening.check_port(options.wsapi_host, options.wsapi_port, "wsapi_port")
+    return wsgi.start_service(manager)
 
 
 if __name__ == "__main__":

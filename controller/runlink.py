@@ -8,15 +8,18 @@ from typing import Any
 
 import msgspec
 
+from controller.core.grants import Grant
 from skyslice.control.desired import Instance
 from skyslice.control.inputs import Input
 from skyslice.errors import InputError
+from skyslice.protocol.channel import encode
 from skyslice.protocol.run_socket import (
     Hello,
     ReadRadios,
     Request,
     RunFunctions,
     RunSocket,
+    SaveState,
     SetQueueRanks,
     WriteRows,
 )
@@ -37,16 +40,20 @@ class RunLink:
     """Asks in a thread of the framework's own kind, from `hub`, so the caller never waits.
 
     A request that gets no answer is sent again on a new connection, until the link is closed.
+    `epoch` is this master's.
     """
 
-    def __init__(self, path: str, hub: Any) -> None:
-        self._path, self._hub = path, hub
+    def __init__(self, path: str, hub: Any, epoch: int = 0) -> None:
+        self._path, self._hub, self._epoch = path, hub, epoch
         self._requests, self._replies = hub.Queue(), hub.Queue()
         self._instances: Mapping[Instance, float] = {}
         self._run: RunSocket | None = None
         self._waiting_rows = self._dropped_rows = 0
         #: When to read the radios next. None while a reading is under way.
         self._radios_due_s: float | None = 0.0
+        self._saved_grant: Grant | None = None
+        self._is_saving = False
+        self._last_refusal = ""
         self._open = True
         self._requests.put(Hello())
         hub.spawn(self._serve)
@@ -67,14 +74,20 @@ class RunLink:
         self._send_rows(rows)
         if instances != self._instances:
             self._instances = instances
-            self._requests.put(RunFunctions(dict(instances)))
+            self._requests.put(RunFunctions(dict(instances), epoch=self._epoch))
         if self._radios_due_s is not None and time.monotonic() >= self._radios_due_s:
             self._radios_due_s = None
             self._requests.put(ReadRadios())
         return inputs
 
     def set_queue_ranks(self, ranks: list[int]) -> None:
-        self._requests.put(SetQueueRanks(ranks))
+        self._requests.put(SetQueueRanks(ranks, epoch=self._epoch))
+
+    def save_grant(self, grant: Grant) -> None:
+        """Leave it for the next controller. Call it after `exchange`, whose rows it follows."""
+        if grant is not self._saved_grant and grant.window is not None and not self._is_saving:
+            self._saved_grant, self._is_saving = grant, True
+            self._requests.put(SaveState(grant=encode(grant), epoch=self._epoch))
 
     def close(self) -> None:
         self._open = False
@@ -84,13 +97,15 @@ class RunLink:
         if self._waiting_rows >= MOST_WAITING_ROWS:
             self._dropped_rows += len(rows)
         elif rows or self._dropped_rows:
-            self._requests.put(WriteRows(by_table(rows), self._dropped_rows))
+            self._requests.put(WriteRows(by_table(rows), self._dropped_rows, epoch=self._epoch))
             self._waiting_rows += len(rows)
             self._dropped_rows = 0
 
     def _account_for(self, request: Request[Any], is_refused: bool) -> None:
         if isinstance(request, ReadRadios):
             self._radios_due_s = time.monotonic() + RADIO_S
+        elif isinstance(request, SaveState):
+            self._is_saving = False
         elif isinstance(request, WriteRows):
             rows = sum(map(len, request.tables.values()))
             self._waiting_rows -= rows
@@ -110,7 +125,9 @@ class RunLink:
                 self._run = self._run or RunSocket(self._path, TIMEOUT_S)
                 return self._run.ask(request)
             except (InputError, msgspec.DecodeError) as error:
-                LOG.error("the network refused a request: %s", error)
+                if str(error) != self._last_refusal:
+                    self._last_refusal = str(error)
+                    LOG.error("the network refused a request: %s", error)
                 return InputError(str(error))
             except OSError as error:
                 self._disconnect()

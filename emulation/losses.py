@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from skyslice.control.sites import controller_nodes
 from skyslice.geometry.nodes import Node, StationIndex
 from skyslice.links.faults import Faults, FaultSpan
 from skyslice.network import Network
@@ -15,7 +16,7 @@ from skyslice.paths import shortest_trees
 from skyslice.record.rows import LinkDrop, LossCause
 
 #: How long after it heals a fault can still cost packets. A switch needs its rules again.
-_AFTERMATH_S = {"link": 1.0, "rain": 1.0, "satellite": 5.0, "control": 5.0}
+_AFTERMATH_S = {"link": 1.0, "rain": 1.0, "satellite": 5.0, "control": 5.0, "controller": 5.0}
 #: A frame that is on its way may meet a fault that starts this long after it was last seen.
 _FLIGHT_S = 0.2
 
@@ -90,6 +91,8 @@ class Losses:
             return LossCause.FAULT
         if last.dropped == LinkDrop.QUEUE:
             return LossCause.QUEUE
+        if self._had_no_controller(faults):
+            return LossCause.FAULT
         start_s, end_s = t_s - self._guard_s, t_s + self._guard_s + 0.5
         seconds = range(math.floor(start_s), math.floor(end_s) + 1)
         own = [each for each in network.plan.handovers(start_s, end_s) if each.station in ends]
@@ -113,6 +116,8 @@ class Losses:
     def _met(
         self, fault: FaultSpan, last: LastSeen, ends: tuple[Node, Node], metered: bool
     ) -> bool:
+        if fault.kind == "controller":
+            return False  # No path leads through one.
         if fault.kind == "rain":
             # It takes rate from its station's links and meters, and breaks no route.
             is_squeezed = last.dropped == LinkDrop.QUEUE or (metered and len(last.nodes) == 1)
@@ -132,6 +137,10 @@ class Losses:
             return True
         usual_links = pairwise(last.usual_path) if _is_at_station(last, ends) else ()
         return any(fault.nodes <= set(link) for link in usual_links)
+
+    def _had_no_controller(self, faults: list[FaultSpan]) -> bool:
+        down = {node for each in faults if each.kind == "controller" for node in each.nodes}
+        return bool(down) and down.issuperset(controller_nodes(self._network))
 
     def _cut_apart(self, faults: list[FaultSpan], ends: tuple[Node, Node], t_s: float) -> bool:
         """Whether faults took the only ways that the coming second has, so that it has no route."""

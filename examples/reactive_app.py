@@ -3,7 +3,8 @@
     skyslice run iridium --only-app --app examples/reactive_app.py
 
 A packet without a rule comes to the controller, which finds the least-delay path in the contact
-plan, and installs rules that expire when the first of that path's links is due to end.
+plan, and installs rules that expire when the first of that path's links is due to end. It
+answers hosts' ARP itself.
 """
 
 import math
@@ -15,11 +16,11 @@ import numpy as np
 from ryu.base.app_manager import RyuApp
 from ryu.controller import ofp_event
 from ryu.controller.handler import CONFIG_DISPATCHER, MAIN_DISPATCHER, set_ev_cls
-from ryu.lib.packet import ipv4, packet
+from ryu.lib.packet import arp, ethernet, ipv4, packet
 from ryu.ofproto import ofproto_v1_3 as ofp
 from ryu.ofproto import ofproto_v1_3_parser as parser
 
-from skyslice.addresses import host_port, node_of
+from skyslice.addresses import host_port, mac_of, node_of
 from skyslice.clock import RunIdentity
 from skyslice.hosts import list_hosts, list_terminals
 from skyslice.network import Network
@@ -54,7 +55,11 @@ class Reactive(RyuApp):
     @set_ev_cls(ofp_event.EventOFPPacketIn, MAIN_DISPATCHER)
     def packet_in(self, event: Any) -> None:
         message, network = event.msg, self.network
-        header = packet.Packet(message.data).get_protocol(ipv4.ipv4)
+        frame = packet.Packet(message.data)
+        if (question := frame.get_protocol(arp.arp)) and question.dst_ip in self.hosts:
+            back = parser.OFPActionOutput(message.match["in_port"])
+            send(message.datapath, back, answer(question))
+        header = frame.get_protocol(ipv4.ipv4)
         if not self.clock or not header or header.dst not in self.hosts:
             return
         host, now = self.hosts[header.dst], max(0.0, self.clock.now())
@@ -73,8 +78,21 @@ class Reactive(RyuApp):
         match = parser.OFPMatch(eth_type=0x0800, ipv4_src=header.src, ipv4_dst=header.dst)
         for node, output in reversed(list(zip(path, outputs, strict=True))):
             add_rule(self.switches[node], match, output, priority=10, hard_timeout=timeout_s)
-        out = ofp.OFP_NO_BUFFER, ofp.OFPP_CONTROLLER, outputs[:1], message.data
-        message.datapath.send_msg(parser.OFPPacketOut(message.datapath, *out))
+        send(message.datapath, outputs[0], message.data)
+
+
+def answer(question: Any) -> bytes:
+    mac = mac_of(question.dst_ip)
+    reply = arp.arp_ip(arp.ARP_REPLY, mac, question.dst_ip, question.src_mac, question.src_ip)
+    frame = ethernet.ethernet(question.src_mac, mac, ethertype=0x0806) / reply
+    frame.serialize()
+    return frame.data
+
+
+def send(switch: Any, output: Any, data: bytes) -> None:
+    switch.send_msg(
+        parser.OFPPacketOut(switch, ofp.OFP_NO_BUFFER, ofp.OFPP_CONTROLLER, [output], data)
+    )
 
 
 def add_rule(switch: Any, match: Any, action: Any, **options: int) -> None:

@@ -205,7 +205,7 @@ class Network:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Equal for two scenarios just when they have the same contact plan, ports and hosts."""
+        """Equal for two scenarios just when they have the same plan, ports, hosts and standbys."""
         scenario = self.scenario
         constellation = self.sky.constellation
         parts = (
@@ -219,5 +219,6 @@ class Network:
             self.terminals.tolist(),
             self.pop_of,
             self.handover_cycle,
+            *scenario.control.standbys,
         )
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

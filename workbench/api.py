@@ -39,8 +39,7 @@ from workbench.sweeps.result import SweepResult
 if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
-    from emulation.live.engine import LiveEngine
-    from emulation.live.relay import ControllerAddress
+    from emulation.live.engine import ControllerChoice, LiveEngine
     from workbench.calibration.calibrate import Calibration
 
 __all__ = [
@@ -140,7 +139,7 @@ def start(
     duration_s: float | None = None,
     *,
     overrides: Overrides = (),
-    controller: "Sequence[str] | ControllerAddress | None" = None,
+    controller: "ControllerChoice" = None,
     prompt: bool = False,
     wait: bool = True,
     out: str | Path | None = None,
@@ -150,8 +149,8 @@ def start(
 
     The block begins once the network is ready or, without `wait`, at once. The run ends with the
     block, or after `duration_s`; then `open_run(live.folder)` has its results. `controller` is the
-    Ryu apps to run in place of `["controller.app"]`, or the address of a controller of your own.
-    `prompt` opens Mininet's.
+    Ryu apps to run in place of `["controller.app"]`, with any flags of `ryu-manager`, or the
+    address of each controller that you start yourself. `prompt` opens Mininet's.
     """
     from emulation.engine import recording
 
@@ -280,7 +279,7 @@ def _live_engine(
     overrides: Overrides,
     duration_s: float | None,
     advise: Advisor,
-    controller: "Sequence[str] | ControllerAddress | None" = None,
+    controller: "ControllerChoice" = None,
     prompt: bool = False,
 ) -> "LiveEngine":
     from emulation.live.engine import LiveEngine

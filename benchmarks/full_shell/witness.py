@@ -1,22 +1,23 @@
-"""A Ryu app that runs beside Skyslice's, and logs what only the controller can count."""
+"""An os-ken app in our controller's process, which logs what only the controller can count."""
 
 import json
 from typing import Any
 
-from controller.openflow import framework
+from os_ken.base import app_manager
+from os_ken.lib import hub
 
 MARK = "witness: "
 
 
-class Witness(framework.App):
+class Witness(app_manager.OSKenApp):
     def start(self) -> None:
         super().start()
-        framework.hub.spawn(self._watch)
+        hub.spawn(self._watch)
 
     def _watch(self) -> None:
-        driver: Any = framework.app_manager.lookup_service_brick("Skyslice").driver
+        driver: Any = app_manager.lookup_service_brick("Skyslice").driver
         while True:
-            framework.hub.sleep(1)
+            hub.sleep(1)
             if session := driver.session:
                 counts = {key: session.counts[key] for key in ("messages", "openflow_errors")}
                 counts["barrier_timeouts"] = session.installer.missed_deadlines

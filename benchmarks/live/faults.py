@@ -144,7 +144,8 @@ def _controller_down(scenario: dict[str, Any], down_s: float, out: Path) -> Figu
 
 def _reactive(scenario: dict[str, Any], seconds: float, out: Path) -> Figures:
     """The same handovers under an app that knows only what port status tells it."""
-    with ready_run(scenario, out, controller=[str(REACTIVE_APP)]) as live:
+    without_arp = scenario | {"emulation": {"arp": False}}
+    with ready_run(without_arp, out, controller=[str(REACTIVE_APP)]) as live:
         sleep_until(live, live.now() + seconds + 4)
         killed_s = _kill_controller(live)
         coming = live.network.plan.handovers(killed_s, killed_s + 120)

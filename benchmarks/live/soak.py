@@ -1,14 +1,15 @@
-"""Thirty minutes of the default scenario under random faults: what grows, and what stays cut."""
+"""The default scenario and a standby, in 30 minutes of faults: what grows, and what stays cut."""
 
 import os
 from itertools import groupby
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 from rich.progress import track
 
 import skyslice
-from benchmarks.live.runs import default_shell, query, ready_run, sleep_until
+from benchmarks.live.runs import default_shell, query, ready_run
 from benchmarks.live.switches import read_switches, usage
 from benchmarks.options import Figures, Options
 from skyslice.files.tables import write_csv
@@ -17,7 +18,7 @@ from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.record.rows import LossCause
 from skyslice.scenario import load_scenario
-from skyslice.scenario.faults import Fault
+from skyslice.scenario.faults import Fault, FaultKind
 
 SAMPLES = 30
 
@@ -25,17 +26,19 @@ SAMPLES = 30
 def run(options: Options) -> Figures:
     seconds, samples = (35, 6) if options.quick else (1800, SAMPLES)
     scenario = load_scenario().model_dump(exclude_unset=True) | default_shell(
-        np.random.default_rng(options.seed), random_faults={"per_minute": 6}
+        np.random.default_rng(options.seed),
+        control={"standbys": ["Tokyo"]},
+        random_faults={"per_minute": 6, "kinds": get_args(FaultKind)},
     )
     measured = []
     with ready_run(scenario, options.out) as live:
-        assert live.controller
+        assert live.controllers
         for t_s in track(np.linspace(0, seconds, samples + 1)[1:], "Soaking", transient=True):
-            sleep_until(live, t_s)
-            live.controller.check()
-            measured.append(
-                (*usage(live.controller.process.pid), *usage(os.getpid()), len(read_switches(live)))
-            )
+            while live.now() < t_s and live.advance():
+                pass
+            # One that a fault has killed uses nothing, and one that has just returned little.
+            controller = max(usage(each.process.pid) for each in live.controllers.processes)
+            measured.append((*controller, *usage(os.getpid()), len(read_switches(live))))
     folder, summary = live.folder, skyslice.open_run(live.folder).summary
     # The first samples are left out: buffers and the minute of routes ahead are still filling.
     _, early, *_, late = (np.median(part, axis=0) for part in np.array_split(measured, 6))
@@ -45,14 +48,21 @@ def run(options: Options) -> Figures:
         write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
     outages_s = [seconds for seconds, *_ in outages]
     kept = ["handovers", "faults", "path_probes", "openflow_errors", "overloaded_share"]
+    kept += ["controller_takeovers", "windows", "windows_unjudged", "fast_path_fallbacks"]
     kept += [f"{cause}_lost_packets" for cause in LossCause]
     return {
         **{key: summary[key] for key in kept},
         **{f"{name}_growth": ratio for name, ratio in zip(names, late / early, strict=True)},
+        "controller_faults": _count(folder, "kind = 'fault' AND detail = 'controller'"),
+        "controller_crashes": _count(folder, "kind = 'controller' AND subject = 'restarted'"),
         "outages": len(outages_s),
         "outages_over_a_second": sum(each > 1 for each in outages_s),
         "longest_unreachable_s": max(outages_s, default=0),
     }
+
+
+def _count(folder: Path, condition: str) -> int:
+    return query(folder, f"SELECT count(*) FROM events WHERE {condition}")[0][0]
 
 
 def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:

@@ -83,8 +83,10 @@ def _switching(rules: list[Held], labels: set[int], bottom: int) -> list[Held]:
 
 def usage(pid: int) -> tuple[float, int]:
     """The resident megabytes and open descriptors of a process and all that descend from it."""
-    memory_mb, descriptors, first = 0.0, 0, psutil.Process(pid)
-    for process in (first, *first.children(recursive=True)):
+    memory_mb, descriptors, family = 0.0, 0, []
+    with suppress(psutil.NoSuchProcess):
+        family = [first := psutil.Process(pid), *first.children(recursive=True)]
+    for process in family:
         with suppress(psutil.NoSuchProcess):  # It may end while we look.
             memory_mb += process.memory_info().rss / 1e6
             descriptors += process.num_fds()

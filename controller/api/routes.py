@@ -14,7 +14,7 @@ from controller.api.metrics import Metrics
 from controller.api.reports import RadioReports, read_reports
 from controller.openflow.driver import Driver
 from controller.openflow.session import Session
-from skyslice.errors import InputError, suggest
+from skyslice.errors import InputError, RunError, suggest
 from skyslice.record.rows import EventRow
 from skyslice.scenario import Scenario
 
@@ -32,12 +32,15 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
     metrics, reports = Metrics(), RadioReports(network)
     driver.watch_rows = metrics.count
     app.register_error_handler(queue.Empty, lambda _: ({"error": "the controller is stuck"}, 503))
+    app.register_error_handler(RunError, lambda error: ({"error": str(error)}, 503))
 
     def now() -> float:
         return driver.identity.now() if driver.identity else 0.0
 
     def in_run(function: Callable[[Session], T]) -> T:
         def run() -> T:
+            if driver.is_standby:
+                abort(503, "this controller is a standby; ask the master")
             if not (driver.session and driver.session.desired and driver.session.switches):
                 abort(503, "the controller is waiting for a network")
             return function(driver.session)
@@ -72,7 +75,8 @@ def api_app(driver: Driver, token: str, one_change: AbstractContextManager[Any])
     @app.get("/healthz")
     def health() -> Json:
         """Whether the controller's loop is turning, and how many switches it has."""
-        return driver.call(lambda: state.health(network, driver.session))
+        found = driver.call(lambda: state.health(network, driver.session))
+        return found | {"status": "standby"} if driver.is_standby else found
 
     @app.get("/metrics")
     def prometheus() -> Response:

@@ -1,4 +1,4 @@
-"""Runs the API beside the driver, and tells each run's dashboard how to reach it."""
+"""Runs the API beside the driver, and tells each run's dashboard how to reach the master's."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ from controller.api.routes import api_app
 from controller.openflow.driver import Driver
 
 LOG = logging.getLogger("skyslice")
-_LOOK_S = 0.25
+_LOOK_S = 0.1
 
 
 class Api:
@@ -31,14 +31,15 @@ class Api:
     def close(self) -> None:
         self._open = False
         self._server.close()
-        if self._published:
+        if self._published and not self._driver.is_standby:
             self._published.unlink(missing_ok=True)
 
     def _follow_runs(self) -> None:
         known = None
         while self._open:
-            if (identity := self._driver.identity) and identity != known:
-                known = identity
+            identity, session = self._driver.identity, self._driver.session
+            if identity and session and session is not known:
+                known = session
                 try:
                     self._publish(Path(identity.socket))
                 except OSError as error:

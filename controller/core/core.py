@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import assert_never
 
 from controller.core.base import BaseRoutes
+from controller.core.grants import Grant
 from controller.core.health import Failures, Health
 from controller.core.hops import Detours
 from controller.core.labels import PATH_LABELS, Labels
@@ -49,6 +50,14 @@ class Core:
         """The last window that was observed."""
         return self._slicing.observation
 
+    @property
+    def grant(self) -> Grant:
+        return self._slicing.grant
+
+    def resume(self, grant: Grant, judged_s: float) -> None:
+        """Before the first step: an earlier controller's last grant, and its last window."""
+        self._slicing.resume(grant, judged_s)
+
     def update(self, now: float, inputs: Iterable[Input]) -> Requests:
         """Take what has happened, in its order. Returns what the policies should be asked."""
         for each in inputs:
@@ -67,7 +76,7 @@ class Core:
         self._slicing.take_grant(now, answers.grant)
         rows += self._own.take_answers(now, answers)
         desired = DesiredState(
-            meters_bps=self._slicing.meters_bps,
+            meters_bps=self._slicing.grant.meters_bps,
             routes=(*self._base.routes, *self._own.routes),
             instances=self._own.chains.instances,
             dead=self.failures.dead,

@@ -10,7 +10,7 @@ from controller.core.grants import Grant, WindowJudge
 from controller.core.health import Health
 from controller.core.requests import SlicingRequest
 from controller.core.sharing import shared
-from skyslice.arrays import Bools, Floats
+from skyslice.arrays import Bools
 from skyslice.control.inputs import Observation
 from skyslice.geometry.nodes import Node
 from skyslice.links.attenuation import Rain, cell_fades_db
@@ -29,12 +29,19 @@ class Slicing:
         self._grant = shared(network, self._even_split(), self._serving.satellites)
         self._judge = WindowJudge(network, self._grant)
         self._has_started = False
+        #: Windows that start after this are judged. None until it is known what was in force.
+        self._judged_s: float | None = None
         self._request: SlicingRequest | None = None
         self.observation: Observation | None = None
 
     @property
-    def meters_bps(self) -> Floats:
-        return self._grant.meters_bps
+    def grant(self) -> Grant:
+        return self._grant
+
+    def resume(self, grant: Grant, judged_s: float) -> None:
+        """Before the first step: an earlier controller's last grant, and its last window."""
+        self._grant, self._judged_s = grant, judged_s
+        self._judge = WindowJudge(self._network, grant)
 
     def set_rain(self, rain: Mapping[Node, Rain]) -> None:
         self._rain = rain
@@ -42,7 +49,7 @@ class Slicing:
     def observe(self, observation: Observation) -> list[Row]:
         """A window has ended. Returns its rows for the record."""
         self.observation, rows = observation, list[Row]()
-        if self._has_started:
+        if self._judged_s is not None and observation.start_s > self._judged_s:
             rows = self._judge.judge(observation)
             # A model shows every station's counters, but a controller cannot read a silent one's.
             unknown = np.where(self._reachable(), 0, np.nan)[:, None, None]
@@ -55,7 +62,8 @@ class Slicing:
     def take_request(self, now: float) -> SlicingRequest | None:
         """The request about the window that has begun, once."""
         if not self._has_started:
-            self._has_started = True
+            self._has_started, self._request = True, None
+            self._judged_s = -math.inf if self._judged_s is None else self._judged_s
             window = max(0, math.floor(now / self._network.scenario.slicing.window_s))
             return self._request_for(window, self.observation)
         request, self._request = self._request, None

@@ -12,7 +12,7 @@ from skyslice.record.rows import EventRow
 
 @dataclass(frozen=True)
 class Checkpoint:
-    #: Names the run. Learning starts afresh for a new run, unless its file is there.
+    #: Names the run and the master's term. With each, learning starts from the file or afresh.
     run: str
     path: Path | None = None
 

@@ -60,7 +60,8 @@ class Runner(Protocol[Taken, Result]):
     def wait_until_started(self) -> None:
         """Raises InputError if the policies cannot be made."""
 
-    def close(self) -> None: ...
+    def close(self, saves: bool = True) -> None:
+        """Without `saves`, what the job has learned is dropped."""
 
 
 class InlineRunner(Generic[Request, Result]):
@@ -87,5 +88,6 @@ class InlineRunner(Generic[Request, Result]):
     def wait_until_started(self) -> None:
         """The job was made with the runner."""
 
-    def close(self) -> None:
-        self._job.close()
+    def close(self, saves: bool = True) -> None:
+        if saves:
+            self._job.close()

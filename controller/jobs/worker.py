@@ -84,13 +84,13 @@ class Worker(Generic[Request, Result]):
         except OSError:
             cause = "its process ended"
         fallback = gave_way(now, self._policy, self._kind.safe_policy, cause)
-        self._process.kill()
-        self.close()
+        self.close(saves=False)
         self._start(_without_optional_policies(self._scenario), self._kind.safe_policy)
         return Answer(None, [fallback])
 
-    def close(self) -> None:
-        """Let the job save what it has learned, and end."""
+    def close(self, saves: bool = True) -> None:
+        if not saves:
+            self._process.kill()
         self._channel.close()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(DEADLINE_S)

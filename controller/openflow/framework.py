@@ -12,22 +12,22 @@ NAME = "ryu" if "ryu.base.app_manager" in sys.modules else "os_ken"
 LOOPBACK = "127.0.0.1"
 
 
-def _load(module: str) -> Any:
+def load(module: str) -> Any:
     return importlib.import_module(f"{NAME}.{module}")
 
 
-app_manager = _load("base.app_manager")
-connections = _load("controller.controller")
-events = _load("controller.ofp_event")
-handler = _load("controller.handler")
-hub = _load("lib.hub")
-ofp = _load("ofproto.ofproto_v1_3")
-parser = _load("ofproto.ofproto_v1_3_parser")
-nicira = _load("ofproto.nicira_ext")
-CONF = _load("cfg").CONF
+app_manager = load("base.app_manager")
+connections = load("controller.controller")
+events = load("controller.ofp_event")
+handler = load("controller.handler")
+hub = load("lib.hub")
+ofp = load("ofproto.ofproto_v1_3")
+parser = load("ofproto.ofproto_v1_3_parser")
+nicira = load("ofproto.nicira_ext")
+CONF = load("cfg").CONF
 App: Any = getattr(app_manager, "RyuApp", None) or app_manager.OSKenApp
 #: Stands in for a switch when a message is serialised.
-PROTOCOL = _load("ofproto.ofproto_protocol").ProtocolDesc(ofp.OFP_VERSION)
+PROTOCOL = load("ofproto.ofproto_protocol").ProtocolDesc(ofp.OFP_VERSION)
 
 
 def listen_safely() -> None:
@@ -64,7 +64,10 @@ def ask_with_features(questions: bytes) -> None:
 
 
 def patch_connections() -> None:
-    """Fix two faults by which one peer can harm the other switches, and make room for many."""
+    """Fix two faults by which one peer can harm the other switches, and make room for many.
+
+    These patches and `ask_with_features` reach into the framework, so setup.cfg bounds its version.
+    """
     if hasattr(connections.Datapath, "is_patched"):
         return
     connections.Datapath.is_patched = True

@@ -68,6 +68,7 @@ class StationMeters:
     def forget(self) -> None:
         """The connection is gone."""
         self._has: dict[int, tuple[int, int]] | None = None
+        self._is_watched = False
         self._set_since: dict[int, tuple[int, int]] = {}
         #: For each reading under way: its sample's number, and the meters zeroed right after it.
         self._asked: deque[tuple[int | None, list[int]]] = deque()
@@ -76,6 +77,10 @@ class StationMeters:
         self._sampled = MeterCounts.filled(self._shape)
         #: The same for the radio's queues, whose counters never start again.
         self._radio_totals = self._radio_sampled = RadioCounts.unknown(self._shape)
+
+    def watch(self) -> None:
+        """Read the meters while another controller sets them. Each change costs one sample."""
+        self._is_watched = True
 
     def set_rates(self, rates_bps: Floats, out: list[bytes]) -> None:
         self._wanted = {meter: band(rates_bps[place]) for meter, place in self._places.items()}
@@ -90,7 +95,7 @@ class StationMeters:
         self._send(out)
 
     def read(self, sample: int | None, out: list[bytes], zeroed: Iterable[int] = ()) -> None:
-        if self._has is not None:
+        if self._has is not None or self._is_watched:
             self._asked.append((sample, list(zeroed)))
             out += [_READ] if sample is None else [READ_QUEUES, _READ]
 

@@ -19,7 +19,7 @@ GROUPS = 0x5C00_0000
 ERA_S = 30_000
 
 #: Priorities within a table. A rule that another must win over has a lower one.
-_MISS, _LAST_RESORT, _BELOW_ROUTES, _USUAL = 0, 1, 5, 10
+_MISS, _BELOW_APPS, _LAST_RESORT, _BELOW_ROUTES, _USUAL = 0, 1, 2, 5, 10
 _ANY_FROM_HOST, _OWN_FROM_HOST, _PROBE_FROM_HOST, _PROBE_TO_HOST = 20, 30, 40, 20
 
 
@@ -34,7 +34,7 @@ def group_id(detour: Detour) -> int:
 def fixed_rules(network: Network) -> Iterator[tuple[Node, Rule]]:
     """The rules that last while the slices stay the same, with their nodes."""
     everywhere = (
-        shapes.PASS_USER_TABLE.rule(priority=_LAST_RESORT),
+        shapes.PASS_USER_TABLE.rule(priority=_BELOW_APPS),
         shapes.PASS_LABELLED.rule(priority=_USUAL),
     )
     yield from ((node, rule) for node in range(network.nodes) for rule in everywhere)

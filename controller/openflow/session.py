@@ -7,23 +7,23 @@ from typing import Any
 
 from controller.jobs.dispatcher import Dispatcher
 from controller.loop import ControlLoop
-from controller.openflow.counters import PAIRS_XID, READ_PAIRS, READ_PORTS, Counters
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.installer import DRAIN_S, Installer
-from controller.openflow.meters import StationMeters
 from controller.openflow.reading import READ_CONTENTS, gather
+from controller.openflow.sampler import Sampler
 from controller.openflow.switch import Contents
 from skyslice.control.desired import DesiredState
 from skyslice.control.inputs import Input, Observation, PortStatus, ScenarioChanged, SwitchStatus
-from skyslice.control.metering import SAMPLES
-from skyslice.geometry.nodes import Node, Port, Role
+from skyslice.geometry.nodes import Node, Port
 from skyslice.network import Network
 from skyslice.record.rows import EventRow, Row
 
 LOG = logging.getLogger("skyslice")
 #: How long the first step waits for every switch, so that hops can go in before entries.
 GATHER_S = 5.0
+#: A standby is connected already, so it waits only this long after the last one has answered.
+TAKEOVER_GATHER_S = 1.0
 #: Each switch is audited this often, or less if that would mean reading more rules a second.
 AUDIT_S, AUDIT_RULES_PER_S = 10.0, 300
 #: A switch is asked for an echo this often, or less in a large network, and may miss three.
@@ -32,8 +32,11 @@ _ECHO = serialise(parser.OFPEchoRequest(PROTOCOL))
 
 
 class Session:
-    def __init__(self, network: Network, jobs: Dispatcher, now: float) -> None:
-        self.network, scenario = network, network.scenario
+    def __init__(
+        self, network: Network, jobs: Dispatcher, now: float, standby: Sampler | None = None
+    ) -> None:
+        """`standby` has read the counters so far, if this controller is taking over."""
+        self.network = network
         self._loop = ControlLoop(network, jobs)
         self.core = self._loop.core
         #: What the core has yet to be told, and what the record has yet to be given.
@@ -44,14 +47,13 @@ class Session:
         #: Sees each window's counters before the core does, and may put reports in their place.
         self.amend: Callable[[Observation], Observation] = lambda observation: observation
         self.counts: Counter[str] = Counter()
-        self._counters = Counters(network, now)
-        self._meters = {
-            node: StationMeters(len(scenario.slices)) for node in network.roles.cell_nodes
-        }
+        self._sampler = standby or Sampler(network, now)
+        self._counters, self._meters = self._sampler.counters, self._sampler.meters
         self._heard_s: dict[Node, float] = {}
         self._reading: dict[Node, Contents] = {}
         self._sweeps: deque[tuple[float, int, bool]] = deque()
-        self._gather_until_s = now + GATHER_S
+        self._gather_s = TAKEOVER_GATHER_S if standby else GATHER_S
+        self._gather_until_s = now + self._gather_s
         self._echo_s = max(ECHO_S, network.nodes / ECHOES_PER_S)
         self._next_echo_s = self._next_audit_s = now + self._echo_s
         self._audited = 0
@@ -85,7 +87,7 @@ class Session:
     def connected(self, node: Node, now: float) -> None:
         """A switch has connected, and has been sent `READ_CONTENTS`."""
         self._heard_s[node] = now
-        self._gather_until_s = now + GATHER_S
+        self._gather_until_s = now + self._gather_s
         self._expect_contents(node)
 
     def disconnected(self, node: Node) -> None:
@@ -117,7 +119,7 @@ class Session:
 
     def decide(self, now: float) -> None:
         """Read the counters that are due, and take a step once the switches are known."""
-        self._sample(now)
+        self._sampler.ask(now, self._heard_s, self.desired, self._out)
         if observation := self._counters.observation(now):
             self.tell(self.amend(observation))
         switches = self.installer.switches
@@ -181,28 +183,17 @@ class Session:
         self.tell(PortStatus(Port(node, port.port_no), has_carrier=exists and not is_down))
 
     def _take_reply(self, node: Node, reply: Any, now: float) -> None:
-        station = self.network.roles.station_at(node)
         if reply.type == ofp.OFPMP_PORT_DESC:
             for port in reply.body:
                 self._note_port(node, port)
-        elif reply.xid == PAIRS_XID:
-            self._counters.add_pairs(station, reply.body)
-        elif reply.xid:
-            return  # Another app asked.
-        elif reply.type == ofp.OFPMP_METER:
-            if node in self._meters and (sample := self._meters[node].take(reply.body)):
-                self._counters.add_sample(station, sample)
-        elif reply.type == ofp.OFPMP_QUEUE:
-            if node in self._meters:
-                self._meters[node].take_queues(reply.body)
-        elif reply.type == ofp.OFPMP_PORT_STATS:
-            self._counters.add_ports(node, reply.body)
+        elif self._sampler.take(node, reply) or reply.xid:
+            return  # Counters, or what another app in this process asked for.
         elif node in self._reading and gather(self._reading[node], reply):
             self._reconcile(node, self._reading.pop(node), now)
 
     def _reconcile(self, node: Node, contents: Contents, now: float) -> None:
         switch, out = self.installer.switches[node], self._out(node)
-        audited = switch.known
+        audited, self._gather_until_s = switch.known, now + self._gather_s
         if node in self._meters:
             self._meters[node].reconcile(contents.meters, out)
         if (repaired := switch.reconcile(contents, now)) and audited:
@@ -213,21 +204,6 @@ class Session:
             self.installer.send_barriers([node])  # Routes may be waiting for this satellite.
         self.tell(SwitchStatus(node, is_silent=False))
         self._sweeps.append((now + DRAIN_S, node, True))
-
-    def _sample(self, now: float) -> None:
-        counters = self._counters
-        if (sample := counters.sample_due(now)) is None:
-            return
-        if sample % SAMPLES == 0:
-            if counters.reads_ports and self.desired:
-                for node in counters.switches_to_read(self.desired.nodes_in_use(now)):
-                    if node in self._heard_s:
-                        self._out(node).append(READ_PORTS)
-            for node in self.network.roles.nodes(Role.STATION) if counters.reads_pairs else ():
-                if node in self._heard_s:
-                    self._out(node).append(READ_PAIRS)
-        for node, meters in self._meters.items():
-            meters.read(sample, self._out(node))
 
     def _audit(self, now: float) -> None:
         if now < self._next_audit_s:

@@ -1,6 +1,7 @@
-"""A live run's own controller."""
+"""One `ryu-manager` that a live run has started."""
 
 import os
+import signal
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -9,12 +10,11 @@ from pathlib import Path
 from typing import Self
 
 from emulation.live.relay import ControllerAddress
+from skyslice.control.names import STANDBY_VARIABLE
 from skyslice.errors import RunError
 from skyslice.protocol.channel import Channel, Failed
 from skyslice.protocol.children import start_child
 from skyslice.record.folder import SCENARIO_FILE
-
-OWN_APP = "controller.app"
 
 
 def free_port() -> int:
@@ -31,20 +31,28 @@ def free_port() -> int:
 
 
 class ControllerProcess:
-    """`ryu-manager` with some apps, on a free port. It logs in the run's folder."""
+    """`ryu-manager` with some apps, on a free port. It logs in the run's folder.
 
-    def __init__(self, folder: Path, arguments: Sequence[str]) -> None:
+    `standby` is its station, if it is one of Skyslice's standbys.
+    """
+
+    def __init__(self, folder: Path, arguments: Sequence[str], standby: str = "") -> None:
         self.address = ControllerAddress(port=free_port())
         self.log = folder / "controller.log"
-        self._scenario = folder / SCENARIO_FILE
+        # The first variable is how any Ryu app, a user's too, finds the scenario.
+        self._variables = {
+            "SKYSLICE_SCENARIO": str(folder / SCENARIO_FILE),
+            STANDBY_VARIABLE: standby,
+        }
+        if standby:
+            self._variables["SKYSLICE_API_PORT"] = ""  # That is the first controller's.
         self._arguments = ["--ofp-tcp-listen-port", str(self.address.port), *arguments]
         self._channel: Channel | None = None
 
     def start(self) -> None:
         if self._channel:
             self._channel.close()
-        # The variable is how any Ryu app, a user's too, finds the scenario.
-        environment = os.environ | {"SKYSLICE_SCENARIO": str(self._scenario)}
+        environment = os.environ | self._variables
         with self.log.open("ab") as log:
             self.process, self._channel = start_child(
                 "controller.launcher", *self._arguments, env=environment, stdout=log, stderr=log
@@ -65,6 +73,7 @@ class ControllerProcess:
 
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
+        self.process.send_signal(signal.SIGCONT)  # A fault may have stopped it.
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(15)
         self.process.kill()

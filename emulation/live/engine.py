@@ -1,47 +1,62 @@
-"""The live engine: the emulated network and, unless one runs elsewhere, its controller."""
+"""The live engine: the emulated network and, unless they run elsewhere, its controllers."""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from emulation.live.controller_process import OWN_APP, ControllerProcess
+from emulation.live.controller_process import ControllerProcess
+from emulation.live.controllers import Controllers, includes_ours
 from emulation.live.launch import Emulation
 from emulation.live.machine import check_machine
-from emulation.live.relay import ControllerAddress
+from emulation.live.relay import ControllerAddress, Endpoint
 from emulation.live.runs import host_command
 from policies.pickling import pickle_factories, with_saved_factories
+from skyslice.control.names import OWN_APP
+from skyslice.control.sites import controller_nodes
+from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.protocol.run_socket import SetFault
 from skyslice.record.folder import write_scenario
 from skyslice.surveys.corridor import for_live, run_length_s
 
-MOST_RESTARTS = 3
+#: The apps and flags to start controllers with, or the addresses of those that run elsewhere.
+ControllerChoice = Sequence[str] | ControllerAddress | Sequence[ControllerAddress] | None
 _POLL_S = 0.05
 
 
 class LiveEngine:
-    """`controller` is the apps to start one with, or the address of one that runs elsewhere."""
-
     def __init__(
         self,
         network: Network,
         duration_s: float | None = None,
-        controller: Sequence[str] | ControllerAddress | None = None,
+        controller: ControllerChoice = None,
         prompt: bool = False,
     ) -> None:
+        chosen = [controller] if isinstance(controller, ControllerAddress) else controller
+        chosen = chosen or [OWN_APP]
+        self._addresses = [each for each in chosen if isinstance(each, ControllerAddress)]
+        self._words = [str(each) for each in chosen if not isinstance(each, ControllerAddress)]
+        if self._addresses and len(chosen) != (wanted := len(controller_nodes(network))):
+            raise InputError(
+                f"give an address for the controller and one for each of control.standbys: "
+                f"{wanted} in all, not {len(chosen)}"
+            )
         # A controller that runs elsewhere works out the scenario's own corridor, not a wider one.
-        is_elsewhere = isinstance(controller, ControllerAddress)
-        self.network = network = for_live(network, None if is_elsewhere else duration_s)
+        self.network = network = for_live(network, None if self._addresses else duration_s)
         self._duration_s = run_length_s(network, duration_s)
         network.plan.contacts(0, 0)  # Refuses a scenario that has no plan.
         check_machine(network)
         self._pickles = pickle_factories(network.scenario)
-        self._wanted_controller, self._prompt = controller or [OWN_APP], prompt
+        self._prompt = prompt
         self._emulation: Emulation | None = None
-        self._restarts = 0
-        #: None if it runs elsewhere.
-        self.controller: ControllerProcess | None = None
+        #: None if they run elsewhere.
+        self.controllers: Controllers | None = None
+
+    @property
+    def controller(self) -> ControllerProcess | None:
+        """The first of them."""
+        return self.controllers.processes[0] if self.controllers else None
 
     @property
     def emulation(self) -> Emulation:
@@ -67,24 +82,31 @@ class LiveEngine:
             write_scenario(
                 folder, with_saved_factories(self.network.scenario, self._pickles, folder)
             )
+        scenario = self.network.scenario
+        if (arp := scenario.emulation.arp) is None:
+            arp = not (self._addresses or includes_ours(self._words))
         with ExitStack() as stack:
-            if not isinstance(address := self._wanted_controller, ControllerAddress):
-                self.controller = stack.enter_context(ControllerProcess(folder, address))
-                address = self.controller.address
-            emulation = Emulation(self.network, folder, address, self._duration_s, self._prompt)
+            endpoints = [Endpoint(address, rank) for rank, address in enumerate(self._addresses)]
+            if not endpoints:
+                controllers = Controllers(folder, self._words, scenario.control.standbys)
+                self.controllers, endpoints = (
+                    stack.enter_context(controllers),
+                    controllers.endpoints,
+                )
+            on_faults = self.controllers.set_faults if self.controllers else lambda _: None
+            emulation = Emulation(
+                self.network, folder, endpoints, on_faults, self._duration_s, self._prompt, arp
+            )
             self._emulation = stack.enter_context(emulation)
             yield
 
     def advance(self) -> bool:
         """Wait a moment. A controller that dies once the network is ready is started again."""
         time.sleep(_POLL_S)
-        controller = self.controller
-        if controller and (status := controller.process.poll()) is not None:
-            if not self.has_begun or self._restarts >= MOST_RESTARTS:
-                controller.check()
-            self._restarts += 1
-            self.emulation.note_controller("restarted", f"status {status}")
-            controller.start()
+        if self.controllers and self.has_begun:
+            self.controllers.restart_the_dead(self.emulation.note_controller)
+        elif self.controllers:
+            self.controllers.check_start(self.emulation.relays)
         return self.emulation.running()
 
     def wait_until_ready(self) -> None:
@@ -100,7 +122,7 @@ class LiveEngine:
         with self.emulation.connect() as run:
             return host_command(run, host, [str(word) for word in words])
 
-    def fault(self, kind: str, *nodes: str, heal: bool = False, **keys: float) -> float:
+    def fault(self, kind: str, *nodes: str, heal: bool = False, **keys: float | str) -> float:
         """Start a fault, with the keys of a `[[faults]]` table, or heal it. Returns the time."""
         with self.emulation.connect() as run:
             return run.ask(SetFault({"kind": kind, "nodes": nodes, **keys}, heal))

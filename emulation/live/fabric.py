@@ -30,10 +30,13 @@ MOST_OPEN_TERMINALS = 250
 class Fabric:
     """Build it in a private network namespace, which becomes the link layer's.
 
-    `congestion` maps the names in the scenario to the kernel's.
+    `congestion` maps the names in the scenario to the kernel's. With `arp`, hosts are not told
+    each other's MAC addresses.
     """
 
-    def __init__(self, network: Network, folder: Path, congestion: Mapping[str, str]) -> None:
+    def __init__(
+        self, network: Network, folder: Path, congestion: Mapping[str, str], arp: bool
+    ) -> None:
         self.network = network
         self.hosts = list_hosts(network)
         self.terminals = list_terminals(network)
@@ -81,7 +84,7 @@ class Fabric:
         for each in self.terminals:
             held[each.station, each.slice].append(each)
         for terminals in held.values():
-            configure_host(network, self.pid(terminals[0]), terminals, congestion)
+            configure_host(network, self.pid(terminals[0]), terminals, congestion, arp)
         self.net.built = True
 
     def pid(self, host: Host) -> int:

@@ -14,11 +14,16 @@ _HOST_MTU = 1500
 
 
 def configure_host(
-    network: Network, pid: int, held: Sequence[Host], congestion: Mapping[str, str]
+    network: Network,
+    pid: int,
+    held: Sequence[Host],
+    congestion: Mapping[str, str],
+    arp: bool = False,
 ) -> None:
     """`held` are the terminals whose addresses it has, its own first.
 
-    `congestion` maps the names in the scenario to the kernel's.
+    `congestion` maps the names in the scenario to the kernel's. With `arp` it must find the
+    other hosts itself.
     """
     own = held[0]
     mac = addresses.host_mac(own.station, own.slice)
@@ -30,11 +35,11 @@ def configure_host(
     route = f"dev eth0 src {own.address}"
     if name := network.scenario.slices[own.slice].congestion:
         route += f" congctl {congestion[name]}"
-    # Nothing is flooded, so hosts are told their neighbours.
+    # Skyslice's controller floods nothing, so hosts are told their neighbours.
     neighbours = [
         addresses.host_address(other, own.slice)
         for other in range(len(network.stations))
-        if other != own.station
+        if other != own.station and not arp
     ]
     subnet = addresses.slice_subnet(own.slice)
     if network.station_mask == addresses.STATION_MASK:

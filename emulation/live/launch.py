@@ -5,13 +5,15 @@ import resource
 import ssl
 import subprocess
 import threading
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from emulation.live.machine import isolation
 from emulation.live.messages import ControlDelays, ControllerState, Start, ToLauncher
-from emulation.live.relay import ControllerAddress, Relay
+from emulation.live.openflow import IS_SLAVE, STALE_GENERATION
+from emulation.live.relay import Endpoint, Relay
 from emulation.live.runs import SOCKET_NAME, runtime_folder
 from skyslice.addresses import switch_name
 from skyslice.clock import RunIdentity
@@ -22,6 +24,7 @@ from skyslice.protocol.channel import Failed, Outbox
 from skyslice.protocol.children import start_child
 from skyslice.protocol.run_socket import Phase, RunSocket, Status, Stop, WriteRows
 from skyslice.record.rows import EventRow, by_table
+from skyslice.scenario.faults import ControllerEffect
 
 _STOP_TIMEOUT_S = 30
 #: The shell is process 1 of the run, and reaps what users' programs leave behind.
@@ -32,22 +35,26 @@ class Emulation:
     """A live network, from entering to leaving. `folder` is a new run's folder.
 
     Enter it from the main thread: the network is killed when the thread that started it ends.
+    `on_faults` is told which controllers have a fault, at least at each change.
     """
 
     def __init__(
         self,
         network: Network,
         folder: Path,
-        controller: ControllerAddress,
-        duration_s: float | None = None,
-        prompt: bool = False,
+        controllers: Sequence[Endpoint],
+        on_faults: Callable[[Mapping[int, ControllerEffect]], None],
+        duration_s: float | None,
+        prompt: bool,
+        arp: bool,
     ) -> None:
         self.network = network
         self.folder = folder
         self.status = Status(folder)
         self.identity: RunIdentity | None = None
-        self._duration_s, self._prompt = duration_s, prompt
-        self._relay = Relay(controller, self._note_error, self.note_controller)
+        self._duration_s, self._prompt, self._arp = duration_s, prompt, arp
+        self.relays = [Relay(each, self._note_error, self.note_controller) for each in controllers]
+        self._on_faults = on_faults
         self._problem: InputError | RunError | None = None
 
     def __enter__(self) -> Self:
@@ -65,7 +72,7 @@ class Emulation:
             stack.callback(self._channel.close)
             self._outbox = Outbox(self._channel)
             stack.callback(self._outbox.close)
-            self._outbox.put(Start(self.runtime, self._duration_s, self._prompt))
+            self._outbox.put(Start(self.runtime, self._duration_s, self._prompt, self._arp))
             self._listener = threading.Thread(target=self._listen, daemon=True)
             self._relaying = threading.Thread(
                 target=asyncio.run, args=[self._run_relay()], daemon=True
@@ -115,6 +122,8 @@ class Emulation:
         self._record(EventRow(self.now(), "controller", what, detail))
 
     def _note_error(self, node: Node, kind: int, code: int) -> None:
+        if self.network.scenario.control.standbys and (kind, code) in (IS_SLAVE, STALE_GENERATION):
+            return  # That is how a master learns of its successor.
         detail = f"type {kind}, code {code}"
         self._record(EventRow(self.now(), "openflow_error", self.network.names[node], detail))
 
@@ -126,7 +135,9 @@ class Emulation:
             while True:
                 match message := self._channel.receive(ToLauncher):
                     case ControlDelays():
-                        self._relay.delays = message
+                        for relay in self.relays:
+                            relay.delays = message
+                        self._on_faults(message.faults)
                     case Status():
                         if message.identity and not self.identity:
                             self.identity = RunIdentity.parse(message.identity)
@@ -135,21 +146,26 @@ class Emulation:
                         self._problem = message.error
 
     async def _run_relay(self) -> None:
-        """Tell the sandbox about the controller, and relay between them once the clock is set."""
+        """Tell the sandbox about the controllers, and relay between them once the clock is set."""
         state, relaying = ControllerState(), None
         while self._process.poll() is None:
-            is_listening = state.is_listening or await self._is_listening()
-            if (newer := ControllerState(is_listening, len(self._relay.taken))) != state:
+            for relay in self.relays:
+                relay.is_listening = relay.is_listening or await self._is_listening(relay)
+            newer = ControllerState(
+                all(relay.is_listening for relay in self.relays),
+                min(len(relay.taken) for relay in self.relays),
+            )
+            if newer != state:
                 self._outbox.put(state := newer)
             if self.identity and not relaying:
                 names = map(switch_name, range(self.network.nodes))
                 sockets = [self.runtime / name / f"{name}.mgmt" for name in names]
-                relaying = asyncio.create_task(self._relay.run(sockets))
+                relaying = [asyncio.create_task(relay.run(sockets)) for relay in self.relays]
             await asyncio.sleep(0.25 if self.status.ready_s is not None else 0.05)
 
-    async def _is_listening(self) -> bool:
+    async def _is_listening(self, relay: Relay) -> bool:
         try:
-            (await self._relay.dial())[1].close()
+            (await relay.dial())[1].close()
         except ssl.SSLError as error:
             self._problem = InputError(f"TLS with the controller failed: {error}")
         except OSError:

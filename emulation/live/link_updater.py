@@ -9,6 +9,7 @@ from emulation.live.fabric import Fabric
 from emulation.live.messages import ControlDelays
 from skyslice.arrays import Floats
 from skyslice.contacts.contact import Contact
+from skyslice.control.sites import controller_nodes
 from skyslice.geometry.nodes import Node
 from skyslice.links.faults import Faults
 from skyslice.paths import shortest_trees
@@ -41,7 +42,9 @@ class LinkUpdater:
         self._planned: list[Contact] = []
         self._planned_until_s = 0.0
         self._set_arcs(0.0)
-        self._control = ControlDelays(np.zeros(network.nodes), frozenset())
+        self._controllers = controller_nodes(network)
+        no_delays_s = np.zeros((len(self._controllers), network.nodes))
+        self._control = ControlDelays(no_delays_s, frozenset(), {})
         self._control_second: int | None = None
 
     def update(self, now: float) -> float:
@@ -108,16 +111,17 @@ class LinkUpdater:
     def _update_control(self, now: float) -> None:
         """Tell the relay each second, and at once when a control fault starts or heals."""
         cut: frozenset[Node] = frozenset(self._faults.nodes("control"))
-        if int(now) != self._control_second or cut != self._control.cut:
+        faults = {
+            self._controllers.index(at): how for at, how in self._faults.controllers().items()
+        }
+        has_changed = (cut, faults) != (self._control.cut, self._control.faults)
+        if int(now) != self._control_second or has_changed:
             self._control_second = int(now)
-            self._control = ControlDelays(self._control_delays_s(max(0.0, now)), cut)
+            self._control = ControlDelays(self._control_delays_s(max(0.0, now)), cut, faults)
             self._tell_relay(self._control)
 
     def _control_delays_s(self, t_s: float) -> Floats:
-        """From the controller's station. A node that has no path to it keeps its last delay."""
-        network = self._network
-        usual = network.stations[network.pop_of[0] if network.pop_of else 0]
-        name = network.scenario.control.station or usual.name
-        root = np.array([network.node(name, "control.station")])
-        delay_s = shortest_trees(network.graph_of(self._contacts, t_s), root).delay_s[0]
+        """From each controller's station. A node that has no path to it keeps its last delay."""
+        graph = self._network.graph_of(self._contacts, t_s)
+        delay_s = shortest_trees(graph, np.array(self._controllers)).delay_s
         return np.where(np.isfinite(delay_s), delay_s, self._control.one_way_s)

@@ -9,6 +9,7 @@ from skyslice.arrays import Floats
 from skyslice.geometry.nodes import Node
 from skyslice.protocol.channel import Failed, Message
 from skyslice.protocol.run_socket import Status, Stop, WriteRows
+from skyslice.scenario.faults import ControllerEffect
 
 
 class Start(Message, frozen=True):
@@ -17,20 +18,26 @@ class Start(Message, frozen=True):
     duration_s: float | None
     #: Whether to open Mininet's prompt once the network is ready.
     prompt: bool
+    #: Whether hosts find each other by ARP.
+    arp: bool
 
 
 class ControllerState(Message, frozen=True):
+    """Of all the run's controllers: whether each listens, and the fewest switches that any has."""
+
     is_listening: bool = False
-    #: How many switches it has taken.
     switches: int = 0
 
 
 class ControlDelays(Message, frozen=True):
-    """What the relay should do to each switch's control channel."""
+    """What the relays should do to each switch's control channels."""
 
+    #: By the controller's rank, and then by node.
     one_way_s: Floats
     #: Nothing passes to or from these, and neither side is told.
     cut: frozenset[Node]
+    #: The controllers that have a fault, by rank.
+    faults: dict[int, ControllerEffect]
 
 
 ToSandbox = ControllerState | WriteRows | Stop

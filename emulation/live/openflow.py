@@ -3,9 +3,11 @@
 import struct
 from enum import IntEnum
 
-VERSION_1_3 = 4
+VERSION_1_0, VERSION_1_3 = 1, 4
 #: Version, type, length and transaction id.
 HEADER = struct.Struct("!BBHI")
+#: The types and codes of the errors with which a switch refuses a master that has been replaced.
+IS_SLAVE, STALE_GENERATION = (1, 10), (11, 0)
 
 
 class Kind(IntEnum):
@@ -28,6 +30,8 @@ class Kind(IntEnum):
     TABLE_MOD = 17
     MULTIPART_REQUEST = 18
     MULTIPART_REPLY = 19
+    ROLE_REQUEST = 24
+    ROLE_REPLY = 25
     METER_MOD = 29
 
 

@@ -11,11 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from emulation.live.channel_edits import introduction, without_our_pass_rule
 from emulation.live.messages import ControlDelays
 from emulation.live.openflow import HEADER, Kind, split_messages
 from skyslice.geometry.nodes import Node
 
 RETRY_S = 0.1
+_LAST_WORDS_S = 0.5
 #: A switch hangs up if it has no hello within a second, so a large shell must not all dial at once.
 _HANDSHAKES_AT_ONCE, _HANDSHAKE_S = 100, 1.0
 _Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
@@ -31,8 +33,21 @@ class ControllerAddress:
         return f"{self.host}:{self.port}"
 
 
+@dataclass(frozen=True)
+class Endpoint:
+    """A controller that every switch is to be connected to."""
+
+    address: ControllerAddress
+    #: Its place among `controller_nodes`.
+    rank: int = 0
+    #: Whether it is users' apps, beside Skyslice's controller at the same station.
+    is_beside_ours: bool = False
+    #: Whether it is a process that faults can kill and stop. If not, they cut it off instead.
+    is_own_process: bool = False
+
+
 class Relay:
-    """It runs outside the private network, where the controller is.
+    """There is one for each controller. It runs outside the private network, where they are.
 
     `on_error` is given the node, type and code of each OpenFlow error, so that they are counted
     under any controller.
@@ -42,11 +57,11 @@ class Relay:
 
     def __init__(
         self,
-        controller: ControllerAddress,
+        endpoint: Endpoint,
         on_error: Callable[[int, int, int], None],
         on_controller: Callable[[str], None],
     ) -> None:
-        self._controller = controller
+        self.endpoint = endpoint
         self._on_error = on_error
         self._on_controller = on_controller
         self._is_lost = False
@@ -54,10 +69,13 @@ class Relay:
         #: The nodes that have answered the controller's request for their features.
         self.taken: set[int] = set()
         #: The sandbox keeps this up to date, from before its clock starts.
-        self.delays = ControlDelays(np.zeros(0), frozenset())
+        self.delays = ControlDelays(np.zeros(0), frozenset(), {})
+        self.is_listening = False
+        #: Sees whole messages as they enter a switch or leave it.
+        self.at_switch: Callable[[Node, bytes], None] = lambda node, data: None
 
     async def dial(self) -> _Streams:
-        address = self._controller
+        address = self.endpoint.address
         opening = asyncio.open_connection(address.host, address.port, ssl=address.tls)
         return await asyncio.wait_for(opening, 10)
 
@@ -66,7 +84,8 @@ class Relay:
 
     async def _keep(self, node: Node, path: Path) -> None:
         while True:
-            writers, tasks = [], []
+            writers: list[asyncio.StreamWriter] = []
+            tasks: list[asyncio.Task[None]] = []
             try:
                 with suppress(OSError):
                     await self._until_not_cut(node)
@@ -75,10 +94,17 @@ class Relay:
                         writers.append(switch[1])
                         controller = await self._dial_again()
                         writers.append(controller[1])
-                        tasks += self._join(node, switch[0], controller[1])
-                        tasks += self._join(node, controller[0], switch[1])
+                        hearing, telling_controller = self._join(
+                            node, switch[0], controller[1], False
+                        )
+                        reading, telling_switch = self._join(node, controller[0], switch[1], True)
+                        tasks += hearing, telling_controller, reading, telling_switch
                         await self._until_taken(node)
-                    await asyncio.wait(tasks[1::2], return_when=asyncio.FIRST_COMPLETED)
+                    telling = telling_controller, telling_switch
+                    await asyncio.wait(telling, return_when=asyncio.FIRST_COMPLETED)
+                    # The switch's errors about a controller's last messages count too.
+                    switch[1].write_eof()
+                    await asyncio.wait([hearing], timeout=_LAST_WORDS_S)
             finally:
                 self.taken.discard(node)
                 for task in tasks:
@@ -88,10 +114,17 @@ class Relay:
             await asyncio.sleep(RETRY_S)
 
     def _join(
-        self, node: Node, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        node: Node,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        to_switch: bool,
     ) -> list[asyncio.Task[None]]:
         queue: asyncio.Queue[tuple[float, bytes]] = asyncio.Queue(1024)
-        work = self._read(node, reader, queue), self._write(node, queue, writer)
+        work = (
+            self._read(node, reader, queue, to_switch),
+            self._write(node, queue, writer, to_switch),
+        )
         return [asyncio.create_task(each) for each in work]
 
     async def _until_taken(self, node: Node) -> None:
@@ -109,19 +142,32 @@ class Relay:
             raise
 
     async def _until_not_cut(self, node: Node) -> None:
-        while node in self.delays.cut:
+        while node in self.delays.cut or self._is_cut_off:
             await asyncio.sleep(RETRY_S)
 
+    @property
+    def _is_cut_off(self) -> bool:
+        endpoint = self.endpoint
+        effect = self.delays.faults.get(endpoint.rank)
+        return effect == "cut" if endpoint.is_own_process else effect is not None
+
     async def _read(
-        self, node: Node, reader: asyncio.StreamReader, queue: asyncio.Queue[tuple[float, bytes]]
+        self,
+        node: Node,
+        reader: asyncio.StreamReader,
+        queue: asyncio.Queue[tuple[float, bytes]],
+        to_switch: bool,
     ) -> None:
         unread = b""
         with suppress(OSError):
             while data := await reader.read(1 << 18):
                 whole, unread = self._watch(node, unread + data)
                 if whole:
+                    if not to_switch:
+                        self.at_switch(node, whole)
                     await self._until_not_cut(node)
-                    await queue.put((time.monotonic() + self.delays.one_way_s[node], whole))
+                    delay_s = self.delays.one_way_s[self.endpoint.rank, node]
+                    await queue.put((time.monotonic() + delay_s, whole))
         await queue.put((0.0, b""))
 
     def _watch(self, node: Node, data: bytes) -> tuple[bytes, bytes]:
@@ -138,12 +184,17 @@ class Relay:
                     self._is_lost = False
                     self._on_controller("back")
             elif kind == Kind.FEATURES_REQUEST:
-                # On this kind of socket a switch sends no packet-in or port status until told to.
-                extra = HEADER.pack(version, Kind.SET_CONFIG, 12, 0) + struct.pack("!HH", 0, 128)
+                extra = introduction(version)
+        if self.endpoint.is_beside_ours:
+            messages = [without_our_pass_rule(each) for each in messages]
         return b"".join(messages) + extra, unread
 
     async def _write(
-        self, node: Node, queue: asyncio.Queue[tuple[float, bytes]], writer: asyncio.StreamWriter
+        self,
+        node: Node,
+        queue: asyncio.Queue[tuple[float, bytes]],
+        writer: asyncio.StreamWriter,
+        to_switch: bool,
     ) -> None:
         with suppress(OSError):
             while True:
@@ -153,5 +204,7 @@ class Relay:
                 await self._until_not_cut(node)
                 if not data:
                     return
+                if to_switch:
+                    self.at_switch(node, data)
                 writer.write(data)
                 await writer.drain()

@@ -18,12 +18,17 @@ class RemoteRows:
         self._keys: deque[str] = deque(maxlen=1000)
         self._lock = threading.Lock()
         self.end_s = math.inf
+        #: The start of the last window that has rows.
+        self.judged_s = -math.inf
 
     def write(self, message: WriteRows) -> None:
         with self._lock:
             if message.key in self._keys:
                 return
             self._keys.append(message.key)
+            self.judged_s = max(
+                [self.judged_s, *(t_s for t_s, *_ in message.tables.get("windows", ()))]
+            )
         self._recorder.count_unwritten(message.dropped)
         self._recorder.write(
             {

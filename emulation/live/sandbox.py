@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, assert_never
 
 import msgspec
@@ -24,6 +23,7 @@ from emulation.live.remote_rows import RemoteRows
 from emulation.live.runs import SOCKET_NAME
 from emulation.live.scheduler import EventScheduler
 from emulation.live.server import serve
+from emulation.live.succession import Succession
 from emulation.live.traffic.client import TrafficProcess
 from policies.congestion import qlcc_names
 from policies.registry import look_in
@@ -40,13 +40,17 @@ from skyslice.network import Network
 from skyslice.protocol.channel import Channel, Failed, Outbox
 from skyslice.protocol.run_socket import (
     AnyRequest,
+    FromMaster,
     GetStatus,
     Hello,
     LiveHost,
     OpenHost,
     Phase,
     ReadRadios,
+    ReadState,
     RunFunctions,
+    SavedState,
+    SaveState,
     SetFault,
     SetQueueRanks,
     Status,
@@ -74,9 +78,9 @@ _JUDGED_AFTER_S = 0.7
 
 
 class Sandbox:
-    def __init__(self, runtime: Path, launcher: Outbox) -> None:
-        self._runtime, self._launcher = runtime, launcher
-        self._folder = (runtime / "out").resolve()
+    def __init__(self, start: Start, launcher: Outbox) -> None:
+        self._runtime, self._has_arp, self._launcher = start.runtime, start.arp, launcher
+        self._folder = (start.runtime / "out").resolve()
         self._network = Network(load_scenario(self._folder / SCENARIO_FILE))
         self._recorder = Recorder(self._folder, self._network.scenario, "live")
         self._recorder.note(**self._network.station_names)
@@ -87,6 +91,7 @@ class Sandbox:
         self._identity: RunIdentity | None = None
         self._controller = ControllerState()
         self._hello: Hello | None = None
+        self._succession = Succession()
 
     def listen(self, launcher: Channel) -> None:
         """Take the launcher's messages, until it is gone."""
@@ -150,7 +155,7 @@ class Sandbox:
             kernel = stack.enter_context(KernelQlcc(network.scenario.policy(name)))
             self._congestion[name] = kernel.name
             hints.append(kernel.hint)
-        self.fabric = fabric = Fabric(network, self._runtime, self._congestion)
+        self.fabric = fabric = Fabric(network, self._runtime, self._congestion, self._has_arp)
 
         self._scheduler = EventScheduler(fabric, self._recorder, self._launcher.put, hints)
         stack.callback(self._scheduler.close)
@@ -197,6 +202,10 @@ class Sandbox:
             now, missing = self._now(), self._network.nodes - self._controller.switches
             if self._hello and self._hello.refusal:
                 raise InputError(self._hello.refusal)
+            if self._hello and self._has_arp:
+                raise InputError(
+                    "emulation.arp: Skyslice's controller carries no ARP; leave it out"
+                )
             self.fabric.switches.check()
             incomplete_s = now if missing else incomplete_s
             silent = self._traffic.unanswered(now)
@@ -229,6 +238,8 @@ class Sandbox:
         self._launcher.put(self._status)
 
     def _answer(self, request: AnyRequest) -> object:
+        if isinstance(request, FromMaster):
+            self._succession.admit(request)
         match request:
             case GetStatus():
                 return self._status
@@ -238,6 +249,11 @@ class Sandbox:
                 # Once the run is up, a wrong controller costs it nothing but new routes.
                 self._hello = self._hello if self.ready.is_set() and refusal else request
                 return FunctionsFound(self._functions.running())
+            case SaveState():
+                self._succession.save(request)
+            case ReadState():
+                kept = self._succession
+                return SavedState(kept.settings, kept.grant, self._remote_rows.judged_s)
             case ReadRadios():
                 return RadioStatus(self._scheduler.rain)
             case WriteRows():
@@ -284,7 +300,7 @@ def main(launcher: Channel) -> None:
         os._exit(0)
 
     with ending_on_error():
-        sandbox = Sandbox(start.runtime, outbox)
+        sandbox = Sandbox(start, outbox)
     threading.Thread(target=sandbox.listen, args=[launcher], daemon=True).start()
     thread = threading.Thread(target=run)
     thread.start()

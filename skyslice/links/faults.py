@@ -5,16 +5,17 @@ import math
 import random
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from skyslice.contacts.contact import Contact
+from skyslice.control.sites import controller_nodes
 from skyslice.errors import InputError
 from skyslice.geometry.nodes import Node, Role
 from skyslice.links.attenuation import Rain, load_models
 from skyslice.links.weather import rain_changes, rain_site
 from skyslice.network import Network
 from skyslice.record.rows import EventRow
-from skyslice.scenario.faults import Fault, RandomFaults
+from skyslice.scenario.faults import ControllerEffect, Fault, RandomFaults
 
 #: A fault is remembered for this long after it heals, as lost probes are explained late.
 _REMEMBERED_S = 120.0
@@ -42,8 +43,8 @@ class Faults:
         drawn = _draw(network, scenario.random_faults) if scenario.random_faults else ()
         self._coming = heapq.merge(timed, drawn, key=lambda fault: fault.at_s)
         self._next = next(self._coming, None)
-        #: For each fault that holds: when it ends, and its rain.
-        self._active: dict[_Key, tuple[float, Rain]] = {}
+        #: For each fault that holds: when it ends, and its settings.
+        self._active: dict[_Key, tuple[float, Fault]] = {}
         self._forecast = deque(rain_changes(network))
         self._weather: dict[Node, Rain] = {}
         #: The faults that hold, or lately did. Replaced on a change, so any thread may read it.
@@ -68,8 +69,7 @@ class Faults:
     def start(self, fault: Fault, now: float) -> list[EventRow]:
         key, end_s = self._key(fault, fault.kind), now + (fault.duration_s or math.inf)
         already = self._active.get(key)
-        rain = Rain(fault.rain_mm_h) if fault.rain_mm_h else Rain(fade_db=fault.fade_db)
-        self._active[key] = max(end_s, already[0] if already else 0), rain
+        self._active[key] = max(end_s, already[0] if already else 0), fault
         if already:
             return []
         self.recent += (FaultSpan(*key, now, math.inf),)
@@ -87,6 +87,14 @@ class Faults:
         """The nodes that the controller cannot reach."""
         return frozenset(self.nodes("satellite") | self.nodes("control"))
 
+    def controllers(self) -> dict[Node, ControllerEffect]:
+        """What is being done to the controllers that have a fault, by their stations."""
+        return {
+            min(nodes): fault.effect
+            for (kind, nodes), (_, fault) in self._active.items()
+            if kind == "controller"
+        }
+
     def working(self, contacts: list[Contact]) -> list[Contact]:
         """The contacts that no fault has taken down."""
         return [each for each in contacts if self.spares(each.a, each.b)] if self else contacts
@@ -103,7 +111,9 @@ class Faults:
     def rain(self) -> dict[Node, Rain]:
         """Where it rains. While a fault holds, its rain takes the place of the weather's."""
         faults = {
-            min(nodes): rain for (kind, nodes), (_, rain) in self._active.items() if kind == "rain"
+            min(nodes): Rain(fault.rain_mm_h) if fault.rain_mm_h else Rain(fade_db=fault.fade_db)
+            for (kind, nodes), (_, fault) in self._active.items()
+            if kind == "rain"
         }
         return {node: rain for node, rain in self._weather.items() if rain.mm_h} | faults
 
@@ -129,6 +139,12 @@ class Faults:
             rain_site(network, fault.nodes[0], place)
             if fault.rain_mm_h:
                 load_models(place)
+        elif fault.kind == "controller":
+            if nodes[0] not in (sites := controller_nodes(network)):
+                names = ", ".join(network.names[node] for node in sites)
+                raise InputError(
+                    f"{place}: {fault.nodes[0]} has no controller; choose from {names}"
+                )
         elif fault.kind != "control" and network.roles.is_station(nodes[0]):
             raise InputError(f"{place}: a {fault.kind} fault needs a satellite, not only stations")
         elif fault.kind == "link":
@@ -143,10 +159,14 @@ def _draw(network: Network, settings: RandomFaults) -> Iterator[Fault]:
         "satellite": [[node] for node in network.roles.nodes(Role.SATELLITE)],
         "rain": [[node] for node in network.roles.cell_nodes],
         "control": [[node] for node in range(network.nodes)],
+        "controller": [[node] for node in controller_nodes(network)],
     }
     while kinds := [kind for kind in settings.kinds if targets[kind]]:
         t_s += draw.expovariate(settings.per_minute / 60)
         kind = draw.choice(kinds)
         nodes = tuple(network.names[node] for node in draw.choice(targets[kind]))
         duration_s = 0.5 + draw.expovariate(1 / settings.mean_duration_s)
-        yield Fault(kind=kind, nodes=nodes, at_s=t_s, duration_s=duration_s)
+        effect: ControllerEffect = "kill"
+        if kind == "controller":
+            effect = draw.choice(get_args(ControllerEffect))
+        yield Fault(kind=kind, nodes=nodes, at_s=t_s, duration_s=duration_s, effect=effect)

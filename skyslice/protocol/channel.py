@@ -59,7 +59,7 @@ class Channel:
         return cls(sock)
 
     def send(self, message: object) -> None:
-        data = msgspec.msgpack.encode(message, enc_hook=_encode)
+        data = encode(message)
         with self._sending:
             self.socket.sendall(_LENGTH.pack(len(data)) + data)
 
@@ -71,7 +71,7 @@ class Channel:
         (size,) = _LENGTH.unpack(self._read(_LENGTH.size))
         if size > _MOST_BYTES:
             raise ConnectionAbortedError("the other end does not speak Skyslice's protocol")
-        return _decoder(expected).decode(self._read(size))
+        return decode(self._read(size), expected)
 
     def has_news(self, timeout_s: float = 0) -> bool:
         """Whether a message has begun to arrive, or the other end has gone."""
@@ -118,6 +118,14 @@ class Outbox:
         with suppress(OSError):
             while (message := self._waiting.get()) is not None:
                 self._channel.send(message)
+
+
+def encode(message: object) -> bytes:
+    return msgspec.msgpack.encode(message, enc_hook=_encode)
+
+
+def decode(data: bytes | bytearray, expected: Any) -> Any:
+    return _decoder(expected).decode(data)
 
 
 @cache

@@ -1,5 +1,6 @@
 """The run socket: what OpenFlow cannot carry. The controller and the commands ask the run."""
 
+import math
 import socket
 import uuid
 from enum import StrEnum
@@ -49,6 +50,13 @@ class Request(Message, Generic[Result], frozen=True):
     result: ClassVar[Any] = None
 
 
+class FromMaster(Request[Result], frozen=True, kw_only=True):
+    """It is refused once a controller has sent one with a later epoch."""
+
+    #: Rises with each new master. None from anyone else.
+    epoch: int | None = None
+
+
 class Reply(Message, Generic[Result], frozen=True):
     result: Result
 
@@ -68,11 +76,31 @@ class Hello(Request[FunctionsFound], frozen=True):
     refusal: str = ""
 
 
+class SaveState(FromMaster[None], frozen=True):
+    """What the next master needs, in the controllers' own encoding. An empty part is unchanged."""
+
+    #: What operators have changed.
+    settings: bytes = b""
+    #: The blocks that are in force.
+    grant: bytes = b""
+
+
+class SavedState(msgspec.Struct, frozen=True):
+    settings: bytes = b""
+    grant: bytes = b""
+    #: The start of the last window in the record.
+    judged_s: float = -math.inf
+
+
+class ReadState(FromMaster[SavedState], frozen=True):
+    result: ClassVar[Any] = SavedState
+
+
 class ReadRadios(Request[RadioStatus], frozen=True):
     result: ClassVar[Any] = RadioStatus
 
 
-class WriteRows(Request[None], frozen=True):
+class WriteRows(FromMaster[None], frozen=True):
     """Rows for the record, by table."""
 
     tables: dict[str, list[tuple[Any, ...]]]
@@ -82,7 +110,7 @@ class WriteRows(Request[None], frozen=True):
     key: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
 
 
-class RunFunctions(Request[FunctionsRunning], frozen=True):
+class RunFunctions(FromMaster[FunctionsRunning], frozen=True):
     """Run just these chain functions, each at its rate."""
 
     result: ClassVar[Any] = FunctionsRunning
@@ -104,7 +132,7 @@ class Tap(Request[None], frozen=True):
     seconds: float
 
 
-class SetQueueRanks(Request[None], frozen=True):
+class SetQueueRanks(FromMaster[None], frozen=True):
     """Give each slice its queue on the links, as in `Scenario.queue_ranks`."""
 
     ranks: list[int]
@@ -121,6 +149,8 @@ AnyRequest = (
     GetStatus
     | Stop
     | Hello
+    | SaveState
+    | ReadState
     | ReadRadios
     | WriteRows
     | RunFunctions

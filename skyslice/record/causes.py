@@ -239,14 +239,15 @@ class Causes:
                 if (station := self._stations.get(subject)) is not None:
                     self._blame("fault", station, bins)
                 continue
+            breaks_paths = kind not in ("control", "controller")
             stations = self._untraced | {
                 station
                 for station, used in users[subject]
                 if used.start < bins.stop and bins.start < used.stop
             }
             for station in stations:
-                self._detoured[station, bins] |= kind != "control"
-                self._mark("fault", station, bins, _PRESENT if kind != "control" else _FAINT)
+                self._detoured[station, bins] |= breaks_paths
+                self._mark("fault", station, bins, _PRESENT if breaks_paths else _FAINT)
 
     def _users_of(self, subjects: set[str]) -> dict[str, list[tuple[int, slice]]]:
         """For each node or link, named as a fault's event names it: who passed it, and when."""

@@ -82,6 +82,8 @@ def _run(database: sqlite3.Connection) -> Figures:
     query = "SELECT subject, count(*) FROM events WHERE kind = 'controller' GROUP BY subject"
     events = dict(database.execute(query).fetchall())
     yield "controller_restarts", max(events.get("restarted", 0), events.get("back", 0))
+    if masters := events.get("master"):
+        yield "controller_takeovers", masters - 1
 
 
 def _handovers(database: sqlite3.Connection) -> Figures:

@@ -6,12 +6,14 @@ from pydantic import Field, model_validator
 
 from skyslice.scenario.section import Name, NonNegative, Positive, Section
 
-FaultKind = Literal["link", "satellite", "rain", "control"]
+FaultKind = Literal["link", "satellite", "rain", "control", "controller"]
+ControllerEffect = Literal["kill", "freeze", "cut"]
 _TARGETS = {
     "link": (2, "its two ends"),
     "satellite": (1, "one satellite"),
     "rain": (1, "one station or gateway"),
     "control": (1, "one satellite or station"),
+    "controller": (1, "the station of one controller"),
 }
 
 
@@ -24,6 +26,8 @@ class Fault(Section):
     #: For rain: the same fade at every frequency, unless a rate is given.
     fade_db: float = Field(default=10, gt=0, le=100)
     rain_mm_h: float | None = Field(default=None, gt=0, le=300)
+    #: For a controller: its process is killed or stopped, or it is cut off from every switch.
+    effect: ControllerEffect = "kill"
 
     @model_validator(mode="after")
     def _check_nodes(self) -> Self:

@@ -31,7 +31,7 @@ from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.sla import Sla
 from skyslice.scenario.traffic import ProbeSettings, Traffic, Workload
 
-MAX_SLICES, MAX_BLOCKS = 64, 10_000
+MAX_SLICES, MAX_BLOCKS, MAX_STANDBYS = 64, 10_000, 7
 #: The one slice of a scenario that lists none.
 DEFAULT_SLICE = "default"
 #: The routing that the base routes give every slice, with no policy to ask.
@@ -54,11 +54,15 @@ class Slicing(Section):
 class Control(Section):
     #: Where the controller is. The first station, if not given.
     station: Name | None = None
+    #: The stations of further controllers, of which one takes over if the master falls silent.
+    standbys: tuple[Name, ...] = Field(default=(), max_length=MAX_STANDBYS)
 
 
 class EmulationSettings(Section):
     #: False sends every frame through Open vSwitch at every hop.
     fast_path: bool = True
+    #: Whether hosts find each other by ARP. By default they do if a run has only users' apps.
+    arp: bool | None = None
 
 
 class Record(Section):

@@ -3,7 +3,6 @@
 import json
 import socket
 import ssl
-import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from emulation.live.controller_process import ControllerProcess, free_port
 from skyslice.record.folder import new_run_folder
 from skyslice.scenario import parse_scenario
+from tests.certificates import certify
 
 
 def test_garbage_and_stalled_peers_harm_no_switch(start, ring, until):
@@ -35,14 +35,6 @@ def test_garbage_and_stalled_peers_harm_no_switch(start, ring, until):
     until(lambda: threads() <= before)
     assert run.one("SELECT count(*) FROM events WHERE kind = 'switch'") == 0
     assert run.finish()["handover_lost_packets"] == 0
-
-
-def certify(folder, name):
-    key, certificate = folder / f"{name}.key", folder / f"{name}.pem"
-    command = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={name}"]
-    command += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    return str(key), str(certificate)
 
 
 def test_tls_admits_only_switches_with_a_certificate(ring, tmp_path, skyslice):

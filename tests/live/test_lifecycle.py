@@ -18,14 +18,6 @@ from tests.live.processes import marked, survivors
 
 ROOT = Path(__file__).parents[2]
 SKYSLICE = [sys.executable, "-m", "workbench"]
-RYU = Path(sys.prefix, "ryu")
-#: Ryu 4.34 imports a name that eventlet has dropped.
-ORIGINAL_RYU = """
-import eventlet.wsgi
-eventlet.wsgi.ALREADY_HANDLED = object()
-from ryu.cmd.manager import main
-main()
-"""
 OURS = (Path(sys.executable).with_name("ryu-manager"),)
 
 
@@ -46,10 +38,10 @@ def process(*command, **options):
             started.kill()
 
 
-def manager(scenario, port, launcher=OURS, **more):
-    environment = os.environ | {"SKYSLICE_SCENARIO": str(scenario), **more}
+def manager(scenario, port, *more):
+    environment = os.environ | {"SKYSLICE_SCENARIO": str(scenario)}
     flags = "--ofp-tcp-listen-port", port
-    return process(*launcher, *flags, "controller/app.py", cwd=ROOT, env=environment)
+    return process(*OURS, *flags, "controller/app.py", *more, cwd=ROOT, env=environment)
 
 
 def emulate(skyslice, scenario, port, *flags):
@@ -92,11 +84,8 @@ def test_one_controller_refuses_another_scenario_and_then_serves_its_own(
         assert (again.returncode, "holds an earlier run" in again.stderr) == (2, True)
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="Ryu 4.34 needs Python 3.11")
 def test_the_same_app_runs_in_the_original_ryu_and_on_loopback(scenario, skyslice, tmp_path):
-    assert RYU.is_dir(), "scripts/setup --tests builds it"
-    launcher = sys.executable, "-c", ORIGINAL_RYU
-    with manager(scenario, port := free_port(), launcher, PYTHONPATH=str(RYU)):
+    with manager(scenario, port := free_port(), "ryu.controller.dpset"):
         assert emulate(skyslice, scenario, port, "--out", "out").returncode == 0
         listening = subprocess.check_output(["ss", "-Hltn", f"sport = {port}"], text=True)
     assert listening.split()[3] == f"127.0.0.1:{port}"

@@ -17,6 +17,8 @@ def caveats(summary: Mapping[str, float]) -> Iterator[str]:
         )
     if restarts := summary["controller_restarts"]:
         yield f"The controller ended and was started again; restarts: {restarts}."
+    if takeovers := summary.get("controller_takeovers"):
+        yield f"Times that a standby controller took over: {takeovers}."
     if unjudged := summary.get("windows_unjudged"):
         yield (
             f"Slicing windows that were not judged in every pool: {unjudged} of "

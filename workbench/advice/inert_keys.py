@@ -153,6 +153,8 @@ def _matches_a_link(network: Network, change: LinkChange) -> bool:
 def _faults(network: Network) -> _Findings:
     scenario = network.scenario
     for index, fault in enumerate(scenario.faults):
+        if fault.kind != "controller":
+            yield f"faults.{index}.effect", f"on a {fault.kind} fault; it is for a controller's"
         if fault.kind != "rain":
             reason = f"on a {fault.kind} fault; only rain fades"
             yield from _each(f"faults.{index}", "fade_db rain_mm_h", reason)

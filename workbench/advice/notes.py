@@ -32,6 +32,10 @@ def simulation_notes(network: Network, end_s: float) -> list[str]:
     ]
     if network.scenario.apps:
         found.append("The scenario's apps are real programs, so only a live run has them.")
+    drawn = network.scenario.random_faults
+    kinds = {each.kind for each in network.scenario.faults}.union(drawn.kinds if drawn else ())
+    if "controller" in kinds:
+        found.append("A simulated controller never fails; its faults act only in a live run.")
     return found
 
 

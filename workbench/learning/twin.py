@@ -37,7 +37,7 @@ class HeldRunner(Generic[Request, Result]):
     def wait_until_started(self) -> None:
         """There is nothing to start."""
 
-    def close(self) -> None:
+    def close(self, saves: bool = True) -> None:
         """There is nothing to save."""
 
 

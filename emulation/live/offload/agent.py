@@ -152,6 +152,10 @@ class Agent:
         asked = Questions(follower.mirror, follower.radio)
 
         def to_switch(message: bytes) -> bytes:
+            if refusal := follower.roles.refusal(message, asked):
+                if not writer.is_closing():
+                    writer.write(refusal)
+                return b""
             follower.to_switch(message, asked)
             return message
 

@@ -8,6 +8,7 @@ from emulation.live.offload import decode
 from emulation.live.offload.grants import StationRadio
 from emulation.live.offload.mirror import Mirror
 from emulation.live.offload.ports import disguise_ports
+from emulation.live.offload.roles import Roles
 from emulation.live.offload.statistics import Questions, amend_removal
 from emulation.live.openflow import HEADER, VERSION_1_3, Kind, is_change
 
@@ -21,6 +22,7 @@ class Follower:
         self, mirror: Mirror, radio: StationRadio | None, on_fallback: Callable[[str], None]
     ) -> None:
         self.mirror, self.radio = mirror, radio
+        self.roles = Roles()
         self._on_fallback = on_fallback
         self._is_followed = True
         self._has_sent_frames = False

@@ -33,6 +33,8 @@ SIGNED = {"Authorization": f"Bearer {TOKEN}"}
 class StillDriver:
     """Stands in for the driver: no sockets, and a clock that the test turns."""
 
+    is_standby = False
+
     def __init__(self, *overrides):
         plain = ["slicing.allocator=headroom", "slicing.shadow=[]", "slices.iot.routing=min-hop"]
         self.network = Network(

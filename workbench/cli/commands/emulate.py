@@ -9,10 +9,15 @@ from workbench.cli.options import Out, Overrides, ScenarioName
 from workbench.cli.verdicts import RequireSla, check_has_sla, exit_if_missed
 from workbench.engines import check_duration
 
+_USUAL = "127.0.0.1:6653"
+
 
 def command(
     scenario: ScenarioName = "default",
-    controller: Annotated[str, typer.Option(metavar="HOST:PORT")] = "127.0.0.1:6653",
+    controller: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST:PORT", help=f"{_USUAL} by default. Repeat it for each standby."),
+    ] = None,
     cli: Annotated[bool, typer.Option("--cli", help="Open Mininet's prompt once ready.")] = False,
     duration: Annotated[
         float | None, typer.Option(help="Wall seconds to run for. By default, until Ctrl-C.")
@@ -31,26 +36,31 @@ def command(
     from workbench.cli.terminal import print_lines
 
     check_duration(duration, "--duration")
-    host, _, port = controller.rpartition(":")
-    if not host or not port.isdecimal() or not 0 < int(port) < 65_536:
-        raise InputError(f"--controller {controller}: write HOST:PORT, such as 127.0.0.1:6653")
-    address = ControllerAddress(host.strip("[]"), int(port), _tls(tls_key, tls_cert, tls_ca))
+    tls = _tls(tls_key, tls_cert, tls_ca)
+    addresses = [ControllerAddress(*_host_and_port(each), tls) for each in controller or [_USUAL]]
     if require_sla:
         check_has_sla(skyslice.load(scenario, overrides or ()))
     starting = skyslice.start(
         scenario,
         duration,
         overrides=overrides or (),
-        controller=address,
+        controller=addresses,
         prompt=cli,
         wait=False,
         out=out,
         advise=print_lines,
     )
-    greeting = f"The controller is expected at {address}: ryu-manager controller/app.py"
+    greeting = f"The controller is expected at {addresses[0]}: ryu-manager controller/app.py"
     run = show_live_run(starting, cli, greeting)
     if require_sla:
         exit_if_missed(run)
+
+
+def _host_and_port(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or not 0 < int(port) < 65_536:
+        raise InputError(f"--controller {address}: write HOST:PORT, such as {_USUAL}")
+    return host.strip("[]"), int(port)
 
 
 def _tls(

@@ -13,25 +13,36 @@ def command(
     out: Out = None,
     overrides: Overrides = None,
     app: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="A Ryu app to run beside Skyslice's.")
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="A Ryu app, as a file or a module, to run beside Skyslice's."
+        ),
     ] = None,
     only_app: Annotated[
         bool, typer.Option("--only-app", help="Run the --app in place of Skyslice's.")
     ] = False,
+    observe_links: Annotated[
+        bool, typer.Option("--observe-links", help="Let ryu.topology discover links, for --app.")
+    ] = False,
+    wsapi_port: Annotated[
+        int | None, typer.Option(min=1, max=65_535, help="For a REST --app; 8080 by default.")
+    ] = None,
     require_sla: RequireSla = False,
 ) -> None:
     """Run the controller and the emulated constellation together."""
     import skyslice
-    from emulation.live.controller_process import OWN_APP
+    from skyslice.control.names import OWN_APP
     from workbench.cli.live_view import show_live_run
     from workbench.cli.terminal import print_lines
 
     check_duration(duration, "--duration")
-    if only_app and not app:
-        raise skyslice.InputError("--only-app needs --app FILE")
+    flags = ["--observe-links"] if observe_links else []
+    flags += [f"--wsapi-port={wsapi_port}"] if wsapi_port else []
+    if (only_app or flags) and not app:
+        raise skyslice.InputError(f"{flags[0] if flags else '--only-app'} needs --app FILE")
     if require_sla:
         check_has_sla(skyslice.load(scenario, overrides or ()))
-    apps = [*([] if only_app else [OWN_APP]), *(app or [])]
+    apps = [*flags, *([] if only_app else [OWN_APP]), *(app or [])]
     starting = skyslice.start(
         scenario,
         duration,

@@ -32,7 +32,7 @@ function take(news) {
   }
   const events = [...view.events, ...news.events].sort(([a], [b]) => a - b);
   view.events = events.filter(
-    ([, kind], at) => ["change", "controller"].includes(kind) || at >= events.length - KEPT_EVENTS,
+    ([, kind], at) => kind === "change" || at >= events.length - KEPT_EVENTS,
   );
   Object.assign(view, { index: view.frames.length - 1, faultsNow: news.faults });
   after = news.after;

@@ -12,13 +12,10 @@ const EVENT_TONES = new Map([
 
 const series = (view, pick) => view.frames.map((frame) => [frame.t, pick(frame)]);
 
-// A slice's settings, with the changes made through the API since the controller last started.
+// A slice's settings, with the changes made through the API.
 function settingsOf(view, index) {
   const { name } = scene.slices[index];
-  const restart = view.past.findLastIndex(([, kind]) => kind === "controller");
-  const changes = view.past
-    .slice(restart + 1)
-    .filter(([, kind, subject]) => kind === "change" && subject === name);
+  const changes = view.past.filter(([, kind, subject]) => kind === "change" && subject === name);
   return Object.assign({}, scene.slices[index], ...changes.map((each) => JSON.parse(each[3])));
 }
 

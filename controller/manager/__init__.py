@@ -1,0 +1,1 @@
+"""The parts of `ryu-manager`, which `controller/launcher.py` puts together."""
