@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from controller.manager import apps, listening, ryu_package
-from controller.manager.stopping import StopSignals
+from controller.manager.stopping import StopSignals, close_ryu_apps
 from skyslice.control.names import OWN_APP
 from skyslice.errors import InputError, RunError
 
@@ -67,7 +67,7 @@ def _manage(signals: StopSignals, release: str, is_ryu: bool, is_for_a_run: bool
     while not signals.has_come and any(not s.dead if is_ryu else s.is_alive() for s in services):
         framework.hub.sleep(_LOOK_S)
     if is_ryu:
-        manager.close()
+        close_ryu_apps(manager, framework.hub)
     else:  # Its own `close` would wait for threads that it cannot stop.
         for app in manager.applications.values():
             app.close()

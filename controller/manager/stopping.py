@@ -5,9 +5,12 @@ import signal
 import sys
 import traceback
 from types import FrameType
+from typing import Any
 
 #: The apps have this long to close.
 GRACE_S = 10
+#: An app's threads have this long to end by themselves, once it is told to stop.
+_THREADS_S = 1
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -29,6 +32,19 @@ class StopSignals:
             self.has_come = True
             signal.signal(signal.SIGALRM, _give_up)
             signal.alarm(GRACE_S)
+
+
+def close_ryu_apps(manager: Any, hub: Any) -> None:
+    """Ryu waits for each app's threads, though some never end: even those of `ryu.topology`."""
+
+    def kill(threads: list[Any]) -> None:
+        for thread in threads:
+            hub.kill(thread)
+
+    for name, app in list(manager.applications.items()):
+        hub.spawn_after(_THREADS_S, kill, app.threads)
+        manager.uninstantiate(name)
+    manager.close()
 
 
 def _give_up(_: int, frame: FrameType | None) -> None:

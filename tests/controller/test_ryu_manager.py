@@ -73,7 +73,7 @@ def manager(tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_threads_take_turns_timers_fire_and_a_signal_runs_the_hooks(manager, number):
-    with manager(TIMERS) as process:
+    with manager(TIMERS, "--observe-links", apps="ryu.topology.switches,mine.py") as process:
         assert process.stdout.readline() == "['own', 'other'] False\n"
         process.send_signal(number)
         assert (process.stdout.read().split(), process.wait()) == (["stop", "close"], 0)
