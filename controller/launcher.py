@@ -1,9 +1,11 @@
 """`ryu-manager`: runs users' apps in the real Ryu, and ours alone in os-ken, its fork."""
 
 import importlib
+import io
 import logging
 import os
 import sys
+from contextlib import redirect_stderr
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -78,7 +80,8 @@ def _import_ryu() -> str:
     ryu_package.activate()
     importlib.import_module("ryu.cmd.manager")  # It turns sockets green, and declares the flags.
     if "--enable-debugger" not in sys.argv:
-        importlib.import_module("ryu.lib.hub").patch(thread=True)
+        with redirect_stderr(io.StringIO()):  # Eventlet complains of a lock of Ryu's own.
+            importlib.import_module("ryu.lib.hub").patch(thread=True)
     return f"Ryu {ryu_package.VERSION}"
 
 

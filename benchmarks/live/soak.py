@@ -48,7 +48,7 @@ def run(options: Options) -> Figures:
         write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
     outages_s = [seconds for seconds, *_ in outages]
     kept = ["handovers", "faults", "path_probes", "openflow_errors", "overloaded_share"]
-    kept += ["controller_takeovers", "windows", "windows_unjudged", "fast_path_fallbacks"]
+    kept += ["controller_takeovers", "windows", "windows_unjudged"]
     kept += [f"{cause}_lost_packets" for cause in LossCause]
     return {
         **{key: summary[key] for key in kept},

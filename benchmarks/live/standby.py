@@ -62,7 +62,8 @@ def run(options: Options) -> Figures:
         "probes": sum(each.probes for each in every),
         "rules_still_right": min(each.rules_still_right for each in every),
         "refused_changes": audit.refused_changes,
-        **{key: summary[key] for key in ("openflow_errors", "fast_path_fallbacks")},
+        "openflow_errors": summary["openflow_errors"],
+        "fast_path_fallbacks": summary.get("fast_path_fallbacks", 0),
     }
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +14,8 @@ from skyslice.control.names import OWN_APP, OWN_APP_NAMES
 from skyslice.errors import InputError, RunError
 
 _IMPORTS_OS_KEN = re.compile(rb"^(from|import) os_ken\b", re.MULTILINE)
-#: The files of a traceback that are not the app's own.
-_PLUMBING = re.compile(r"/(ryu|os_ken|importlib|controller/manager)/[\w/]+\.py$|^<frozen ")
+#: The packages whose frames in a traceback are not the app's own.
+_PLUMBING = "ryu", "os_ken", "importlib", "contextlib", "controller"
 
 
 def need_ryu(words: Sequence[str]) -> bool:
@@ -59,7 +60,8 @@ def explaining_failures() -> Iterator[None]:
 
 
 def _is_plumbing(file: str) -> bool:
-    return bool(_PLUMBING.search(file)) or file.endswith(("/contextlib.py", "/launcher.py"))
+    homes = (sys.modules[name].__file__ or name for name in _PLUMBING if name in sys.modules)
+    return file.startswith(("<frozen ", *(home.removesuffix("__init__.py") for home in homes)))
 
 
 def _is_for_ryu(name: str) -> bool:

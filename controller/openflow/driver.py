@@ -12,6 +12,7 @@ from controller.eventlog import EventLog
 from controller.jobs.checkpoint import Checkpoint
 from controller.jobs.dispatcher import Dispatcher
 from controller.jobs.worker import Worker
+from controller.openflow.admission import Admission
 from controller.openflow.connections import Connections
 from controller.openflow.encoding import serialise
 from controller.openflow.framework import PROTOCOL, hub, ofp, parser
@@ -61,7 +62,7 @@ class Driver:
         self._inbox = hub.Queue()
         self._connections = Connections()
         self._stopping, self._stopped = False, hub.Event()
-        self._refused: set[str] = set()
+        self._admission = Admission(network)
         self.identity: RunIdentity | None = None
         self.session: Session | None = None
         self._link: RunLink | None = None
@@ -204,40 +205,20 @@ class Driver:
             self._standby = Standby(self.network, self._connections, self.identity.now())
 
     def _admit(self, datapath: Any, node: Node, description: str) -> None:
-        try:
-            identity = RunIdentity.parse(description)
-        except ValueError:
-            self._refuse(description, f"switch {datapath.id} is not part of a Skyslice network")
+        busy_with = self.identity if self._connections else None
+        if not (identity := self._admission.run_of(node, description, busy_with)):
             return
-        if identity.fingerprint != self.network.fingerprint or not 0 <= node < self.network.nodes:
-            reason = (
-                "the controller has another scenario than the network: their constellations, "
-                "stations, handovers, slices or standbys differ; "
-                "set SKYSLICE_SCENARIO to the network's"
-            )
-            self._refuse(description, reason, identity)
-        elif identity != self.identity and self._connections:
-            reason = "the controller is busy with another run; start a second on another port"
-            self._refuse(description, reason, identity)
-        else:
-            if identity != self.identity:
-                self._begin(identity)
-            if node in self._connections:
-                self._hang_up(node)
-            self._connections.add(node, datapath)
-            if self._standby:
-                self._standby.connected(node)
-            if self._mastership:
-                self._mastership.connected(node)
-            elif self.session:
-                self.session.connected(node, identity.now())
-
-    def _refuse(self, description: str, reason: str, identity: RunIdentity | None = None) -> None:
-        if description not in self._refused:
-            self._refused.add(description)
-            LOG.error("refused: %s", reason)
-            if identity:
-                hub.spawn(RunLink.refuse, identity.socket, reason)
+        if identity != self.identity:
+            self._begin(identity)
+        if node in self._connections:
+            self._hang_up(node)
+        self._connections.add(node, datapath)
+        if self._standby:
+            self._standby.connected(node)
+        if self._mastership:
+            self._mastership.connected(node)
+        elif self.session:
+            self.session.connected(node, identity.now())
 
     def _begin(self, identity: RunIdentity) -> None:
         self._leave_control()

@@ -54,6 +54,8 @@ class SwitchState:
         self._has_groups: dict[int, bytes] = {}
         self._found_entries: dict[tuple[int, ...], set[int]] = {}
         self._changed: set[int] | None = None
+        #: Whether rules that were found, and not wanted, are still waiting to be swept.
+        self._has_strays = False
 
     def want(self, rule: Rule, now: float) -> None:
         if rule.cookie in self.rules:
@@ -79,7 +81,8 @@ class SwitchState:
 
     def unwant_group(self, group: int) -> None:
         del self.groups[group]
-        if self.known and group in self._has_groups:
+        # Deleting a group deletes the rules that use it, and so must wait for the strays' sweep.
+        if self.known and group in self._has_groups and not self._has_strays:
             self._delete_group(group)
 
     def begin_reading(self) -> None:
@@ -93,7 +96,7 @@ class SwitchState:
         self._has = _merged(has, self._has, changed)
         self._has_groups = _merged(contents.groups, self._has_groups, changed)
         self._found_entries = contents.entries
-        self.known = True
+        self.known, self._has_strays = True, any(self._strays())
         before = len(self.out)
         for group, message in self.groups.items():
             if self._has_groups.get(group) != message[_COMMAND.stop :]:
@@ -114,6 +117,7 @@ class SwitchState:
                 self._delete(cookie)
         for group in [] if only_entries else list(self._has_groups.keys() - self.groups.keys()):
             self._delete_group(group)
+        self._has_strays &= only_entries
 
     def retime(self, now: float) -> None:
         """Send rules again at the moment when a whole number of seconds ends them on time."""

@@ -16,6 +16,8 @@ from pydantic import (
 
 from skyslice.errors import suggest
 
+_SWITCHES = bool, bool | None
+
 
 class Section(BaseModel):
     """A frozen table that refuses unknown keys, NaN and infinity."""
@@ -28,7 +30,7 @@ class Section(BaseModel):
         for key, value in table.items() if isinstance(table, dict) else ():
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {key!r}; {suggest(key, cls.model_fields)}")
-            if isinstance(value, bool) and cls.model_fields[key].annotation is not bool:
+            if isinstance(value, bool) and cls.model_fields[key].annotation not in _SWITCHES:
                 raise ValueError(f"{key} is not a switch; it cannot be {str(value).lower()}")
         return table
 

@@ -95,8 +95,9 @@ def test_an_app_that_extends_a_sample_switch_joins_hosts(start, ring, until, tmp
 
 def test_an_app_that_raises_ends_the_run_with_its_line(skyslice, ring, tmp_path):
     (tmp_path / "one.json").write_text(json.dumps(ring(**ONE_SATELLITE)))
-    (tmp_path / "mine.py").write_text("import ryu\n{}['missing']")
-    done = skyslice("run", "one.json", "--only-app", "--app", "mine.py")
+    (tmp_path / "ryu").mkdir()
+    (tmp_path / "ryu" / "mine.py").write_text("import ryu\n{}['missing']")
+    done = skyslice("run", "one.json", "--only-app", "--app", "ryu/mine.py")
     assert done.returncode == 1
     assert 'mine.py", line 2' in done.stderr and "KeyError: 'missing'" in done.stderr
 
