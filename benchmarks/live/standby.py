@@ -106,7 +106,7 @@ def _trial(live: LiveEngine, audit: Audit, effect: str) -> Trial:
     return Trial(
         takeover_s=max(accepted_s) - failed_s,
         lost_packets=lost,
-        rules_rewritten=count_rewritten(needed, after, since_s),
+        rules_rewritten=count_rewritten(needed, after, failed_s),
         windows_unjudged=_unjudged(live, since_s, end_s),
         probes=probes,
         rules_still_right=len(needed),

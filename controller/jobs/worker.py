@@ -19,13 +19,15 @@ from policies.registry import look_in
 from skyslice.errors import InputError
 from skyslice.network import Network
 from skyslice.protocol.channel import Channel, Failed, Message
-from skyslice.protocol.children import parent_channel, start_child
+from skyslice.protocol.children import DIES_WITH_PARENT, parent_channel, start_child
 from skyslice.scenario import Scenario
 
 #: The first start may have to compile.
 START_TIMEOUT_S = 300.0
 #: A job that takes this long, or this many windows, is stopped. Until then its last answer stands.
 DEADLINE_S, DEADLINE_WINDOWS = 5.0, 3
+#: From its first import on, a job gives way to the controller and the network.
+_YIELDING = *DIES_WITH_PARENT, "nice", "-n", "5"
 
 
 class StartJob(Message, frozen=True):
@@ -98,7 +100,9 @@ class Worker(Generic[Request, Result]):
 
     def _start(self, scenario: Scenario, policy: str) -> None:
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        self._process, self._channel = start_child(__name__, env=threads | dict(os.environ))
+        self._process, self._channel = start_child(
+            __name__, under=_YIELDING, env=threads | dict(os.environ)
+        )
         self._policy, self._has_started, self._is_answer_wanted = policy, False, False
         self._due_s = time.monotonic() + START_TIMEOUT_S
         self._channel.send(StartJob(self._kind.name, scenario, policy))
@@ -126,7 +130,6 @@ def _without_optional_policies(scenario: Scenario) -> Scenario:
 
 
 def _serve(channel: Channel) -> None:
-    os.nice(5)
     start: StartJob = channel.receive(StartJob)
     kind = KINDS[start.kind]
     look_in(start.scenario.python_path)

@@ -103,6 +103,7 @@ class Relay:
                     telling = telling_controller, telling_switch
                     await asyncio.wait(telling, return_when=asyncio.FIRST_COMPLETED)
                     # The switch's errors about a controller's last messages count too.
+                    telling_switch.cancel()
                     switch[1].write_eof()
                     await asyncio.wait([hearing], timeout=_LAST_WORDS_S)
             finally:
