@@ -8,6 +8,8 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from tests.live.processes import marked, survivors
 
 ECHO = """
@@ -30,6 +32,7 @@ for host in sys.argv[1:]:
 """
 
 
+@pytest.mark.alone
 def test_a_run_carries_tcp_between_every_pair_and_ctrl_c_keeps_its_results(
     tmp_path, skyslice, until
 ):
