@@ -1,5 +1,6 @@
 """The controller's end of the run socket. Forwarding and slicing go on without it."""
 
+from skyslice.protocol.run_socket import REPLACED
 import logging
 import time
 from collections.abc import Mapping
@@ -53,7 +54,8 @@ class RunLink:
         self._radios_due_s: float | None = 0.0
         self._saved_grant: Grant | None = None
         self._is_saving = False
-        self._last_refusal = ""
+        #: Whether the run has said that there is a later master.
+        self.is_replaced = False
         self._open = True
         self._requests.put(Hello())
         hub.spawn(self._serve)
@@ -125,8 +127,9 @@ class RunLink:
                 self._run = self._run or RunSocket(self._path, TIMEOUT_S)
                 return self._run.ask(request)
             except (InputError, msgspec.DecodeError) as error:
-                if str(error) != self._last_refusal:
-                    self._last_refusal = str(error)
+                if str(error) == REPLACED:
+                    self.is_replaced = True
+                else:
                     LOG.error("the network refused a request: %s", error)
                 return InputError(str(error))
             except OSError as error:

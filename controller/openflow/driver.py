@@ -137,6 +137,9 @@ class Driver:
 
     def _step(self, identity: RunIdentity) -> None:
         if self._mastership:
+            # One that is cut off hears it from no switch, and would go on saving what it learns.
+            if self._link and self._link.is_replaced:
+                self._stand_down("the run")
             self._mastership.step()
         if self._standby and self._standby.step(identity.now()):
             # The workers of policies that an operator has chosen start now, and not at a takeover.
@@ -197,12 +200,17 @@ class Driver:
             session = self.session or self._take_control(self.identity)
             session.connected(node, self.identity.now())
         elif verdict is Verdict.REFUSED:
-            LOG.warning("%s has a later master; standing by", self.network.names[node])
-            self._leave_control()
-            # Nothing that waits to be sent is wanted now, and the switches dial again.
-            for each in self._connections:
-                self._hang_up(each)
-            self._standby = Standby(self.network, self._connections, self.identity.now())
+            self._stand_down(self.network.names[node])
+
+    def _stand_down(self, who_says: str) -> None:
+        assert self.identity and self._mastership
+        LOG.warning("%s has a later master; standing by", who_says)
+        self._mastership.resign()
+        self._leave_control()
+        # Nothing that waits to be sent is wanted now, and the switches dial again.
+        for each in self._connections:
+            self._hang_up(each)
+        self._standby = Standby(self.network, self._connections, self.identity.now())
 
     def _admit(self, datapath: Any, node: Node, description: str) -> None:
         busy_with = self.identity if self._connections else None

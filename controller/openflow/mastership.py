@@ -74,10 +74,8 @@ class Mastership:
                 self._connections.send_if_room(node, _POLL)
 
     def take(self, node: Node, message: Any) -> Verdict | None:
-        """For a message about roles. After a refusal, close every connection."""
+        """For a message about roles."""
         if message.msg_type == ofp.OFPT_ERROR:
-            self._accepted.clear()
-            self._election.resign()
             return Verdict.REFUSED
         if not self.epoch:
             self._election.hear(node, message.generation_id, time.monotonic())
@@ -85,6 +83,11 @@ class Mastership:
             self._accepted.add(node)
             return Verdict.ACCEPTED
         return None
+
+    def resign(self) -> None:
+        """Close every connection after it, so that no answer to the old claim comes."""
+        self._accepted.clear()
+        self._election.resign()
 
     def close(self) -> None:
         self._is_open = False

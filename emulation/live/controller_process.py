@@ -1,7 +1,6 @@
 """One `ryu-manager` that a live run has started."""
 
 import os
-import signal
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -73,7 +72,6 @@ class ControllerProcess:
 
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
-        self.process.send_signal(signal.SIGCONT)  # A fault may have stopped it.
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(15)
         self.process.kill()

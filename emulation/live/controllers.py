@@ -52,7 +52,7 @@ class Controllers:
             stack.enter_context(self._thread)
             for each in self.processes:
                 stack.enter_context(each)
-            stack.callback(lambda: self._thread.submit(lambda: None).result())
+            stack.callback(lambda: self._thread.submit(self._kill_the_frozen).result())
             self._stack = stack.pop_all()
         self._started_s = time.monotonic()
         return self
@@ -79,6 +79,12 @@ class Controllers:
     def set_faults(self, effects: Mapping[int, ControllerEffect]) -> None:
         """By rank. Returns at once."""
         self._thread.submit(self._set_faults, effects)
+
+    def _kill_the_frozen(self) -> None:
+        """Woken to be ended, one would save what it had learned over its successor's."""
+        for each, effect in self._effects.items():
+            if effect == "freeze":
+                each.process.kill()
 
     def _restart_the_dead(self, note: Callable[[str, str], None]) -> None:
         for each in self.processes:

@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from skyslice.errors import InputError
-from skyslice.protocol.run_socket import FromMaster, SaveState
+from skyslice.protocol.run_socket import REPLACED, FromMaster, SaveState
 
 
 class Succession:
@@ -19,7 +19,7 @@ class Succession:
         if request.epoch is not None:
             with self._lock:
                 if request.epoch < self._epoch:
-                    raise InputError("another controller is the master now")
+                    raise InputError(REPLACED)
                 self._epoch = request.epoch
 
     def save(self, state: SaveState) -> None:

@@ -14,6 +14,8 @@ from skyslice.control.inputs import FunctionsFound, FunctionsRunning, RadioStatu
 from skyslice.protocol.channel import Channel, Failed, Message
 
 Result = TypeVar("Result")
+#: Why a `FromMaster` request is refused.
+REPLACED = "another controller is the master now"
 
 
 class Phase(StrEnum):

@@ -1,5 +1,6 @@
 """The controller's rows reach the record, or are counted."""
 
+from emulation.live.succession import Succession
 import queue
 import threading
 
@@ -68,3 +69,15 @@ def test_rows_that_cannot_wait_are_counted(link, tmp_path, monkeypatch):
         link.exchange(rows_about(), {})
         hub.sleep(0.01)
     assert [(len(each.tables.get("events", ())), each.dropped) for each in came] == [(2, 0), (0, 4)]
+
+
+def test_a_master_learns_from_the_run_that_it_has_been_replaced(link, tmp_path):
+    succession = Succession()
+    succession.admit(WriteRows({}, epoch=1))
+    listen(tmp_path / "s", succession.admit)
+    link.exchange(rows_about("late"), {})
+    for _ in range(6000):
+        if link.is_replaced:
+            break
+        hub.sleep(0.01)
+    assert link.is_replaced
