@@ -1,6 +1,5 @@
 """The controller's end of the run socket. Forwarding and slicing go on without it."""
 
-from skyslice.protocol.run_socket import REPLACED
 import logging
 import time
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from skyslice.control.inputs import Input
 from skyslice.errors import InputError
 from skyslice.protocol.channel import encode
 from skyslice.protocol.run_socket import (
+    REPLACED,
     Hello,
     ReadRadios,
     Request,

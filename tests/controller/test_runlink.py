@@ -1,6 +1,5 @@
 """The controller's rows reach the record, or are counted."""
 
-from emulation.live.succession import Succession
 import queue
 import threading
 
@@ -9,6 +8,7 @@ import pytest
 from controller import runlink
 from controller.openflow.framework import hub
 from emulation.live.server import serve
+from emulation.live.succession import Succession
 from skyslice.control.inputs import FunctionsFound, RadioStatus
 from skyslice.links.attenuation import Rain
 from skyslice.protocol.run_socket import Hello, WriteRows
