@@ -92,11 +92,8 @@ def seal_record(folder: Path) -> None:
 def open_record(folder: Path) -> Iterator[sqlite3.Connection]:
     """Read a run's record, finished or not."""
     path = folder.resolve() / "run.db"
-    # Without a log it has no writer. Saying so keeps SQLite from making files beside it.
-    is_finished = not path.with_name("run.db-wal").exists()
-    address = f"{path.as_uri()}?mode=ro&immutable={int(is_finished)}"
     try:
-        with closing(sqlite3.connect(address, uri=True)) as database:
+        with closing(_connect_to_read(path)) as database:
             (found,) = database.execute("PRAGMA user_version").fetchone()
             if found in EARLIER_FORMATS:
                 upgrade(database)
@@ -105,6 +102,22 @@ def open_record(folder: Path) -> Iterator[sqlite3.Connection]:
             yield database
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path}: not a run's record: {error}") from None
+
+
+def _connect_to_read(path: Path) -> sqlite3.Connection:
+    # Without a log it has no writer. Saying so keeps SQLite from making files beside it.
+    is_finished = not path.with_name("run.db-wal").exists()
+    address = f"{path.as_uri()}?mode=ro&immutable={int(is_finished)}"
+    database = sqlite3.connect(address, uri=True)
+    try:
+        database.execute("PRAGMA user_version")
+    except sqlite3.DatabaseError as error:
+        database.close()
+        if not error.sqlite_errorname.startswith("SQLITE_IOERR_SHM"):
+            raise
+        # A full disk has no room for the log's index, so it is to be built in memory.
+        return sqlite3.connect(f"{address}&readonly_shm=1", uri=True)
+    return database
 
 
 def facts(database: sqlite3.Connection) -> dict[str, Any]:

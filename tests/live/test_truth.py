@@ -259,3 +259,31 @@ def test_a_restart_rewrites_no_rule_unless_the_switches_have_lost_them(start, ri
     assert (needed > 100, rewritten) == (True, 0)
     assert rewritten_after_wipe > 0.9 * needed_again
     assert run.finish()["controller_restarts"] == 2
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a small disk")
+def test_a_record_opens_on_a_disk_with_no_room_for_its_logs_index(tmp_path):
+    write = """
+import os, sqlite3
+from skyslice.record.rows import FORMAT
+database = sqlite3.connect("run.db")
+database.executescript(
+    f"PRAGMA journal_mode = WAL; PRAGMA user_version = {FORMAT}; CREATE TABLE t AS SELECT 7"
+)
+os._exit(0)
+"""
+    read = """
+from pathlib import Path
+from skyslice.record.store import open_record
+with open_record(Path()) as database:
+    print(database.execute("SELECT * FROM t").fetchall())
+"""
+    script = """
+        mount -t tmpfs -o size=1m small . && cd "$PWD"
+        "$0" -c "$1"
+        : > run.db-shm
+        cat /dev/zero > filler 2> /dev/null
+        "$0" -c "$2"
+    """
+    command = ["unshare", "--mount", "bash", "-c", script, sys.executable, write, read]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "[(7,)]\n"
