@@ -21,6 +21,8 @@ from skyslice.scenario import load_scenario
 from skyslice.scenario.faults import Fault, FaultKind
 
 SAMPLES = 30
+#: With all of its traffic, two controllers and one that restarts are too much for two slow cores.
+TRAFFIC_SHARE = 0.1
 
 
 def run(options: Options) -> Figures:
@@ -30,6 +32,9 @@ def run(options: Options) -> Figures:
         control={"standbys": ["Tokyo"]},
         random_faults={"per_minute": 6, "kinds": get_args(FaultKind)},
     )
+    for each in scenario["slices"]:
+        for traffic in each["traffic"]:
+            traffic["arrivals_per_s"] *= TRAFFIC_SHARE
     measured = []
     with ready_run(scenario, options.out) as live:
         assert live.controllers
@@ -48,7 +53,7 @@ def run(options: Options) -> Figures:
         write_csv(stream, ["seconds", "from_s", "source", "destination", "slice"], outages)
     outages_s = [seconds for seconds, *_ in outages]
     kept = ["handovers", "faults", "path_probes", "openflow_errors", "overloaded_share"]
-    kept += ["controller_takeovers", "windows", "windows_unjudged"]
+    kept += ["delivered_mbps", "cpu_busy", "controller_takeovers", "windows", "windows_unjudged"]
     kept += [f"{cause}_lost_packets" for cause in LossCause]
     return {
         **{key: summary[key] for key in kept},
