@@ -19,6 +19,8 @@ from skyslice.record.rows import LinkDrop, LossCause
 _AFTERMATH_S = {"link": 1.0, "rain": 1.0, "satellite": 5.0, "control": 5.0, "controller": 5.0}
 #: A frame that is on its way may meet a fault that starts this long after it was last seen.
 _FLIGHT_S = 0.2
+#: A probe that is last seen this long after it was sent has been held in a queue.
+_HELD_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Losses:
             return LossCause.MACHINE
         recent = self._faults.recent if self._faults is not None else ()
         faults = [each for each in recent if _may_harm(each, last.t_s)]
-        if any(self._met(fault, last, ends, metered) for fault in faults):
+        if any(self._met(fault, t_s, last, ends, metered) for fault in faults):
             return LossCause.FAULT
         if _is_at_station(last, ends) and self._cut_apart(faults, ends, last.t_s):
             return LossCause.FAULT
@@ -114,14 +116,20 @@ class Losses:
         )
 
     def _met(
-        self, fault: FaultSpan, last: LastSeen, ends: tuple[Node, Node], metered: bool
+        self,
+        fault: FaultSpan,
+        sent_s: float,
+        last: LastSeen,
+        ends: tuple[Node, Node],
+        metered: bool,
     ) -> bool:
         if fault.kind == "controller":
             return False  # No path leads through one.
         if fault.kind == "rain":
             # It takes rate from its station's links and meters, and breaks no route.
             is_squeezed = last.dropped == LinkDrop.QUEUE or (metered and len(last.nodes) == 1)
-            return is_squeezed and fault.nodes <= set(last.nodes)
+            was_held = last.t_s > sent_s + _HELD_S
+            return (is_squeezed or was_held) and fault.nodes <= set(last.nodes)
         if last.dropped == LinkDrop.QUEUE:
             return False
         if fault.kind == "control":

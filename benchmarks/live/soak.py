@@ -71,7 +71,7 @@ def _count(folder: Path, condition: str) -> int:
 
 
 def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
-    """For each run of a pair's lost probes in a slice, its longest stretch that had a way."""
+    """For each run of a pair's lost probes in a slice, its longest stretch with a way, and no rain."""
     events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
     probes = query(
         folder,
@@ -84,7 +84,7 @@ def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str
         if lost
     ]
     moments = sorted({t_s for *_, times in runs for t_s in times})
-    faults, delays_s = Faults(network), {}
+    faults, delays_s, in_rain = Faults(network), {}, {}
     for t_s in moments:
         while events and events[0][0] <= t_s:
             at_s, what, nodes, kind = events.pop(0)
@@ -92,11 +92,16 @@ def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str
             (faults.start if what == "fault" else faults.heal)(fault, at_s)
         graph = network.graph_of(faults.working(network.plan.routable(t_s, t_s)), t_s)
         delays_s[t_s] = shortest_trees(graph, network.station_nodes).delay_s
+        in_rain[t_s] = faults.nodes("rain")
     interval_s = network.scenario.probes.path_interval_ms / 1000 * len(network.scenario.slices)
     found = []
     for source, destination, name, times in runs:
         pair = network.station_index(source, "probe"), network.node(destination, "probe")
-        stretches = groupby(np.isfinite(delays_s[t_s][pair]) for t_s in times)
+        ends = {network.node(each, "probe") for each in (source, destination)}
+        # The default fade of 10 dB can close a station's links altogether.
+        stretches = groupby(
+            np.isfinite(delays_s[t_s][pair]) and ends.isdisjoint(in_rain[t_s]) for t_s in times
+        )
         longest = max((len(list(stretch)) for way, stretch in stretches if way), default=0)
         if longest:
             found.append((interval_s * longest, times[0], source, destination, name))

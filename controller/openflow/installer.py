@@ -28,6 +28,8 @@ DEADLINE_S = 2.0
 PATIENCE_S = 45.0
 #: After this long, stations whose own paths are ready do not wait for the rest of a tree.
 _HASTE_S = 0.2
+#: An earlier controller's rules are kept for at most this long while the first routes wait.
+_INHERITED_S = 15.0
 _BARRIER = serialise(parser.OFPBarrierRequest(PROTOCOL))
 Key = TypeVar("Key")
 
@@ -65,6 +67,7 @@ class Installer:
         self._number = 0
         self._answered = [0] * network.nodes
         self._era = 0
+        self._first_s: float | None = None
         self._fixed: list[tuple[Node, Rule]] = []
         self.set_fixed_rules(network)
 
@@ -76,7 +79,15 @@ class Installer:
             self.touched.add(node)
         self._unwant(old)
 
+    def is_taking_over(self, now: float) -> bool:
+        """Whether its first routes are yet to be entered, so that earlier rules must still serve."""
+        if self._first_s is None:
+            return True
+        is_waiting = (each.began_s == self._first_s for each in self._changes.values())
+        return now < self._first_s + _INHERITED_S and any(is_waiting)
+
     def update(self, desired: DesiredState, now: float) -> None:
+        self._first_s = now if self._first_s is None else self._first_s
         for change in self._changes.values():
             if change.deadline_s is None:
                 change.deadline_s = now + DEADLINE_S

@@ -147,7 +147,7 @@ class Session:
             return []
         switches = self.installer.switches
         self.installer.update(self.desired, now)
-        while self._sweeps and self._sweeps[0][0] <= now:
+        while self._sweeps and self._sweeps[0][0] <= now and not self.installer.is_taking_over(now):
             _, node, only_entries = self._sweeps.popleft()
             if switches[node].known:
                 switches[node].sweep(only_entries)

@@ -290,6 +290,17 @@ def test_the_base_outlives_the_controller_and_a_restart_rewrites_nothing():
         assert {flow.cookie for flow in left} <= set(state.rules)
 
 
+def test_a_slow_restart_sweeps_no_entry_before_its_own_are_in():
+    made = model(2, [{"name": "base"}])
+    carry(made, 3)
+    made.start_controller()
+    made.run(0.05)  # The switches have been read.
+    made.deaf = set(range(made.network.satellites))
+    packets = carry(made, 3)
+    made.deaf = set()
+    assert lost(packets + carry(made, 6)) == []
+
+
 def test_an_audit_mends_rules_that_were_removed_or_changed():
     made = model(0, [{"name": "base"}])
     for switch in made.switches:

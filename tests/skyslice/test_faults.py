@@ -72,3 +72,20 @@ def test_a_fault_is_blamed_only_where_the_probe_met_it(kind, nodes, last, droppe
     losses = Losses(sky, faults)
     assert losses.cause(t_s, 0, 1, LastSeen(t_s, tuple(last), dropped)) == cause
     assert losses.cause(t_s + 7, 0, 1, LastSeen(t_s + 7, tuple(last), dropped)) != "fault"
+
+
+def test_a_probe_that_rain_held_up_is_lost_to_the_rain():
+    sky = network()
+    faults, t_s = Faults(sky), sky.plan.handovers(0, 200)[0].t_s
+    faults.start(Fault(kind="rain", nodes=[sky.names[48]]), t_s - 1)
+    losses = Losses(sky, faults)
+    assert losses.cause(t_s, 0, 1, LastSeen(t_s + 4, (48,))) == "fault"
+    assert losses.cause(t_s, 0, 1, LastSeen(t_s + 4, (FAR,))) == "handover"
+
+
+def test_a_controllers_fault_is_blamed_only_if_no_controller_is_left():
+    sky = Network(load_scenario("default", ['control.standbys=["Tokyo"]']))
+    faults, t_s = Faults(sky), sky.plan.handovers(0, 200)[0].t_s
+    for station, cause in (("London", "handover"), ("Tokyo", "fault")):
+        faults.start(Fault(kind="controller", nodes=[station]), t_s - 1)
+        assert Losses(sky, faults).cause(t_s, 0, 1, LastSeen(t_s, (48,))) == cause
