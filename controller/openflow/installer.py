@@ -80,7 +80,7 @@ class Installer:
         self._unwant(old)
 
     def is_taking_over(self, now: float) -> bool:
-        """Whether its first routes are yet to be entered, so that earlier rules must still serve."""
+        """Whether its first routes are yet to be entered, so that earlier rules must serve."""
         if self._first_s is None:
             return True
         is_waiting = (each.began_s == self._first_s for each in self._changes.values())
