@@ -65,6 +65,19 @@ def test_a_higher_priority_goes_first():
     assert [frame[18] for _, frame in wire.receive()] == [0, 3, 4, 1, 2]
 
 
+def test_a_link_that_rain_has_closed_works_as_soon_as_the_rain_ends():
+    wire = Wire(rate_bps=1e6)
+    for number in (0, 1):
+        wire.send(0, number)
+    wire.t.ports["rate_bps"] = wire.t.ports["most_bps"] = 1000
+    wire.send(5 * MS, 2)
+    assert times(wire.receive(20 * MS)) == [10]
+    wire.t.ports["rate_bps"], wire.t.ports["most_bps"] = 1e6, np.inf
+    wire.send(20 * MS, 3)
+    assert times(wire.receive()) == [30]
+    assert wire.t.ports["dropped_queue"][0] == 2
+
+
 def test_in_rain_priorities_take_turns_in_short_queues():
     wire = Wire(rate_bps=1e6, turn_packets=3)
     for number, slice_byte in enumerate((1, 1, 1, 1, 1, 2, 2)):

@@ -30,6 +30,8 @@ from skyslice.record.overload import MOST_MADE_UP_MS
 MOST_MADE_UP_NS = int(MOST_MADE_UP_MS * 1e6)
 #: Frames that follow each other this closely reach a forwarding switch in batches, to save CPU.
 BATCH_NS = 1_000_000
+#: A link that rain leaves less than this is closed. One frame would hold it long after the rain.
+CLOSED_BPS = 12_000
 
 
 @njit(cache=True, inline="always")
@@ -83,9 +85,13 @@ def enqueue(tables: Tables, slot: int, now_ns: int) -> None:
     elif port.loss > 0 and np.random.random() < port.loss:  # noqa: NPY002
         port.dropped_loss += 1
         note_drop(tables, slot, LOSS)
-    elif queue.length >= port.queue_packets or (
-        # A path probe is outside the radio's pool here, as it is at the meters.
-        0 < port.turn_packets <= queue.length and probe != PATH_PROBE_PORT
+    elif (
+        port.most_bps < CLOSED_BPS
+        or queue.length >= port.queue_packets
+        or (
+            # A path probe is outside the radio's pool here, as it is at the meters.
+            0 < port.turn_packets <= queue.length and probe != PATH_PROBE_PORT
+        )
     ):
         port.dropped_queue += 1
         note_drop(tables, slot, QUEUE_FULL)
@@ -125,6 +131,10 @@ def serve(tables: Tables, index: int) -> None:
     if port.peer < 0:
         port.dropped_down += 1
         note_drop(tables, slot, DOWN)
+        release(tables, slot)
+    elif port.most_bps < CLOSED_BPS:
+        port.dropped_queue += 1
+        note_drop(tables, slot, QUEUE_FULL)
         release(tables, slot)
     else:
         _send(tables, slot)
