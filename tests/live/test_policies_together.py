@@ -15,6 +15,7 @@ from workbench.run import open_runs
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(os.geteuid() != 0, reason="QLCC needs root")
 def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start):
     own_table = {"policies.qlcc.weights": Path(__file__).parents[1] / "released" / "qlcc.npz"}
