@@ -76,8 +76,9 @@ class Relay:
 
     async def dial(self) -> _Streams:
         address = self.endpoint.address
-        opening = asyncio.open_connection(address.host, address.port, ssl=address.tls)
-        return await asyncio.wait_for(opening, 10)
+        # Not `wait_for`, which in Python 3.11 can swallow the cancellation that ends a run.
+        async with asyncio.timeout(10):
+            return await asyncio.open_connection(address.host, address.port, ssl=address.tls)
 
     async def run(self, sockets: Sequence[Path]) -> None:
         await asyncio.gather(*(self._keep(node, path) for node, path in enumerate(sockets)))
