@@ -24,6 +24,9 @@ def test_garbage_and_stalled_peers_harm_no_switch(start, ring, until):
     before = threads()
     hello_with_an_empty_element = bytes.fromhex("0400001000000001" + "0001000000000000")
     with ExitStack() as stack:
+        # Open vSwitch itself would hang up on a controller that is this slow to say hello.
+        slow = stack.enter_context(socket.socket(socket.AF_UNIX))
+        slow.connect(str(run.emulation.runtime / "s1" / "s1.mgmt"))
         for data in (
             b"",
             b"GET / HTTP/1.1\r\n\r\n",
@@ -32,6 +35,8 @@ def test_garbage_and_stalled_peers_harm_no_switch(start, ring, until):
         ) * 3:
             stack.enter_context(socket.create_connection(address)).sendall(data)
         run.wait_for(f"SELECT count(DISTINCT t_s) FROM windows WHERE t_s > {run.now()}", 3)
+        slow.sendall(bytes.fromhex("0400000800000001" + "0402000800000007"))
+        assert bytes.fromhex("0403000800000007") in slow.recv(24, socket.MSG_WAITALL)  # The echo.
     until(lambda: threads() <= before)
     assert run.one("SELECT count(*) FROM events WHERE kind = 'switch'") == 0
     assert run.finish()["handover_lost_packets"] == 0

@@ -161,8 +161,13 @@ class Agent:
 
         try:
             with suppress(OSError):
+                # The switch waits a second for a hello, and a busy controller may take longer.
+                if not (start := await reader.read(1)):
+                    return
                 switch_reader, switch_writer = await asyncio.open_unix_connection(daemon)
-                sending = asyncio.create_task(self._pass(node, reader, switch_writer, to_switch))
+                sending = asyncio.create_task(
+                    self._pass(node, reader, switch_writer, to_switch, start)
+                )
                 try:
                     from_switch = partial(follower.from_switch, asked=asked)
                     await self._pass(node, switch_reader, writer, from_switch)
@@ -178,9 +183,9 @@ class Agent:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
         follow: Callable[[bytes], bytes],
+        unread: bytes = b"",
     ) -> None:
         """Until the reader ends. What was followed is always delivered, even if nobody waits."""
-        unread = b""
         with suppress(OSError):
             while data := await reader.read(1 << 16):
                 messages, unread = split_messages(unread + data)
