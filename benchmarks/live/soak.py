@@ -71,7 +71,7 @@ def _count(folder: Path, condition: str) -> int:
 
 
 def find_outages(network: Network, folder: Path) -> list[tuple[float, float, str, str, str]]:
-    """For each run of a pair's lost probes in a slice, its longest outage, as docs/faults.md says."""
+    """For each run of a pair's lost probes in a slice, its longest stretch that is an outage."""
     events = query(folder, "SELECT * FROM events WHERE kind IN ('fault', 'healed') ORDER BY t_s")
     probes = query(
         folder,
