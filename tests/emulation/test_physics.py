@@ -184,5 +184,16 @@ def test_only_probes_are_signed():
         frame[14], frame[23], frame[36:38] = 0x45, 17, port.to_bytes(2, "big")
         wire.send(0, frame=frame)
     signed, other = (frame for _, frame in wire.receive())
-    assert read_trail(signed[42:]) == [7]
+    assert read_trail(signed[42:]) == [7, 8]
     assert other == frame
+
+
+@pytest.mark.parametrize(("port", "trail"), [(2, [7, 8, 9]), (3, [])], ids=["onward", "carried"])
+def test_a_trail_is_kept_only_while_its_links_join_up(port, trail):
+    wire, frame = Wire(), bytearray(42 + PROBE_BYTES)
+    frame[14], frame[23], frame[36:38] = 0x45, 17, PATH_PROBE_PORT.to_bytes(2, "big")
+    wire.send(0, frame=frame)
+    ((_, frame),) = wire.receive()
+    wire.send(MS, frame=frame, port=port)
+    ((_, frame),) = wire.receive()
+    assert read_trail(frame[42:]) == trail

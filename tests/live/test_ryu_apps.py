@@ -68,8 +68,9 @@ def test_a_discovering_app_carries_traffic_round_a_loop_and_a_cut(start, ring, u
     run = start(ring(time_scale=0.1), controller=["--observe-links", str(EXAMPLE)])
     until(lambda: pings(run, "quito-default", "nairobi-default"))
     assert "PERMANENT" not in run.on("quito-default", "ip", "neighbour").stdout
+    # A probe that the app itself hands to its destination has no path.
     latest = (
-        "SELECT path FROM probes WHERE lost IS NULL AND t_s > ? "
+        "SELECT path FROM probes WHERE path NOT NULL AND t_s > ? "
         "AND source = 'Quito' AND destination = 'Nairobi' ORDER BY t_s DESC"
     )
     laser = until(lambda: run.rows(latest, 0))[0][0].split(" > ")[1:3]

@@ -2,7 +2,7 @@
 
 from numba import njit
 
-from emulation.live.links.trail import ECHO_BIT, PROBE_BYTES, PROBE_ID_BYTES
+from emulation.live.links.trail import ECHO_BIT, PROBE_BYTES, PROBE_ID_BYTES, TRAIL_NODES
 from skyslice.addresses import PATH_PROBE_PORT, SINK_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Ints
 
@@ -62,13 +62,19 @@ def probe_number(data: Ints, offset: int) -> int:
 
 
 @njit(cache=True, _nrt=False)
-def sign_probe(data: Ints, offset: int, size: int, node: int) -> None:
-    """Add a node to a probe's trail, so that its delay can be set against its path's geometry."""
-    count = offset + _IP_AND_UDP + PROBE_ID_BYTES
-    place = count + 2 + 2 * data[count]
-    if place < size:
-        data[place], data[place + 1] = node & 255, node >> 8
-        data[count] += 1
+def sign_probe(data: Ints, offset: int, node: int, next_node: int) -> None:
+    """Add a link to a probe's trail, so that its delay can be set against its path's geometry."""
+    header = offset + _IP_AND_UDP + PROBE_ID_BYTES
+    count = max(data[header], 1)
+    if count >= TRAIL_NODES:
+        return
+    last = header + 2 * count
+    if data[header] and two_bytes(data, last) != node:
+        data[header] = TRAIL_NODES
+        return
+    data[last], data[last + 1] = node >> 8, node & 255
+    data[last + 2], data[last + 3] = next_node >> 8, next_node & 255
+    data[header] = count + 1
 
 
 @njit(cache=True, inline="always")

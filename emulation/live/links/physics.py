@@ -97,7 +97,7 @@ def enqueue(tables: Tables, slot: int, now_ns: int) -> None:
         note_drop(tables, slot, QUEUE_FULL)
     else:
         if probe and not port.is_cable:
-            sign_probe(data, offset, frame.size, port.node)
+            sign_probe(data, offset, port.node, tables.ports[port.peer].node)
         if not port.queued and port.free_ns <= now_ns:
             _send(tables, slot)
             return

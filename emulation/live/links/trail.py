@@ -1,4 +1,4 @@
-"""A probe's layout: its id, a count, then the nodes that it left, as little-endian 16-bit numbers.
+"""A probe's layout: its id, a count, then the nodes that it has reached, 16 bits each.
 
 The link layer writes the trail, so a probe's delay can be set against the path that it really took.
 """
@@ -13,10 +13,10 @@ PROBE_BYTES = PROBE_ID_BYTES + 2 + 2 * TRAIL_NODES
 
 
 def read_trail(probe: bytes) -> list[int]:
-    """The nodes passed, or none if there were too many to write down."""
+    """The nodes reached. Empty if they were too many, or it got to one other than by a link."""
     count = probe[PROBE_ID_BYTES]
     return (
-        list(struct.unpack_from(f"<{count}H", probe, PROBE_ID_BYTES + 2))
+        list(struct.unpack_from(f"!{count}H", probe, PROBE_ID_BYTES + 2))
         if count < TRAIL_NODES
         else []
     )

@@ -34,7 +34,7 @@ class _Flight:
     #: When it last left a host, and its time in the network so far.
     left_s: float = 0.0
     flight_s: float = 0.0
-    #: The nodes passed, there and then back.
+    #: The nodes reached, there and then back.
     trails: list[list[Node]] = field(default_factory=list)
 
 
@@ -113,11 +113,15 @@ class SocketProber:
         pair = flight.probe.pair
         # Time spent waiting here for an echo to be sent is ours, not the network's.
         flight.flight_s += t_s - flight.left_s
-        flight.trails.append(read_trail(data))
+        way, trail = pair.reverse if is_echo else pair, read_trail(data)
+        ends = [self._network.roles.station_node(each) for each in (way.source, way.destination)]
+        # A controller may have carried it for part of the way, and then it has no path.
+        flight.trails.append(trail if trail[:1] + trail[-1:] == ends else [])
         if is_echo:
             self.unanswered.discard(pair)
-            there, back = flight.trails
-            self._usual_paths[pair] = (*there, *back, *there[:1])
+            if all(flight.trails):
+                there, back = flight.trails
+                self._usual_paths[pair] = (*there, *back[1:])
             self._back.append(self._away.pop(number))
         else:
             self._send(flight, number + ECHO_BIT, pair.reverse)
@@ -127,11 +131,11 @@ class SocketProber:
             return None
         light_s, (there, back) = None, flight.trails
         if there and back:
-            nodes = np.array([*there, *back, there[0]])
+            nodes = np.array([*there, *back[1:]])
             middle_s = flight.probe.sent_s + flight.flight_s / 2
             positions = self._positions(round(middle_s * self._network.scenario.time_scale))
             light_s = float(self._network.sky.propagation_s(positions, nodes[:-1], nodes[1:]).sum())
-        return RoundTrip(flight.flight_s, light_s, (*there, *back[:1]))
+        return RoundTrip(flight.flight_s, light_s, tuple(there))
 
     def _positions_at(self, scenario_s: int) -> Floats:
         return self._network.sky.positions(scenario_s / self._network.scenario.time_scale)
