@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.forked import run_forked
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -22,11 +24,15 @@ def reference_data():
 
 
 @pytest.fixture
-def skyslice(tmp_path):
-    """Runs the real command in an empty folder."""
+def skyslice(tmp_path, request):
+    """Runs the real command in an empty folder. `options` are those of `subprocess.run`."""
 
     def run(*arguments, **options):
-        command = [sys.executable, "-m", "workbench", *map(str, arguments)]
+        words = list(map(str, arguments))
+        # A live run has threads, which a fork would catch holding their locks.
+        if not options and not request.node.get_closest_marker("live"):
+            return run_forked(words, tmp_path)
+        command = [sys.executable, "-m", "workbench", *words]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, **options)
 
     return run

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 #: The default shell and cities with little traffic, one terminal each, and no SLA.
 LIGHT = Path(__file__).with_name("light.toml")
 
@@ -26,3 +28,9 @@ ACCESS = {
 def without_model(registry):
     """The built-in policies that need no file."""
     return [name for name in registry.builtin if name != "sb3"]
+
+
+def seeds(*numbers, usual=1):
+    """As a test's parameters. All but the first `usual` are left to a thorough run."""
+    later = (pytest.param(each, marks=pytest.mark.thorough) for each in numbers[usual:])
+    return [*numbers[:usual], *later]

@@ -13,6 +13,7 @@ from skyslice.network import Network
 from skyslice.routes import Routing, WeightedPath
 from skyslice.scenario import load_scenario, parse_scenario
 from tests.controller.switch_model import Model, Switch
+from tests.scenarios import seeds
 
 STATIONS = [
     {"name": "London", "lat": 51.5, "lon": 0},
@@ -98,7 +99,7 @@ def lost(packets):
     return [packet for packet in packets if packet["host"] is None]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(0, 1, 2))
 def test_no_loop_and_no_black_hole_through_handovers_and_migrations(seed):
     made = model(seed)
     packets = carry(made, 25)
@@ -108,7 +109,7 @@ def test_no_loop_and_no_black_hole_through_handovers_and_migrations(seed):
     assert lost(packets) == []
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(0, 1))
 def test_no_packet_is_lost_with_the_default_antennas_and_choice(seed):
     made = model(seed, [{"name": "base"}], ground={"stations": STATIONS}, handover={})
     packets = carry(made, 40)
@@ -141,7 +142,7 @@ def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
     assert [(packet["host"], len(packet["trail"])) for packet in made.landed] == [(None, 1)] * 8
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(0, 1, 2))
 def test_failures_never_loop_and_are_mended(seed):
     made = model(seed)
     lasers = [tuple(link) for link in made.network.sky.constellation.links.tolist()]
@@ -156,7 +157,7 @@ def test_failures_never_loop_and_are_mended(seed):
     assert lost(carry(made, 2)) == []
 
 
-@pytest.mark.parametrize("seed", [0, 3, 7])
+@pytest.mark.parametrize("seed", seeds(0, 3, 7))
 def test_switches_that_stop_hearing_lose_nothing(seed):
     slices = [{"name": "base"}, {"name": "restless", "routing": f"{__name__}:Restless"}]
     made = model(seed, slices)
@@ -166,7 +167,7 @@ def test_switches_that_stop_hearing_lose_nothing(seed):
     assert lost(packets + carry(made, 7)) == []
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(0, 1))
 def test_a_station_whose_satellite_stops_hearing_keeps_its_routes_through_other_faults(seed):
     made = model(seed, [{"name": "base"}], time_scale=1, handover={})
     made.deaf = {next(c.a for c in made.network.plan.routable(0, 30) if c.b == 48)}

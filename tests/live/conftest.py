@@ -109,7 +109,13 @@ def ring():
     return lambda **keys: RING | keys
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["fast path", "per hop"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        pytest.param(True, id="fast path"),
+        pytest.param(False, id="per hop", marks=pytest.mark.thorough),
+    ],
+)
 def ring_both_ways(request):
     """As `ring`. A test that takes it runs with the fast path and without."""
     return lambda **keys: RING | {"emulation": {"fast_path": request.param}} | keys

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from skyslice.protocol.run_socket import SetFault
 
 #: Writes its letter over the first dot of each datagram for port 7000.
@@ -99,6 +101,7 @@ def test_every_packet_crosses_every_function_in_order_and_the_firewall_holds(
     assert "10.1.0.1 10.1.0.3 udp" in (run.folder / "functions" / "slice1-3.log").read_text()
 
 
+@pytest.mark.thorough
 def test_a_function_carries_no_more_than_its_cpu_share(start, ring_both_ways):
     # 10 MHz at 100,000 cycles a packet is 100 packets of 1,200 bytes a second.
     function = {"kind": "monitor", "cycles_per_packet": 100_000}

@@ -1,9 +1,12 @@
+import pytest
+
 from skyslice.scenario import load_scenario
 
 LOST = "SELECT * FROM probes WHERE kind = 'path' AND lost IS NOT NULL"
 HANDOVERS = "SELECT count(*) FROM handovers"
 
 
+@pytest.mark.thorough
 def test_a_corridor_of_starlink_hands_over_without_loss(start):
     # Near stations and frequent handovers keep the corridor small and the test short.
     overrides = [

@@ -18,6 +18,7 @@ def tell(run, node, *words):
     return ofctl(run.emulation.runtime / name / f"{name}.mgmt", *words)
 
 
+@pytest.mark.parametrize("ring_both_ways", [True, False], indirect=True)
 def test_the_share_says_which_way_the_frames_went(start, ring_both_ways):
     run = start(scenario := ring_both_ways())
     run.wait_for(PROBES, 30)

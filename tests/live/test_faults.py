@@ -134,6 +134,7 @@ def test_a_wrong_fault_is_refused_by_name(run, skyslice):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a small disk")
+@pytest.mark.thorough
 def test_a_full_disk_stops_the_record_and_not_the_traffic(ring, tmp_path):
     (tmp_path / "ring.json").write_text(json.dumps(ring()))
     (tmp_path / "disk").mkdir()

@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from emulation.live.machine import isolation
 from skyslice.scenario import parse_scenario
 
@@ -27,6 +29,7 @@ print(json.dumps(trial.trial(Path(sys.argv[1]), 8, 3, 1)))
 """
 
 
+@pytest.mark.thorough
 def test_the_trial_finds_just_the_routes_that_are_missing(ring, tmp_path):
     (tmp_path / "scenario.json").write_text(parse_scenario(ring()).model_dump_json())
     command = [*isolation(), sys.executable, "-c", TRIAL, tmp_path]

@@ -1,7 +1,10 @@
+import pytest
+
 HANDOVERS = "SELECT count(*) FROM handovers"
 FAST_PROBES = {"path_interval_ms": 20}
 
 
+@pytest.mark.parametrize("ring_both_ways", [True, False], indirect=True)
 def test_overlapping_handovers_lose_nothing(start, ring_both_ways):
     slices = [{"name": "base"}, {"name": "own", "routing": "ecmp"}]
     run = start(ring_both_ways(probes=FAST_PROBES, slices=slices))
@@ -18,6 +21,7 @@ def test_overlapping_handovers_lose_nothing(start, ring_both_ways):
     assert all(paths > 1 and missing == 0 for paths, missing in pairs)
 
 
+@pytest.mark.thorough
 def test_without_the_overlap_handovers_lose_packets(start, ring_both_ways):
     run = start(ring_both_ways(probes=FAST_PROBES, handover={"overlap_s": 0}))
     run.wait_for(HANDOVERS, 2)

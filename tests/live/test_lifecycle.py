@@ -71,6 +71,7 @@ def test_sigkill_leaves_nothing_and_the_record_is_whole(scenario, tmp_path, unti
     assert summarise(tmp_path / "out")["delivered_mbps"] > 0
 
 
+@pytest.mark.thorough
 def test_one_controller_refuses_another_scenario_and_then_serves_its_own(
     scenario, skyslice, tmp_path
 ):

@@ -13,6 +13,7 @@ import pytest
 from emulation.live.ovs import ofctl
 from skyslice.errors import RunError
 from tests.live.fast_path_bench import PORTS, Pair
+from tests.scenarios import seeds
 
 ADDRESSES = "10.1.0.1", "10.1.0.2", "10.2.0.1", "10.2.1.2"
 LABELS, GROUPS, METERS, LAST_TABLE = (16, 17, 70_000), (1, 2, 3), (1, 2), 3
@@ -122,7 +123,7 @@ def draw_changes(rng, rules, with_foreign):
     yield "delete table=2," + rng.choice([narrow, "cookie=3/7", f"out_port={rng.choice(PORTS)}"])
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(*range(8), usual=4))
 def test_random_rules_port_states_and_frames_give_the_same_frames_and_counters(pair, seed):
     rng, rules, with_foreign, passed = random.Random(seed), [], seed % 2, 0
     pair.tell("add-flow", "priority=1,actions=goto_table:1")

@@ -115,6 +115,7 @@ http.server.HTTPServer(("", 8000), Slow).serve_forever()
 """
 
 
+@pytest.mark.alone
 def test_an_http_download_by_name_goes_through_a_handover(own):
     folder = own.out.parent
     assert (folder / "got.bin").read_bytes() == (folder / "page.bin").read_bytes()
@@ -124,6 +125,7 @@ def test_an_http_download_by_name_goes_through_a_handover(own):
     assert handovers.t_s.between(began_s, ended_s).any()
 
 
+@pytest.mark.alone
 def test_apps_leave_their_output_and_status(own):
     apps = own.table("SELECT * FROM apps ORDER BY app")
     assert apps.status.fillna(-1).tolist() == [143, 0, 0, 1, 127, 143, -1]
@@ -134,11 +136,13 @@ def test_apps_leave_their_output_and_status(own):
     assert (own.summary["apps_failed"], own.summary["apps_not_started"]) == (2, 1)
 
 
+@pytest.mark.alone
 def test_a_ryu_app_beside_ours_keeps_its_rule(own):
     assert " 1 received" in own.output(2)
     assert " 0 received" in own.output(3)
 
 
+@pytest.mark.alone
 def test_a_replayed_log_is_reproduced_within_5_percent_in_each_window(own, logged):
     windows = own.table("SELECT * FROM windows WHERE slice = 'logged' AND station != 'Nairobi'")
     ready_s = float(own.table("SELECT value FROM run WHERE key = 'ready_s'").value[0])
@@ -154,6 +158,7 @@ def test_a_replayed_log_is_reproduced_within_5_percent_in_each_window(own, logge
     assert max(map(abs, errors)) < 0.05
 
 
+@pytest.mark.alone
 def test_flows_are_recorded_for_pandas(own):
     flows = own.table("SELECT * FROM flow_results WHERE slice = 'web'").set_index("source")
     assert flows.received_bytes.to_dict() == {"Quito": 2e5, "Libreville": 5e5, "Nairobi": 5e4}
@@ -170,6 +175,7 @@ def test_flows_are_recorded_for_pandas(own):
     assert links.t_s.diff().median() == pytest.approx(0.1, abs=0.02)
 
 
+@pytest.mark.alone
 def test_an_sla_passes_then_fails_for_blocks_when_the_pool_is_cut(own, ring, tmp_path):
     assert (own.status, own.summary["sla_met"], own.summary["sla_misses"]) == (0, 1, 0), own.printed
     scenario = ring(probes=PROBES, slices=[{"name": "web"}, {"name": "logged"}, VOICE])
@@ -186,6 +192,7 @@ def test_an_sla_passes_then_fails_for_blocks_when_the_pool_is_cut(own, ring, tmp
     assert re.search(r"Quito .*\(blocks\).*MISSED", run.printed)
 
 
+@pytest.mark.thorough
 def test_five_terminals_flood_a_gateway_while_another_slice_keeps_its_sla(ring, tmp_path):
     """The flood fills the gateway's link, where only priority protects the other slice."""
     names = ["Gateway", *(f"T{number}" for number in range(5))]

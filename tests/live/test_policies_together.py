@@ -39,6 +39,7 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_models_from_stable_baselines_allocate_and_route_live(start, tmp_path):
     folder = shutil.copytree(EXAMPLES / "agent", tmp_path / "agent")
     train = [sys.executable, "-c", "import trained; trained.train(steps=64)"]

@@ -10,6 +10,7 @@ from tests.workbench.test_cluster import cluster  # noqa: F401
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_each_node_has_one_live_run_at_a_time(cluster, ring, skyslice, tmp_path):  # noqa: F811
     scenario = parse_scenario(ring(probes={"path_interval_ms": 0, "slice_interval_ms": 0}))
     (tmp_path / "ring.json").write_text(scenario.model_dump_json())

@@ -53,6 +53,7 @@ def test_a_slice_sending_five_times_its_maximum_costs_the_others_nothing(start, 
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_a_surface_raises_the_goodput_of_indoor_users(start, ring):
     users = {"outdoors": 0, "indoors": 2}
     cells = [

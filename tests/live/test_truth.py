@@ -101,6 +101,7 @@ def test_a_restarted_controller_leaves_its_mark_and_its_windows_are_counted(scen
     assert "started again" in printed and "not judged" in printed
 
 
+@pytest.mark.thorough
 def test_a_suspended_run_is_overloaded_and_blames_the_machine(scenario, until):
     out = scenario.with_name("out")
     flags = (
@@ -249,6 +250,7 @@ def test_openflow_errors_and_dropped_rows_are_counted_once(start, ring, tmp_path
     assert run.one("SELECT count(*) FROM events WHERE subject = 'twice'") == 1
 
 
+@pytest.mark.thorough
 def test_a_restart_rewrites_no_rule_unless_the_switches_have_lost_them(start, ring):
     run, counts = start(ring()), []
     for wipe in (False, True):

@@ -24,6 +24,7 @@ def test_the_twin_delivers_what_a_real_meter_does(ring, tmp_path):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_the_tutorial_ends_in_a_live_run_which_a_sweep_can_make(tmp_path):
     steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/own-policy.md").read_text(), re.DOTALL)
     live = steps[-1].replace("skyslice run", "skyslice sweep --live --seeds 1")

@@ -40,6 +40,7 @@ for seed in range(4):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it imitates an old x86 processor")
+@pytest.mark.thorough
 def test_packet_worlds_and_their_routers_scores_are_the_same_to_the_bit():
     # NumPy names its optional instruction sets differently from one version to the next.
     optional = np.show_config("dicts")["SIMD Extensions"].get("found", [])

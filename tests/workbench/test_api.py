@@ -322,6 +322,8 @@ for BLOCKS in (4, 4, 6):
 def test_the_notebook_ends_in_a_table_with_confidence_intervals(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     notebook = nbformat.read(ROOT / "examples/new_allocator.ipynb", as_version=4)
+    for cell in notebook.cells:  # Shorter runs take the same steps.
+        cell.source = cell.source.replace("duration_s=1200", "duration_s=400")
     check = "print(sweep.failures, sweep.caveats, sweep.intervals('sla_violation_rate').to_csv())"
     notebook.cells.append(nbformat.v4.new_code_cell(check))
     NotebookClient(notebook, timeout=280).execute()

@@ -67,6 +67,7 @@ def test_a_model_from_stable_baselines_allocates(summary, tmp_path):
     assert figures["delivered_mbps"] > 0
 
 
+@pytest.mark.thorough
 def test_the_sized_pool_is_the_least_that_meets_the_slas(summary, tmp_path):
     folder = EXAMPLES / "pool_size"
     found = api.size(

@@ -1,5 +1,6 @@
 import gymnasium
 import numpy as np
+import pytest
 from gymnasium.utils.env_checker import check_env
 
 from policies.congestion.layout import GAINS, SHAPE
@@ -26,6 +27,7 @@ def test_q_learning_finds_a_known_optimum_whose_reward_comes_late():
     assert {state: chosen[state] for state in best} == best
 
 
+@pytest.mark.thorough
 def test_the_command_trains_repeatably(skyslice, tmp_path):
     done = skyslice("train", "qlcc", "--seed", 3, "--generations", 6, "--links", 2)
     assert done.returncode == 0, done.stderr

@@ -52,6 +52,7 @@ def test_clusters_have_six_to_eight_members_within_three_hops(change):
 @pytest.mark.parametrize(
     ("method", "episodes"), [(A2C(), 1), (Sarsa(), 2), (Mad2qn(), 1), (Reinforce(), 3)], ids=repr
 )
+@pytest.mark.thorough
 def test_every_learner_finds_nearly_the_shortest_paths(small, method, episodes):
     settings = Training(episodes=episodes, episode_slots=1000, aggregate_slots=0, batch=16)
     graph = small.graph(0)

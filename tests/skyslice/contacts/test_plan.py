@@ -223,6 +223,7 @@ def test_real_iridium_hands_over_with_the_whole_overlap(reference_data):
     check_overlaps(net, 600)
 
 
+@pytest.mark.thorough
 def test_work_and_memory_grow_in_step_with_the_horizon():
     def cost(span_s):
         net, samples = network(), []
