@@ -27,6 +27,9 @@ def gather(contents: Contents, reply: Any) -> bool:
     if reply.type == ofp.OFPMP_FLOW:
         for flow, data in _with_bytes(reply):
             contents.rules[flow.cookie] = flow.table_id, instructions_of(data)
+            if flow.hard_timeout:
+                age_s = flow.duration_sec + flow.duration_nsec / 1e9
+                contents.left_s[flow.cookie] = flow.hard_timeout - age_s
             if flow.table_id in ENTRY_TABLES and "ipv4_dst" in flow.match:
                 place = flow.table_id, flow.priority, int(IPv4Address(destination_of(flow)))
                 contents.entries.setdefault(place, set()).add(flow.cookie)

@@ -88,7 +88,7 @@ class Session:
         """A switch has connected, and has been sent `READ_CONTENTS`."""
         self._heard_s[node] = now
         self._gather_until_s = now + self._gather_s
-        self._expect_contents(node)
+        self._expect_contents(node, Contents())
 
     def disconnected(self, node: Node) -> None:
         self._heard_s.pop(node, None)
@@ -172,8 +172,8 @@ class Session:
         self.installer.touched.add(node)
         return self.installer.switches[node].out
 
-    def _expect_contents(self, node: Node) -> None:
-        self._reading[node] = Contents()
+    def _expect_contents(self, node: Node, contents: Contents) -> None:
+        self._reading[node] = contents
         self.installer.switches[node].begin_reading()
         if node in self._meters:
             self._meters[node].begin_reading()
@@ -213,7 +213,7 @@ class Session:
         pause_s = max(AUDIT_S / self.network.nodes, len(switch.rules) / AUDIT_RULES_PER_S)
         self._next_audit_s = now + pause_s
         if switch.known and node not in self._reading:
-            self._expect_contents(node)
+            self._expect_contents(node, Contents(asked_s=now))
             self._out(node).append(READ_CONTENTS)
 
     def _check_alive(self, now: float) -> list[int]:

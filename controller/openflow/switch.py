@@ -13,6 +13,9 @@ from controller.openflow.shapes import Table
 _EXPIRY_LAG_S = 0.15
 #: A rule that is sent within this of the right part of a second expires on time.
 _ON_TIME_S = 0.05
+#: A rule that would outlast its time by this much, and so its link, was held up on its way. Its
+#: timeout began late, and it is sent again.
+_OVERDUE_S = 0.9
 _delete_group = Template(
     lambda group: parser.OFPGroupMod(PROTOCOL, ofp.OFPGC_DELETE, 0, group), group="I"
 ).pack
@@ -26,8 +29,12 @@ V = TypeVar("V")
 class Contents:
     """What a switch said that it has."""
 
+    #: When it was asked, if that is known. It answered no sooner.
+    asked_s: float = -math.inf
     #: By cookie: the table, and the instructions as bytes.
     rules: dict[int, tuple[int, bytes]] = field(default_factory=dict)
+    #: By cookie: how long each rule with a timeout had left.
+    left_s: dict[int, float] = field(default_factory=dict)
     #: The cookies of entries, by table, priority and destination.
     entries: dict[tuple[int, ...], set[int]] = field(default_factory=dict)
     #: By id: the type, id and buckets as bytes.
@@ -108,7 +115,12 @@ class SwitchState:
                 not found or found[1] != instructions_of(rule.add())
             ):
                 self._add(rule, now)
-        return len(self.out) - before
+        repaired = len(self.out) - before
+        for cookie, left_s in contents.left_s.items():
+            timed = None if cookie in changed else self.rules.get(cookie)
+            if timed and contents.asked_s + left_s > timed.until_s + _OVERDUE_S:
+                self._add(timed, now)
+        return repaired
 
     def sweep(self, only_entries: bool) -> None:
         """Delete what an earlier controller left. Its entries go first, so its paths can drain."""

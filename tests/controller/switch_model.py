@@ -35,6 +35,13 @@ class Flow:
     match: list
     instructions: list
     data: bytes
+    added_s: float
+    timeout_s: int
+
+    def statistics(self, table, priority, now):
+        age = divmod(round(1e9 * (now - self.added_s)), 10**9)
+        head = len(self.data), table, *age, priority, self.timeout_s, self.cookie
+        return struct.pack("!HBxIIH2xH6xQ16x", *head) + self.data[48:]
 
 
 class Switch:
@@ -85,9 +92,8 @@ class Switch:
 
     def _list(self, what, now):
         if what == ofp.OFPMP_FLOW:
-            layout = "!HB9xH10xQ16x"
             return [
-                struct.pack(layout, len(flow.data), table, priority, flow.cookie) + flow.data[48:]
+                flow.statistics(table, priority, now)
                 for (table, priority, _), flow in self.flows.items()
                 if now < flow.expires_s
             ]
@@ -110,7 +116,7 @@ class Switch:
             for key, value in mod.match.items()
         ]
         expires_s = now + (mod.hard_timeout or float("inf")) + 0.1
-        flow = Flow(mod.cookie, expires_s, match, mod.instructions, data)
+        flow = Flow(mod.cookie, expires_s, match, mod.instructions, data, now, mod.hard_timeout)
         self.flows[mod.table_id, mod.priority, tuple(match)] = flow
 
     def _group_mod(self, data):

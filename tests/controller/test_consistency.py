@@ -315,6 +315,30 @@ def test_an_audit_mends_rules_that_were_removed_or_changed():
     assert made.session.counts["repaired"] == made.network.nodes + 1
 
 
+def test_an_audit_mends_timeouts_that_began_late_behind_a_short_cut():
+    made = model(0, slices=[{"name": "base"}])
+    stations = made.network.station_nodes.tolist()
+
+    def most_overdue_s():
+        return max(
+            flow.expires_s - rule.until_s
+            for node in stations
+            for flow in made.switches[node].flows.values()
+            if (rule := made.session.installer.switches[node].rules.get(flow.cookie))
+            and rule.until_s > made.now
+        )
+
+    made.run(12)
+    assert most_overdue_s() < 0.7
+    made.deaf = set(stations)
+    made.run(3)
+    made.deaf = set()
+    made.run(0.3)
+    assert most_overdue_s() > 1.5
+    made.run(20)
+    assert most_overdue_s() < 1.25
+
+
 def test_priorities_start_again_in_a_new_era_without_loss(monkeypatch):
     monkeypatch.setattr(pipeline, "ERA_S", 100)
     made = model(3, [{"name": "base"}])
