@@ -6,7 +6,8 @@ from typing import NamedTuple
 from controller.core.grants import Grant
 from skyslice.errors import InputError, RunError
 from skyslice.protocol.channel import decode, encode
-from skyslice.protocol.run_socket import ReadState, RunSocket, SavedState, SaveState
+from skyslice.protocol.controller_requests import ReadState, SavedState, SaveState
+from skyslice.protocol.run_socket import RunSocket
 from skyslice.scenario import Scenario
 from skyslice.scenario.schema import Slice, Slicing
 

@@ -13,17 +13,16 @@ from skyslice.control.desired import Instance
 from skyslice.control.inputs import Input
 from skyslice.errors import InputError
 from skyslice.protocol.channel import encode
-from skyslice.protocol.run_socket import (
+from skyslice.protocol.controller_requests import (
     REPLACED,
     Hello,
     ReadRadios,
-    Request,
     RunFunctions,
-    RunSocket,
     SaveState,
     SetQueueRanks,
     WriteRows,
 )
+from skyslice.protocol.run_socket import Request, RunSocket
 from skyslice.record.rows import Row, by_table
 
 LOG = logging.getLogger("skyslice")

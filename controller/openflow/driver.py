@@ -27,7 +27,7 @@ from skyslice.control.sites import controller_nodes
 from skyslice.errors import RunError
 from skyslice.geometry.nodes import Node
 from skyslice.network import Network
-from skyslice.protocol.run_socket import SavedState
+from skyslice.protocol.controller_requests import SavedState
 from skyslice.record.rows import EventRow, Row
 from skyslice.scenario import Scenario
 

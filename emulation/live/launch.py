@@ -22,7 +22,8 @@ from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 from skyslice.protocol.channel import Failed, Outbox
 from skyslice.protocol.children import start_child
-from skyslice.protocol.run_socket import Phase, RunSocket, Status, Stop, WriteRows
+from skyslice.protocol.controller_requests import WriteRows
+from skyslice.protocol.run_socket import Phase, RunSocket, Status, Stop
 from skyslice.record.rows import EventRow, by_table
 from skyslice.scenario.faults import ControllerEffect
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from skyslice.arrays import Floats
 from skyslice.geometry.nodes import Node
 from skyslice.protocol.channel import Failed, Message
-from skyslice.protocol.run_socket import Status, Stop, WriteRows
+from skyslice.protocol.controller_requests import WriteRows
+from skyslice.protocol.run_socket import Status, Stop
 from skyslice.scenario.faults import ControllerEffect
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 from collections import deque
 
-from skyslice.protocol.run_socket import WriteRows
+from skyslice.protocol.controller_requests import WriteRows
 from skyslice.record.store import Recorder
 
 

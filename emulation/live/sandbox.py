@@ -38,25 +38,27 @@ from skyslice.garbage import collect_seldom
 from skyslice.hosts import Host
 from skyslice.network import Network
 from skyslice.protocol.channel import Channel, Failed, Outbox
-from skyslice.protocol.run_socket import (
+from skyslice.protocol.controller_requests import (
     AnyRequest,
     FromMaster,
-    GetStatus,
     Hello,
-    LiveHost,
-    OpenHost,
-    Phase,
     ReadRadios,
     ReadState,
     RunFunctions,
     SavedState,
     SaveState,
-    SetFault,
     SetQueueRanks,
+    WriteRows,
+)
+from skyslice.protocol.run_socket import (
+    GetStatus,
+    LiveHost,
+    OpenHost,
+    Phase,
+    SetFault,
     Status,
     Stop,
     Tap,
-    WriteRows,
 )
 from skyslice.record.folder import SCENARIO_FILE
 from skyslice.record.rows import EventRow

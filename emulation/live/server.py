@@ -10,7 +10,8 @@ import msgspec
 
 from skyslice.errors import InputError
 from skyslice.protocol.channel import Channel, Failed
-from skyslice.protocol.run_socket import AnyRequest, Reply
+from skyslice.protocol.controller_requests import AnyRequest
+from skyslice.protocol.run_socket import Reply
 
 
 def serve(path: Path, answer: Callable[[AnyRequest], object]) -> None:

@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from skyslice.errors import InputError
-from skyslice.protocol.run_socket import REPLACED, FromMaster, SaveState
+from skyslice.protocol.controller_requests import REPLACED, FromMaster, SaveState
 
 
 class Succession:

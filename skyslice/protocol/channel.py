@@ -15,8 +15,6 @@ from queue import SimpleQueue
 from typing import Any, Self
 
 import msgspec
-import numpy as np
-from pydantic import BaseModel
 
 from skyslice.errors import InputError, RunError
 
@@ -134,20 +132,27 @@ def _decoder(expected: Any) -> msgspec.msgpack.Decoder:
 
 
 def _encode(value: object) -> object:
+    if isinstance(value, Path):
+        return bytes(value)
+    # Commands send none of the rest, and start faster without these libraries.
+    import numpy as np
+    from pydantic import BaseModel
+
     if isinstance(value, np.ndarray):
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
-    if isinstance(value, Path):
-        return bytes(value)
     raise NotImplementedError(type(value))
 
 
 def _decode(kind: Any, value: Any) -> object:
     if kind is Path:
         return Path(os.fsdecode(value))
+    import numpy as np
+    from pydantic import BaseModel
+
     if isinstance(kind, type) and issubclass(kind, BaseModel):
         return kind.model_validate(value)
     dtype, shape, data = value

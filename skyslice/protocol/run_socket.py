@@ -1,21 +1,18 @@
-"""The run socket: what OpenFlow cannot carry. The controller and the commands ask the run."""
+"""The run socket, and what commands ask on it.
 
-import math
+It imports little, as each `skyslice exec` loads it beside a run that needs the CPU.
+"""
+
 import socket
-import uuid
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import msgspec
 
-from skyslice.control.desired import Instance
-from skyslice.control.inputs import FunctionsFound, FunctionsRunning, RadioStatus
 from skyslice.protocol.channel import Channel, Failed, Message
 
 Result = TypeVar("Result")
-#: Why a `FromMaster` request is refused.
-REPLACED = "another controller is the master now"
 
 
 class Phase(StrEnum):
@@ -52,13 +49,6 @@ class Request(Message, Generic[Result], frozen=True):
     result: ClassVar[Any] = None
 
 
-class FromMaster(Request[Result], frozen=True, kw_only=True):
-    """It is refused once a controller has sent one with a later epoch."""
-
-    #: Rises with each new master. None from anyone else.
-    epoch: int | None = None
-
-
 class Reply(Message, Generic[Result], frozen=True):
     result: Result
 
@@ -69,54 +59,6 @@ class GetStatus(Request[Status], frozen=True):
 
 class Stop(Request[None], frozen=True):
     """End the run, keeping its results."""
-
-
-class Hello(Request[FunctionsFound], frozen=True):
-    """From Skyslice's controller, with its reason if it will not control this network."""
-
-    result: ClassVar[Any] = FunctionsFound
-    refusal: str = ""
-
-
-class SaveState(FromMaster[None], frozen=True):
-    """What the next master needs, in the controllers' own encoding. An empty part is unchanged."""
-
-    #: What operators have changed.
-    settings: bytes = b""
-    #: The blocks that are in force.
-    grant: bytes = b""
-
-
-class SavedState(msgspec.Struct, frozen=True):
-    settings: bytes = b""
-    grant: bytes = b""
-    #: The start of the last window in the record.
-    judged_s: float = -math.inf
-
-
-class ReadState(FromMaster[SavedState], frozen=True):
-    result: ClassVar[Any] = SavedState
-
-
-class ReadRadios(Request[RadioStatus], frozen=True):
-    result: ClassVar[Any] = RadioStatus
-
-
-class WriteRows(FromMaster[None], frozen=True):
-    """Rows for the record, by table."""
-
-    tables: dict[str, list[tuple[Any, ...]]]
-    #: How many rows the sender has had to drop since its last message.
-    dropped: int = 0
-    #: Lets a message be sent again after a timeout without being recorded twice.
-    key: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
-
-
-class RunFunctions(FromMaster[FunctionsRunning], frozen=True):
-    """Run just these chain functions, each at its rate."""
-
-    result: ClassVar[Any] = FunctionsRunning
-    rates_bps: dict[Instance, float]
 
 
 class SetFault(Request[float], frozen=True):
@@ -134,33 +76,11 @@ class Tap(Request[None], frozen=True):
     seconds: float
 
 
-class SetQueueRanks(FromMaster[None], frozen=True):
-    """Give each slice its queue on the links, as in `Scenario.queue_ranks`."""
-
-    ranks: list[int]
-
-
 class OpenHost(Request[int], frozen=True):
     """Gives the process of a host or a terminal, inside the run's own namespace of processes."""
 
     result: ClassVar[Any] = int
     name: str
-
-
-AnyRequest = (
-    GetStatus
-    | Stop
-    | Hello
-    | SaveState
-    | ReadState
-    | ReadRadios
-    | WriteRows
-    | RunFunctions
-    | SetFault
-    | Tap
-    | SetQueueRanks
-    | OpenHost
-)
 
 
 class RunSocket:

@@ -21,7 +21,7 @@ from skyslice.errors import InputError
 from skyslice.links.faults import Faults
 from skyslice.network import Network
 from skyslice.protocol.channel import encode
-from skyslice.protocol.run_socket import SavedState, WriteRows
+from skyslice.protocol.controller_requests import SavedState, WriteRows
 from skyslice.record.rows import WindowRow
 from skyslice.scenario import load_scenario
 from tests.scenarios import LIGHT

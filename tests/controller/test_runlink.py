@@ -11,7 +11,7 @@ from emulation.live.server import serve
 from emulation.live.succession import Succession
 from skyslice.control.inputs import FunctionsFound, RadioStatus
 from skyslice.links.attenuation import Rain
-from skyslice.protocol.run_socket import Hello, WriteRows
+from skyslice.protocol.controller_requests import Hello, WriteRows
 from skyslice.record.rows import EventRow
 
 

@@ -14,7 +14,8 @@ import pytest
 
 from benchmarks.live.faults import restart
 from skyslice.errors import InputError, RunError
-from skyslice.protocol.run_socket import SetFault, WriteRows
+from skyslice.protocol.controller_requests import WriteRows
+from skyslice.protocol.run_socket import SetFault
 from skyslice.record.summary import summarise
 
 SKYSLICE = [sys.executable, "-m", "workbench"]

@@ -16,7 +16,8 @@ from skyslice import addresses
 from skyslice.arrays import Floats
 from skyslice.geometry.nodes import Role, Roles
 from skyslice.protocol.channel import Channel, Failed
-from skyslice.protocol.run_socket import Hello, Stop
+from skyslice.protocol.controller_requests import Hello
+from skyslice.protocol.run_socket import Stop
 from skyslice.slices import Pair
 
 

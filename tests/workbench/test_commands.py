@@ -52,3 +52,13 @@ def test_a_missing_program_is_named_with_its_package(skyslice):
     assert done.returncode == 2
     assert "mnexec" in done.stderr
     assert "sudo apt install" in done.stderr
+
+
+@pytest.mark.parametrize("line", ["exec london-iot -- true", "hosts", "fault satellite sat-0-0"])
+def test_commands_for_a_run_that_is_up_load_none_of_the_model(skyslice, line):
+    """They share the machine with that run, and a script may start dozens at once."""
+    command, *rest = line.split()
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    said = skyslice(command, "--run", "nowhere", *rest, env=environment).stderr
+    assert "no run of yours is up" in said and " typer" in said
+    assert " numpy" not in said

@@ -3,6 +3,7 @@
 import importlib
 import pkgutil
 import sys
+from collections.abc import Sequence
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,11 @@ if TYPE_CHECKING:
     import typer
 
 
-def build_app(package: ModuleType = commands) -> "typer.Typer":
-    """A command for each module of the package, and a group of commands for each subpackage."""
+def build_app(package: ModuleType = commands, words: Sequence[str] = ()) -> "typer.Typer":
+    """A command for each module of the package, and a group of commands for each subpackage.
+
+    If the first of `words` names one of them, no other is loaded.
+    """
     import typer
 
     about = "Slice and route a moving LEO constellation, on real packets."
@@ -27,11 +31,11 @@ def build_app(package: ModuleType = commands) -> "typer.Typer":
         rich_markup_mode=None,
     )
     app.callback()(lambda: None)
-    for found in pkgutil.iter_modules(package.__path__):
-        module = importlib.import_module(f"{package.__name__}.{found.name}")
-        name = found.name.replace("_", "-")
-        if found.ispkg:
-            app.add_typer(build_app(module), name=name)
+    modules = {each.name.replace("_", "-"): each for each in pkgutil.iter_modules(package.__path__)}
+    for name in [word for word in words[:1] if word in modules] or modules:
+        module = importlib.import_module(f"{package.__name__}.{modules[name].name}")
+        if modules[name].ispkg:
+            app.add_typer(build_app(module, words[1:]), name=name)
         else:
             app.command(name)(module.command)
     return app
@@ -42,7 +46,7 @@ def main() -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with quiet_interrupts():
-            build_app()(prog_name="skyslice")
+            build_app(words=sys.argv[1:])(prog_name="skyslice")
     except (InputError, RunError) as error:
         print(f"skyslice: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
