@@ -58,6 +58,7 @@ class Skyslice(framework.App):
         source = os.environ.get("SKYSLICE_SCENARIO") or "default"
         scenario = load_scenario(source)
         with blaming(source):
+            scenario.control.require_controller("ryu-manager")
             network = for_live(Network(scenario))
             check_network(network)
             self.driver = Driver(network, _rank(network))

@@ -87,6 +87,8 @@ class Losses:
             return LossCause.MACHINE
         recent = self._faults.recent if self._faults is not None else ()
         faults = [each for each in recent if _may_harm(each, last.t_s)]
+        if network.scenario.control.has_routers:
+            faults = [each for each in faults if each.kind not in ("control", "controller")]
         if any(self._met(fault, t_s, last, ends, metered) for fault in faults):
             return LossCause.FAULT
         if _is_at_station(last, ends) and self._cut_apart(faults, ends, last.t_s):

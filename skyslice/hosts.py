@@ -1,11 +1,11 @@
-"""The emulated hosts: one for each station and slice, and its further terminals."""
+"""The emulated hosts: one for each station and slice, its further terminals, and the nodes."""
 
 import re
 import unicodedata
 from dataclasses import dataclass
 
-from skyslice.addresses import host_address, terminal_address
-from skyslice.geometry.nodes import StationIndex
+from skyslice.addresses import terminal_address
+from skyslice.geometry.nodes import Node, StationIndex
 from skyslice.network import Network
 from skyslice.slices import SliceIndex
 
@@ -32,7 +32,8 @@ def list_hosts(network: Network) -> list[Host]:
             name = "-".join(parts)
             while name in hosts:
                 name += f"-{len(hosts) + 1}"
-            hosts[name] = Host(name, station, index, host_address(station, index))
+            address = terminal_address(station, index, 0, network.station_mask)
+            hosts[name] = Host(name, station, index, address)
     return list(hosts.values())
 
 
@@ -49,6 +50,26 @@ def list_terminals(network: Network) -> list[Host]:
             address = terminal_address(host.station, host.slice, terminal, network.station_mask)
             terminals.append(Host(name, host.station, host.slice, address, terminal))
     return terminals
+
+
+def node_host_names(network: Network) -> list[str]:
+    """What hosts call each node, such as `starlink-1007`."""
+    taken = {each.name for each in (*list_hosts(network), *list_terminals(network))}
+    names = []
+    for node, full_name in enumerate(network.names):
+        name = _plain(full_name, f"node{node + 1}")
+        while name in taken or name.isdecimal():
+            name = f"node-{name}"
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def list_computers(network: Network) -> dict[str, Node]:
+    """The nodes that can run programs, by either name: the satellites, or among routers all."""
+    names = node_host_names(network)
+    nodes = range(network.nodes if network.scenario.control.has_routers else network.satellites)
+    return {name: node for node in nodes for name in (network.names[node], names[node])}
 
 
 def _plain(name: str, otherwise: str) -> str:

@@ -50,7 +50,7 @@ class Network:
         #: How many each station has. Its first is its host, in every slice.
         users = [each.terminals or scenario.ground.terminals for each in self.cells]
         self.terminals = np.array(users + [1] * len(segment.pops))
-        self.station_mask = station_mask(self.terminals.tolist())
+        self.station_mask = station_mask(self.terminals.tolist(), scenario.control.has_routers)
         #: The blocks in each of a station's two pools.
         self.pool_blocks = np.full(len(self.cells), scenario.slicing.resource_blocks)
         for name, blocks in scenario.slicing.pools.items():

@@ -93,6 +93,7 @@ def clock_seconds(engine: EngineName, scenario: "Scenario", duration_s: float | 
 
 
 def make_model(engine: EngineName, network: "Network", end_s: float) -> "Engine":
+    network.scenario.control.require_controller("a simulation")
     if engine is EngineName.PACKET:
         from emulation.packet.engine import PacketEngine
 

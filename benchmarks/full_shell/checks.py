@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.full_shell.switches import DummySwitches
 from controller.openflow.shapes import Table
-from skyslice.addresses import host_address, host_at, host_port
+from skyslice.addresses import host_address, host_at, host_mac, host_port, ip_of_mac
 from skyslice.arrays import Bools
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
@@ -17,7 +17,7 @@ from skyslice.paths import shortest_trees
 MAX_HOPS = 200
 _ENTRY = re.compile(
     r"duration=([\d.]+)s.*hard_timeout=(\d+).*priority=(\d+)"
-    r".*nw_dst=([\d.]+)/.*output:(\d+)"
+    r".*dl_dst=([\w:]+)/.*output:(\d+)"
 )
 
 
@@ -53,7 +53,7 @@ class Checks:
         entries = sorted(_ENTRY.findall(listed), key=lambda entry: int(entry[2]))
         for age_s, timeout_s, _, address, port in entries:
             alive = middles_s < read_s - float(age_s) + int(timeout_s)
-            routed[alive, host_at(address).station] = has_link[int(port)][alive]
+            routed[alive, host_at(ip_of_mac(address)).station] = has_link[int(port)][alive]
         # A second that began before the rules were read is not vouched for.
         routed[: max(0, math.ceil(read_s) - seconds.start)] = False
         return routed
@@ -62,6 +62,8 @@ class Checks:
         """Follow a packet by `ofproto/trace`, over the links of the moment at which it sets out."""
         network = self._network
         addresses = f"ip,nw_src={host_address(source, 0)},nw_dst={host_address(destination, 0)}"
+        mac = f"dl_dst={host_mac(destination, 0)}"
+        addresses += f",nw_ttl=64,{mac}"
         node, header = network.roles.station_node(source), addresses
         trace, t_s = self._switches.trace(node, f"in_port={host_port(0)},{header}"), self._now()
         peers = {}
@@ -75,7 +77,7 @@ class Checks:
             if len(ports) != 1 or "drop" in actions:
                 return False
             if label := re.search(r"push_mpls\(label=(\d+)", actions):
-                header = f"mpls,mpls_label={label[1]},mpls_bos=1,mpls_ttl=64"
+                header = f"mpls,mpls_label={label[1]},mpls_bos=1,mpls_ttl=64,{mac}"
             elif "pop_mpls" in actions:
                 header = addresses
             if (way := (node, int(ports[0]))) not in peers:

@@ -165,7 +165,7 @@ def _has_spare_links(network: Network) -> bool:
     return len(held) == 4 and len(shortest_trees(network.graph(0), np.array([b])).path(0, a)) >= 7
 
 
-def _path_in_use(live: LiveEngine) -> list[str]:
+def path_in_use(live: LiveEngine) -> list[str]:
     since_s = live.now()
     while not (
         found := query(
@@ -187,7 +187,7 @@ def _failures(
         network = live.network
         for name, count in zip(moments, trials, strict=True):
             for _ in range(count):
-                path = _path_in_use(live)
+                path = path_in_use(live)
                 at = (
                     0
                     if name == "ground"

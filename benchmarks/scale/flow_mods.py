@@ -23,9 +23,9 @@ ROUNDS = 3
 
 
 def flow_mods(network: Network, count: int) -> Figures:
-    """For the hops of the shell's first routes, on as many switches as give `count` rules."""
+    """For the hops of the shell's first routes, on as many switches as have `count`."""
     hops = _hops(network, count)
-    rules = [pipeline.hop_rule(hop) for hop in hops]
+    rules = [rule for hop in hops for rule in pipeline.hop_rules(hop)]
     ours_s, stock_s = [], []
     for _ in range(ROUNDS):
         ours, ours_sent = _timed(lambda send: _ours(hops, send))
@@ -36,8 +36,8 @@ def flow_mods(network: Network, count: int) -> Figures:
         stock_s.append(stock)
     return {
         "flow_mod_speedup_vs_stock": min(stock_s) / min(ours_s),
-        "flow_mods_per_cpu_s": len(hops) / min(ours_s),
-        "stock_flow_mods_per_cpu_s": len(hops) / min(stock_s),
+        "flow_mods_per_cpu_s": len(rules) / min(ours_s),
+        "stock_flow_mods_per_cpu_s": len(rules) / min(stock_s),
     }
 
 
@@ -61,7 +61,8 @@ def _ours(hops: list[Hop], send: Send) -> None:
         if hop.node not in switches:
             switches[hop.node] = SwitchState()
             switches[hop.node].known = True
-        switches[hop.node].want(pipeline.hop_rule(hop), 0)
+        for rule in pipeline.hop_rules(hop):
+            switches[hop.node].want(rule, 0)
     for switch in switches.values():
         send(b"".join(switch.out))
 

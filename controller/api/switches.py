@@ -23,6 +23,7 @@ _WORDS = {
     "PushMpls": "push_mpls",
     "PopMpls": "pop_mpls",
     "SetField": "set_field:{0.key}={0.value}",
+    "DecMplsTtl": "dec_mpls_ttl",
     "RegLoad": "clear_in_port",
     "Multipath": "hash_to_reg0",
 }

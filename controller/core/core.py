@@ -11,6 +11,7 @@ from controller.core.labels import PATH_LABELS, Labels
 from controller.core.own_routes import OwnRoutes
 from controller.core.requests import Answers, Requests
 from controller.core.slicing import Slicing
+from skyslice.addresses import ONBOARD_PORT
 from skyslice.control.desired import Decision, DesiredState
 from skyslice.control.inputs import (
     FunctionsFound,
@@ -80,6 +81,7 @@ class Core:
             routes=(*self._base.routes, *self._own.routes),
             instances=self._own.chains.instances,
             dead=self.failures.dead,
+            onboard=self._own.onboard.routes,
         )
         return Decision(desired, rows)
 
@@ -90,6 +92,8 @@ class Core:
             case RadioStatus(rain):
                 self._slicing.set_rain(rain)
                 self._health.set_rain(rain)
+            case PortStatus(port) if port.number == ONBOARD_PORT:
+                self._own.add_computer(port.node)
             case PortStatus(port, has_carrier):
                 self._health.set_carrier(port, has_carrier)
             case SwitchStatus(node, is_silent):

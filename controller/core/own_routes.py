@@ -1,4 +1,4 @@
-"""The routes that lie above the base: each routing policy's overlay, and the chains."""
+"""The routes that lie above the base: each routing policy's overlay, chains and computers."""
 
 import math
 from collections.abc import Collection, Iterator
@@ -9,12 +9,14 @@ from controller.core.chains import Chains
 from controller.core.health import Health
 from controller.core.hops import Detours, Topology
 from controller.core.labels import Labels
+from controller.core.onboard import OnboardRoutes
 from controller.core.overlay import Overlay
 from controller.core.requests import Answers, PlacementRequest, Requests, RoutingRequest
 from skyslice.contacts.contact import Contact
 from skyslice.control.desired import Instance, Route
 from skyslice.control.inputs import Observation
 from skyslice.control.scope import Scope
+from skyslice.geometry.nodes import Node
 from skyslice.network import Network
 from skyslice.record.rows import Row
 
@@ -38,6 +40,8 @@ class OwnRoutes:
         self._health = health
         self._labels, self._detours = labels, detours
         self.chains = Chains(network)
+        self.onboard = OnboardRoutes(network.roles, labels)
+        self._onboard_topology: Topology | None = None
         self._overlays: dict[str, Overlay] = {}
         #: The second that the policies were last asked about, and its links.
         self._second: int | None = None
@@ -65,6 +69,11 @@ class OwnRoutes:
         self.chains.set_running(running)
         self._must_steer_chains = True
 
+    def add_computer(self, satellite: Node) -> None:
+        if satellite not in self.onboard.satellites:
+            self.onboard.satellites.add(satellite)
+            self._second = self._onboard_topology = None
+
     def request_routes(
         self, now: float, seen: Observation | None, failures_changed: bool
     ) -> Requests:
@@ -73,7 +82,7 @@ class OwnRoutes:
         if second == self._second and not failures_changed:
             return requests
         self._second = second
-        if self._overlays or self._network.chained_pairs:
+        if self._overlays or self._network.chained_pairs or self.onboard.satellites:
             self._take_links(second, now)
             requests.routing = self._routing_requests(second, seen)
             requests.placement = self._placement_request(second, seen)
@@ -106,6 +115,9 @@ class OwnRoutes:
         self._graph = self._network.graph_of(contacts, second + 0.5)
         for overlay in self._overlays.values():
             overlay.keep(self._topology, self._graph, now)
+        if self._onboard_topology is not self._topology:
+            self._onboard_topology = self._topology
+            self.onboard.draw(self._topology, self._graph)
         self._must_steer_chains = True
 
     def _routing_requests(self, second: int, seen: Observation | None) -> dict[str, RoutingRequest]:

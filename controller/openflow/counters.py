@@ -99,7 +99,7 @@ class Counters:
 
     def add_pairs(self, station: StationIndex, flows: Iterable[Any]) -> None:
         for flow in flows:
-            if "ipv4_dst" in flow.match:
+            if "eth_dst" in flow.match:
                 far = host_at(destination_of(flow))
                 rates = self._pair_bps.get(far.slice)
                 if rates is not None and far.station < len(rates):

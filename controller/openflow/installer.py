@@ -53,7 +53,6 @@ class Installer:
         #: Where handovers have no overlap, an entry that ends early or late loses packets.
         self._punctual = () if network.plan.overlaps else network.roles.nodes(Role.STATION)
         self.switches = [SwitchState(node in self._punctual) for node in range(network.nodes)]
-        self._station_mask = network.station_mask
         self.touched: set[Node] = set()
         self.missed_deadlines = 0
         self._routes: Sequence[Route] = ()
@@ -94,8 +93,8 @@ class Installer:
             elif now > change.deadline_s:
                 self.missed_deadlines += 1
                 change.deadline_s = math.inf
-        if desired.routes != self._routes:
-            self._begin(desired.routes, now)
+        if (routes := desired.routes + desired.onboard) != self._routes:
+            self._begin(routes, now)
         done = []
         for place, change in list(self._changes.items()):
             is_base = place[0] is None
@@ -215,13 +214,14 @@ class Installer:
                         nodes.add(step.node)
                     group = pipeline.group_id(detour)
                     switches[hop.node].want_group(group, pipeline.detour_group(detour))
-            switches[hop.node].want(pipeline.hop_rule(hop), now)
+            for rule in pipeline.hop_rules(hop):
+                switches[hop.node].want(rule, now)
             nodes.add(hop.node)
 
     def _remove_hops(self, route: Route) -> None:
         if _release(self._hop_users, id(route.hops)):
             for hop in route.hops:
-                self._unwant([(hop.node, pipeline.hop_rule(hop))])
+                self._unwant((hop.node, rule) for rule in pipeline.hop_rules(hop))
                 if (detour := hop.detour) and _release(self._detour_users, detour):
                     self.switches[hop.node].unwant_group(pipeline.group_id(detour))
                     self._unwant((step.node, pipeline.detour_rule(step)) for step in detour.hops)
@@ -241,7 +241,7 @@ class Installer:
                 (entry.node, rule)
                 for entry in route.entries
                 if entry.node not in held
-                for rule in pipeline.entry_rules(route, entry, self._era, self._station_mask)
+                for rule in pipeline.entry_rules(route, entry, self._era)
             ]
             self._entries.setdefault(route, []).extend(rules)
             new += rules

@@ -7,8 +7,19 @@ import numpy as np
 
 from controller.openflow import shapes
 from controller.openflow.encoding import Rule
-from skyslice.addresses import host_ip, host_port, slice_bits, station_bits
-from skyslice.control.desired import BUCKETS, POP, Detour, Entry, Hop, Route
+from controller.openflow.families import FAMILIES
+from skyslice.addresses import (
+    FUNCTION_PORT,
+    NODE_BITS,
+    ONBOARD_PORT,
+    SLICE_MASK,
+    host_ip,
+    host_port,
+    node_ip,
+    slice_bits,
+    station_bits,
+)
+from skyslice.control.desired import BUCKETS, POP, Detour, Entry, Hop, Onboard, Route
 from skyslice.geometry.nodes import Node, StationIndex
 from skyslice.network import Network
 from skyslice.slices import Direction, Pair, SliceIndex
@@ -21,6 +32,7 @@ ERA_S = 30_000
 #: Priorities within a table. A rule that another must win over has a lower one.
 _MISS, _BELOW_APPS, _LAST_RESORT, _BELOW_ROUTES, _USUAL = 0, 1, 2, 5, 10
 _ANY_FROM_HOST, _OWN_FROM_HOST, _PROBE_FROM_HOST, _PROBE_TO_HOST = 20, 30, 40, 20
+_POPS = [shapes.pop_label(family) for family in FAMILIES]
 
 
 def meter_id(direction: Direction, slice_index: SliceIndex) -> int:
@@ -44,58 +56,57 @@ def fixed_rules(network: Network) -> Iterator[tuple[Node, Rule]]:
 
 
 def _station_rules(network: Network, station: StationIndex) -> Iterator[Rule]:
-    yield shapes.PASS_ARRIVING.rule(priority=_USUAL)
+    yield from (each.rule(priority=_USUAL) for each in shapes.PASS_ARRIVING)
     yield shapes.PASS_UNCOUNTED.rule(priority=_MISS)
     yield shapes.PASS_UNSPLIT.rule(priority=_MISS)
-    named = shapes.for_stations(network.station_mask)
+    yield shapes.DROP_FOR_SATELLITES.rule(priority=_BELOW_ROUTES)
     others = np.flatnonzero(network.talks[station]).tolist()
-    host_rules = _host_rules if station < len(network.cells) else _server_rules
     for index, settings in enumerate(network.scenario.slices):
-        yield from host_rules(named, station, index)
+        yield from _host_rules(network, station, index)
         for other in others if settings.has_own_routes else ():
             address = host_ip(other, index)
-            yield named.count_pair.rule(priority=_USUAL, address=address)
+            yield shapes.COUNT_PAIR.rule(priority=_USUAL, address=address)
             if network.is_chained(Pair(index, station, other)):
-                yield named.drop_unrouted.rule(priority=_BELOW_ROUTES, address=address)
+                yield shapes.DROP_UNROUTED.rule(priority=_BELOW_ROUTES, address=address)
 
 
-def _host_rules(
-    named: shapes.StationShapes, station: StationIndex, index: SliceIndex
-) -> Iterator[Rule]:
-    port, address, subnet = host_port(index), host_ip(station, index), slice_bits(index)
-    uplink, downlink = meter_id(Direction.UPLINK, index), meter_id(Direction.DOWNLINK, index)
-    yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=port)
-    yield named.admit(subnet).rule(priority=_OWN_FROM_HOST, port=port, source=address, meter=uplink)
-    yield shapes.admit_path_probe(subnet).rule(priority=_PROBE_FROM_HOST, port=port, source=address)
-    yield named.deliver.rule(priority=_USUAL, address=address, meter=downlink, port=port)
-    yield shapes.DELIVER_PATH_PROBE.rule(priority=_PROBE_TO_HOST, address=address, port=port)
-
-
-def _server_rules(
-    named: shapes.StationShapes, pop: StationIndex, index: SliceIndex
-) -> Iterator[Rule]:
-    """A PoP has no radio, and so no meters."""
-    port, address = host_port(index), host_ip(pop, index)
-    yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=port)
-    yield shapes.admit_at_pop(slice_bits(index)).rule(
-        priority=_OWN_FROM_HOST, port=port, source=address
+def _host_rules(network: Network, station: StationIndex, index: SliceIndex) -> Iterator[Rule]:
+    port, address, mask = (
+        host_port(index),
+        host_ip(station, index),
+        SLICE_MASK | network.station_mask,
     )
-    yield named.deliver_at_pop.rule(priority=_USUAL, address=address, port=port)
+    # A PoP has no radio, and so no meters.
+    is_metered = station < len(network.cells)
+    uplink, downlink = ({"meter": meter_id(way, index)} if is_metered else {} for way in Direction)
+    yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=port)
+    for family in FAMILIES:
+        for subnet in (slice_bits(index), NODE_BITS):
+            admit = shapes.admit(family, subnet, mask, is_metered)
+            yield admit.rule(priority=_OWN_FROM_HOST, port=port, source=address, **uplink)
+        deliver = shapes.deliver(family, mask, is_metered)
+        yield deliver.rule(priority=_USUAL, address=address, own=address, port=port, **downlink)
+    if is_metered:
+        admit = shapes.admit_path_probe(slice_bits(index))
+        yield admit.rule(priority=_PROBE_FROM_HOST, port=port, source=address)
+        yield shapes.DELIVER_PATH_PROBE.rule(priority=_PROBE_TO_HOST, address=address, port=port)
 
 
-def hop_rule(hop: Hop) -> Rule:
+def hop_rules(hop: Hop) -> tuple[Rule, ...]:
+    """One, except where the label comes off. There each family has its own."""
     label, port = hop.label, hop.port
     if hop.detour:
-        return shapes.FORWARD_BY_GROUP.rule(
-            priority=_USUAL, label=label, group=group_id(hop.detour)
-        )
+        group = group_id(hop.detour)
+        return (shapes.FORWARD_BY_GROUP.rule(priority=_USUAL, label=label, group=group),)
     if hop.next_label == label:
-        return shapes.FORWARD.rule(priority=_USUAL, label=label, port=port)
-    if hop.next_label == POP:
-        return shapes.POP_LABEL.rule(priority=_USUAL, label=label, port=port)
-    return shapes.SWAP_LABEL.rule(
-        priority=_USUAL, label=label, next_label=hop.next_label, port=port
-    )
+        return (shapes.FORWARD.rule(priority=_USUAL, label=label, port=port),)
+    if port == FUNCTION_PORT:
+        rule = shapes.ENTER_FUNCTION.rule(priority=_USUAL, label=label, next_label=hop.next_label)
+        return (rule,)
+    if port == ONBOARD_PORT:
+        pops, own = map(shapes.pop_onboard, FAMILIES), node_ip(hop.node)
+        return tuple(each.rule(priority=_USUAL, label=label, own=own) for each in pops)
+    return tuple(each.rule(priority=_USUAL, label=label, port=port) for each in _POPS)
 
 
 def detour_rule(hop: Hop) -> Rule:
@@ -116,24 +127,40 @@ def detour_group(detour: Detour) -> bytes:
     )
 
 
-def entry_rules(route: Route, entry: Entry, era: int, station_mask: int) -> list[Rule]:
-    named = shapes.for_stations(station_mask)
+def entry_rules(route: Route, entry: Entry, era: int) -> list[Rule]:
     until_s = int(entry.until_s) if math.isfinite(entry.until_s) else 0
     if route.slice is None:
         # The entry that ends first has the highest priority, so each gives way to the next.
         priority = 2 * ERA_S - (until_s - era * ERA_S) if until_s else _LAST_RESORT
-        station = station_bits(route.destination)
-        rule = named.enter_base.rule(
-            priority=priority, until_s=until_s, station=station, label=entry.label, port=entry.port
-        )
-        return [rule]
-    address = host_ip(route.destination, route.slice)
+        return [_to_station(route.destination, entry, priority, until_s)]
+    if route.slice == Onboard.FROM:
+        return [_to_station(route.destination, entry, _USUAL, until_s), *_onboard_rules(entry.node)]
+    is_for_satellite = route.slice == Onboard.TO
+    address = (
+        node_ip(route.destination) if is_for_satellite else host_ip(route.destination, route.slice)
+    )
     return [
-        named.enter_overlay(block).rule(
+        shapes.enter_overlay(block).rule(
             priority=_USUAL, until_s=until_s, address=address, label=entry.label, port=entry.port
         )
         for block in _aligned_blocks(entry.buckets)
     ]
+
+
+def _to_station(destination: StationIndex, entry: Entry, priority: int, until_s: int) -> Rule:
+    station = station_bits(destination)
+    if entry.label == POP:
+        return shapes.SEND_DOWN.rule(priority=priority, station=station, port=entry.port)
+    return shapes.ENTER_BASE.rule(
+        priority=priority, until_s=until_s, station=station, label=entry.label, port=entry.port
+    )
+
+
+def _onboard_rules(satellite: Node) -> Iterator[Rule]:
+    """All the routes from its computer share them."""
+    yield shapes.REFUSE_HOST.rule(priority=_ANY_FROM_HOST, port=ONBOARD_PORT)
+    for family in FAMILIES:
+        yield shapes.admit_onboard(family).rule(priority=_OWN_FROM_HOST, source=node_ip(satellite))
 
 
 def _aligned_blocks(buckets: range) -> Iterator[range]:

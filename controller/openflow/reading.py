@@ -1,13 +1,13 @@
 """Asks a switch for everything of ours that it has, and gathers the answers."""
 
 from collections.abc import Iterator
-from ipaddress import IPv4Address
 from typing import Any
 
 from controller.openflow.encoding import COOKIE_TAG, COOKIE_TAG_MASK, instructions_of, serialise
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.pipeline import GROUPS
 from controller.openflow.switch import ENTRY_TABLES, Contents
+from skyslice.addresses import ip_of_mac
 
 READ_CONTENTS = b"".join(
     serialise(request)
@@ -30,8 +30,8 @@ def gather(contents: Contents, reply: Any) -> bool:
             if flow.hard_timeout:
                 age_s = flow.duration_sec + flow.duration_nsec / 1e9
                 contents.left_s[flow.cookie] = flow.hard_timeout - age_s
-            if flow.table_id in ENTRY_TABLES and "ipv4_dst" in flow.match:
-                place = flow.table_id, flow.priority, int(IPv4Address(destination_of(flow)))
+            if flow.table_id in ENTRY_TABLES and "eth_dst" in flow.match:
+                place = flow.table_id, flow.priority, destination_of(flow)
                 contents.entries.setdefault(place, set()).add(flow.cookie)
     elif reply.type == ofp.OFPMP_GROUP_DESC:
         for group, data in _with_bytes(reply):
@@ -45,10 +45,10 @@ def gather(contents: Contents, reply: Any) -> bool:
     return False
 
 
-def destination_of(flow: Any) -> str:
-    """The address that a rule matches, without its mask."""
-    masked = flow.match["ipv4_dst"]
-    return masked if isinstance(masked, str) else masked[0]
+def destination_of(flow: Any) -> int:
+    """The IPv4 address that a route's rule matches, without its mask."""
+    mac, _ = flow.match["eth_dst"]
+    return ip_of_mac(mac)
 
 
 def _with_bytes(reply: Any) -> Iterator[tuple[Any, bytes]]:

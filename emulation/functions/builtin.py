@@ -7,8 +7,21 @@ big-endian bytes, and writes those that may go on in the same way. It imports li
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from ipaddress import ip_address
+from typing import NamedTuple
 
-_PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp"}
+_PROTOCOLS = {1: "icmp", 6: "tcp", 17: "udp", 58: "icmpv6"}
+_PACKET_AT = 14
+_FRAGMENT, _AUTHENTICATION = 44, 51
+_EXTENSIONS = 0, 43, _FRAGMENT, _AUTHENTICATION, 60
+
+
+class Header(NamedTuple):
+    source: bytes
+    destination: bytes
+    protocol: int
+    #: Empty in a later fragment, which is useless alone.
+    payload: bytes
 
 
 def frames() -> Iterator[bytes]:
@@ -21,12 +34,27 @@ def pass_on(frame: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
+def read_header(frame: bytes) -> Header:
+    packet = frame[_PACKET_AT:]
+    if packet[0] >> 4 != 6:
+        is_later = int.from_bytes(packet[6:8]) & 0x1FFF
+        payload = b"" if is_later else packet[4 * (packet[0] & 15) :]
+        return Header(packet[12:16], packet[16:20], packet[9], payload)
+    protocol, payload = packet[6], packet[40:]
+    while protocol in _EXTENSIONS and len(payload) >= 8:
+        size = 4 * payload[1] + 8 if protocol == _AUTHENTICATION else 8 * payload[1] + 8
+        if protocol == _FRAGMENT:
+            size = len(payload) if int.from_bytes(payload[2:4]) >> 3 else 8
+        protocol, payload = payload[0], payload[size:]
+    return Header(packet[8:24], packet[24:40], protocol, payload)
+
+
 def ports(frame: bytes) -> tuple[int, ...]:
-    """Source and destination, for TCP and UDP. A later fragment has none, and is useless alone."""
-    if frame[23] not in (6, 17) or int.from_bytes(frame[20:22], "big") & 0x1FFF:
+    """Source and destination, for TCP and UDP."""
+    header = read_header(frame)
+    if header.protocol not in (6, 17) or len(header.payload) < 4:
         return ()
-    start = 14 + 4 * (frame[14] & 15)
-    return tuple(int.from_bytes(frame[at : at + 2], "big") for at in (start, start + 2))
+    return int.from_bytes(header.payload[:2]), int.from_bytes(header.payload[2:4])
 
 
 def firewall(blocked: set[int]) -> None:
@@ -40,11 +68,12 @@ def monitor() -> None:
     packets: Counter[tuple[bytes, bytes, int]] = Counter()
     sizes = packets.copy()
     for frame in frames():
-        packets[key := (frame[26:30], frame[30:34], frame[23])] += 1
+        header = read_header(frame)
+        packets[key := (header.source, header.destination, header.protocol)] += 1
         sizes[key] += len(frame)
         pass_on(frame)
     for key, count in packets.items():
-        source, destination = (".".join(map(str, address)) for address in key[:2])
+        source, destination = map(ip_address, key[:2])
         protocol = _PROTOCOLS.get(key[2], key[2])
         print(source, destination, protocol, count, "packets", sizes[key], "bytes", file=sys.stderr)
 

@@ -1,4 +1,4 @@
-"""Runs a scenario's `[[apps]]` on their hosts, and keeps what they print and how they end."""
+"""Runs a scenario's `[[apps]]`, and keeps what they print and how they end."""
 
 import math
 import os
@@ -7,14 +7,15 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from emulation.live.namespaces import inside
+from skyslice.errors import InputError
 from skyslice.record.rows import AppRow
 from skyslice.record.store import Recorder
-from skyslice.scenario.apps import App
+from skyslice.scenario.apps import App, words_of
 
 #: An app that is told to end has this long before it is killed.
 GRACE_S = 2.0
@@ -24,12 +25,17 @@ _NOT_STARTED = 127
 
 
 class Apps:
-    """`pids` has each host's process, by name. Apps run from `start` until `stop`."""
+    """`open_host` gives a host's process, by name. Apps run from `start` until `stop`."""
 
     def __init__(
-        self, pids: Mapping[str, int], folder: Path, recorder: Recorder, now: Callable[[], float]
+        self,
+        open_host: Callable[[str], int],
+        folder: Path,
+        recorder: Recorder,
+        now: Callable[[], float],
     ) -> None:
-        self._pids, self._folder, self._recorder, self._now = pids, folder, recorder, now
+        self._open_host, self._folder = open_host, folder
+        self._recorder, self._now = recorder, now
         self._ending = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -62,12 +68,12 @@ class Apps:
 
     def _run(self, app: App, stem: Path, stop_s: float) -> tuple[int, bool]:
         """Its exit status, and whether it was told to end."""
-        words = ("sh", "-c", app.command) if isinstance(app.command, str) else app.command
+        words = words_of(app.command)
         # No proxy can be reached from a host, and output that is held back would be lost.
         extra = {"SKYSLICE_OUT": str(self._folder), "no_proxy": "*", "PYTHONUNBUFFERED": "1"}
         with stem.with_suffix(".out").open("w") as out, stem.with_suffix(".err").open("w") as err:
             try:
-                with inside(self._pids[app.host]):
+                with inside(self._open_host(app.host)):
                     process = subprocess.Popen(
                         words,
                         cwd=app.folder,
@@ -77,8 +83,8 @@ class Apps:
                         stderr=err,
                         start_new_session=True,
                     )
-            except OSError as error:
-                print(f"{words[0]}: {error.strerror}", file=err)
+            except (OSError, InputError) as error:
+                print(f"{words[0]}: {getattr(error, 'strerror', error)}", file=err)
                 return _NOT_STARTED, False
         while process.poll() is None:
             if self._ending.wait(_POLL_S) or self._now() >= stop_s:

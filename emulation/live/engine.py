@@ -1,4 +1,4 @@
-"""The live engine: the emulated network and, unless they run elsewhere, its controllers."""
+"""The live engine: the emulated network and, if it is to run them, its controllers."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -35,6 +35,13 @@ class LiveEngine:
     ) -> None:
         chosen = [controller] if isinstance(controller, ControllerAddress) else controller
         chosen = chosen or [OWN_APP]
+        if network.scenario.control.has_routers:
+            if list(chosen) not in ([OWN_APP], [ControllerAddress()]):
+                raise InputError(
+                    "control.protocol: routers take no controller or app; leave that out, or "
+                    'set it to "openflow"'
+                )
+            chosen = []
         self._addresses = [each for each in chosen if isinstance(each, ControllerAddress)]
         self._words = [str(each) for each in chosen if not isinstance(each, ControllerAddress)]
         if self._addresses and len(chosen) != (wanted := len(controller_nodes(network))):
@@ -50,7 +57,7 @@ class LiveEngine:
         self._pickles = pickle_factories(network.scenario)
         self._prompt = prompt
         self._emulation: Emulation | None = None
-        #: None if they run elsewhere.
+        #: None if they run elsewhere, or the nodes are routers.
         self.controllers: Controllers | None = None
 
     @property
@@ -84,10 +91,10 @@ class LiveEngine:
             )
         scenario = self.network.scenario
         if (arp := scenario.emulation.arp) is None:
-            arp = not (self._addresses or includes_ours(self._words))
+            arp = bool(self._words) and not includes_ours(self._words)
         with ExitStack() as stack:
             endpoints = [Endpoint(address, rank) for rank, address in enumerate(self._addresses)]
-            if not endpoints:
+            if self._words:
                 controllers = Controllers(folder, self._words, scenario.control.standbys)
                 self.controllers, endpoints = (
                     stack.enter_context(controllers),

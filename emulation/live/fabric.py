@@ -1,4 +1,4 @@
-"""The Mininet network: a switch for each node, and a host for each station and slice."""
+"""The Mininet network: a switch or router for each node, and a host for each station and slice."""
 
 import os
 import threading
@@ -11,20 +11,23 @@ from mininet.link import Intf
 from mininet.net import Mininet
 from mininet.node import Node as Namespace
 
-from emulation.live.host_setup import configure_host, publish_names
+from emulation.live.computers import Computers
+from emulation.live.host_setup import configure_computer, configure_host, prepare_namespace
 from emulation.live.links.layer import End, LinkLayer
 from emulation.live.links.tables import RadioLayout
-from emulation.live.namespaces import inside, ip, silence
+from emulation.live.names import publish_names
+from emulation.live.namespaces import ip
+from emulation.live.routers.routers import Routers
 from emulation.live.switches import Switches
 from skyslice import addresses
 from skyslice.errors import InputError, suggest
-from skyslice.geometry.nodes import Port
-from skyslice.hosts import Host, list_hosts, list_terminals
+from skyslice.geometry.nodes import Node, Port
+from skyslice.hosts import Host, list_computers, list_hosts, list_terminals
 from skyslice.network import Network
 from skyslice.slices import Direction, flat_index
 
-#: How many terminals, besides the hosts, may have run a program.
-MOST_OPEN_TERMINALS = 250
+#: How many terminals, besides the hosts, may have run a program, and how many switches' computers.
+MOST_OPEN_TERMINALS, MOST_COMPUTERS = 250, 64
 
 
 class Fabric:
@@ -37,27 +40,30 @@ class Fabric:
     def __init__(
         self, network: Network, folder: Path, congestion: Mapping[str, str], arp: bool
     ) -> None:
-        self.network = network
+        self.network, scenario = network, network.scenario
         self.hosts = list_hosts(network)
         self.terminals = list_terminals(network)
-        publish_names([*self.hosts, *self.terminals], folder / "hosts")
-        self._congestion = congestion
+        publish_names(network, [*self.hosts, *self.terminals], folder)
+        self._congestion, self._has_arp = congestion, arp
         self._named = {each.name: each for each in (*self.hosts, *self.terminals)}
+        self._computer_nodes = list_computers(network)
         self._open_terminals: dict[str, Namespace] = {}
         self._opening = threading.Lock()
         Mininet.inited = True  # Else it would raise the whole machine's limits.
         self.net = Mininet(controller=None, build=False)
-        self.switches = Switches(network, self.net, folder)
-        #: The link layer's port for each of the switches'.
+        self._has_routers = scenario.control.has_routers
+        kind = Routers if self._has_routers else Switches
+        self.nodes: Routers | Switches = kind(network, self.net, folder)
+        self._computers = Computers(network, self._add_computer)
+        #: The link layer's port for each of the nodes'.
         self.ports: dict[Port, int] = {}
         ends: list[End] = []
         for node, ports in enumerate(network.plan.ports):
             for port in ports:
                 self.ports[Port(node, port)] = len(ends)
                 ends.append(self._link_end(node, port))
-        spare = range(len(ends), len(ends) + min(len(self.terminals), MOST_OPEN_TERMINALS))
-        self._spare_ports = iter(spare)
-        ends += [End(0, "", is_deferred=True) for _ in spare]
+        self._terminal_ports = iter(_spare(ends, min(len(self.terminals), MOST_OPEN_TERMINALS)))
+        self._computer_ports = iter(_spare(ends, 2 * MOST_COMPUTERS)[::2])
         first_cable = len(ends)
         self._host_ports: dict[tuple[int, int], int] = {}
         for host in self.hosts:
@@ -65,11 +71,11 @@ class Fabric:
             ends += self._add_host(host)
         #: The link layer's port for the far end of each satellite's function port.
         self._function_ports: dict[int, int] = {}
-        for node in range(network.roles.transit) if network.chained_pairs else ():
+        has_chains = network.chained_pairs and not self._has_routers
+        for node in range(network.roles.transit) if has_chains else ():
             self._function_ports[node] = len(ends)
             ends.append(End(os.getpid(), f"function{node}", node, is_deferred=True))
-            ends.append(self._switch_end(node, addresses.FUNCTION_PORT))
-        scenario = network.scenario
+            ends.append(self.nodes.end(node, addresses.FUNCTION_PORT))
         radios = RadioLayout(
             terminals=network.terminals.tolist(),
             slices=len(scenario.slices),
@@ -90,10 +96,13 @@ class Fabric:
     def pid(self, host: Host) -> int:
         return self.net[host.name].pid
 
-    def open(self, name: str) -> int:
-        """The process of a host or a terminal. A terminal gets one when it is first asked for."""
+    def open(self, name: str, awaits_routes: bool = False) -> int:
+        """The process of a host, a terminal or a node. Those get one when first asked for."""
         if (found := self._named.get(name)) is None:
-            raise InputError(f"no host {name!r}; {suggest(name, self._named)}")
+            if name not in self._computer_nodes:
+                known = *self._named, *self._computer_nodes
+                raise InputError(f"no host {name!r}; {suggest(name, known)}")
+            return self._computers.open(self._computer_nodes[name], awaits_routes)
         if not found.terminal:
             return self.pid(found)
         with self._opening:
@@ -101,14 +110,24 @@ class Fabric:
                 self._open_terminals[name] = self._add_terminal(found)
             return self._open_terminals[name].pid
 
+    def crash(self, satellite: Node) -> None:
+        """It stops forwarding, and its programs are killed."""
+        self.nodes.crash(satellite)
+        self._computers.crash(satellite)
+
+    def revive(self, satellite: Node) -> None:
+        self.nodes.revive(satellite)
+        self._computers.revive(satellite)
+
     def set_queue_ranks(self, ranks: list[int]) -> None:
-        """Give each slice its queue on every link. Frames of no slice come last."""
+        """Give each slice its queue on every link. Frames of no slice, such as OSPF's, go first."""
         if len(ranks) != len(self.network.scenario.slices) or not set(ranks) <= {
             *range(len(ranks))
         }:
             raise InputError(f"{ranks!s:.100} is not a queue for each slice")
-        classes = np.full(256, max(ranks))
-        classes[[addresses.slice_byte(index) for index in range(len(ranks))]] = ranks
+        classes = np.full(256, 1 + max(ranks))
+        classes[0] = 0
+        classes[[addresses.slice_byte(index) for index in range(len(ranks))]] = np.add(ranks, 1)
         self.layer.tables.classes[:] = classes
 
     def make_function_interface(self, satellite: int) -> str:
@@ -122,47 +141,59 @@ class Fabric:
         return flat_index(station, direction, index, len(self.network.scenario.slices))
 
     def _link_end(self, node: int, port: int) -> End:
-        end, roles = self._switch_end(node, port), self.network.roles
-        if roles.is_transit(node):
+        end, roles = self.nodes.end(node, port), self.network.roles
+        if self._has_routers:
             return end
+        if roles.is_transit(node):
+            return replace(end, answers_expiry=True)
         radio = self._radio(roles.station_at(node), Direction.DOWNLINK, 0)
-        return replace(end, is_antenna=True, radio=radio)
-
-    def _switch_end(self, node: int, port: int) -> End:
-        switch = self.switches[node]
-        name = f"{switch.name}-eth{port}"
-        Intf(name, node=switch, port=port, up=None, moveIntfFn=lambda *_: None)
-        return End(
-            switch.pid,
-            name,
-            node,
-            forwards=True,
-            number=port,
-            is_deferred=node in self.switches.without_interfaces,
-        )
+        return replace(end, answers_expiry=True, is_antenna=True, radio=radio)
 
     def _add_host(self, host: Host) -> tuple[End, End]:
         """Returns the ends of its cable, which the link layer carries so that it knows the time."""
         node, station = self.net.addHost(host.name), self.network.roles.station_node(host.station)
-        with inside(node.pid):
-            silence()
+        prepare_namespace(node.pid)
         interface = Intf("eth0", node=node, port=0, up=None, moveIntfFn=lambda *_: None)
         interface.ip, interface.prefixLen = host.address, addresses.SLICE_PREFIX_BITS
         uplink, downlink = (self._radio(host.station, way, host.slice) for way in Direction)
-        switch_end = self._switch_end(station, addresses.host_port(host.slice))
+        far_end = self.nodes.end(station, addresses.host_port(host.slice))
         own_end = End(node.pid, interface.name, station, host_radio=downlink)
-        return own_end, replace(switch_end, radio=uplink)
+        return own_end, far_end if self._has_routers else replace(far_end, radio=uplink)
 
     def _add_terminal(self, terminal: Host) -> Namespace:
-        if (port := next(self._spare_ports, None)) is None:
+        if (port := next(self._terminal_ports, None)) is None:
             raise InputError(
                 f"{terminal.name}: {MOST_OPEN_TERMINALS} terminals have run programs already, "
                 "which is the most; use one of those"
             )
         node = Namespace(terminal.name)
-        with inside(node.pid):
-            silence()
+        prepare_namespace(node.pid)
         host = self._host_ports[terminal.station, terminal.slice]
         self.layer.tap_cable(host, terminal.terminal, port, End(node.pid, "eth0"))
-        configure_host(self.network, node.pid, [terminal], self._congestion)
+        configure_host(self.network, node.pid, [terminal], self._congestion, arp=False)
         return node
+
+    def _add_computer(self, node: Node) -> int:
+        """A router is one already. A switch gets one on a new port, which its controller sees."""
+        if isinstance(self.nodes, Routers):
+            return self.nodes.pid(node)
+        name = self.network.names[node]
+        if (port := next(self._computer_ports, None)) is None:
+            raise InputError(
+                f"{name}: {MOST_COMPUTERS} satellites have run programs already, which is the "
+                "most; use one of those"
+            )
+        computer = self.net.addHost(f"computer{addresses.datapath_id(node)}")
+        prepare_namespace(computer.pid)
+        self.layer.assign(port, End(computer.pid, "eth0", node))
+        self.layer.plug([port])
+        self.layer.lay_cable(port, port + 1)
+        configure_computer(self.network, computer.pid, node, self._has_arp)
+        self.nodes.add_onboard_port(node, port + 1)
+        return computer.pid
+
+
+def _spare(ends: list[End], count: int) -> range:
+    """Add ports that have no use yet."""
+    ends += [End(0, "", is_deferred=True)] * count
+    return range(len(ends) - count, len(ends))

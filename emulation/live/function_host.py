@@ -15,8 +15,9 @@ from pathlib import Path
 
 from emulation.functions import builtin
 from emulation.live.fabric import Fabric
+from emulation.live.links.packets import IPV4, IPV6, MPLS
 from emulation.live.sockets import ETH_P_ALL, enlarge_buffer
-from skyslice.addresses import SLICE_BYTE_OFFSET, function_position, slice_of_byte
+from skyslice.addresses import function_position, slice_of_byte
 from skyslice.control.desired import Instance
 from skyslice.record.rows import EventRow, FunctionRow
 from skyslice.record.store import Recorder
@@ -25,7 +26,10 @@ from skyslice.scenario.chains import FUNCTION_QUEUE_S, FunctionSettings
 _MOST_UNREAD_BYTES = 1 << 20
 #: Where the IP packet starts, after Ethernet and one label.
 _PACKET_AT = 18
-_MARK, _IPV4, _MPLS = b"\x06\x00", b"\x08\x00", b"\x88\x47"
+#: The byte of the destination's MAC address that names its slice.
+_SLICE_AT = 3
+_MARK = b"\x06\x00"
+_IPV4, _IPV6, _MPLS = (kind.to_bytes(2) for kind in (IPV4, IPV6, MPLS))
 
 
 @dataclass
@@ -98,7 +102,7 @@ class FunctionHost:
             *map(str, settings.block_ports),
         )
         process = await asyncio.create_subprocess_exec(
-            *("mnexec", "-da", str(self._fabric.switches[satellite].pid)),
+            *("mnexec", "-da", str(self._fabric.nodes.pid(satellite))),
             *(settings.command or own),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
@@ -129,12 +133,13 @@ class FunctionHost:
                     continue
                 label = frame[14:18]
                 instance = Instance(
-                    slice=slice_of_byte(frame[_PACKET_AT + SLICE_BYTE_OFFSET]),
+                    slice=slice_of_byte(frame[_SLICE_AT]),
                     position=function_position(int.from_bytes(label, "big") >> 12),
                     satellite=satellite,
                 )
                 if running := self._running.get(instance):
-                    self._queue(running, frame[:6] + _MARK + label + _IPV4 + frame[_PACKET_AT:])
+                    kind = _IPV6 if frame[_PACKET_AT] >> 4 == 6 else _IPV4
+                    self._queue(running, frame[:6] + _MARK + label + kind + frame[_PACKET_AT:])
 
     def _queue(self, running: _Running, frame: bytes) -> None:
         now, pipe = self._loop.time(), running.process.stdin

@@ -154,7 +154,7 @@ class Emulation:
                 relay.is_listening = relay.is_listening or await self._is_listening(relay)
             newer = ControllerState(
                 all(relay.is_listening for relay in self.relays),
-                min(len(relay.taken) for relay in self.relays),
+                min((len(relay.taken) for relay in self.relays), default=0),
             )
             if newer != state:
                 self._outbox.put(state := newer)

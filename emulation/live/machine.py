@@ -6,6 +6,8 @@ import subprocess
 import sys
 
 from emulation.conditions import LinkConditions
+from emulation.live.routers import frr
+from emulation.live.routers.configuration import Configurations
 from policies.congestion import qlcc_names
 from skyslice.errors import InputError
 from skyslice.network import Network
@@ -53,6 +55,8 @@ def check_machine(network: Network) -> None:
         fix = "run it with sudo" if os.geteuid() else "in a container, allow it CAP_SYS_ADMIN"
         raise InputError(f"cannot make private namespaces ({trial.stderr.strip()}); {fix}")
     check_size(network)
+    if network.scenario.control.has_routers:
+        _check_routers(network)
     if (terminals := (network.terminals - 1).sum() * len(network.scenario.slices)) > MOST_TERMINALS:
         raise InputError(
             f"ground: the stations have {terminals:,} further terminals over all slices, and a "
@@ -64,3 +68,18 @@ def check_machine(network: Network) -> None:
         from emulation.congestion import check_available
 
         check_available("qlcc" if name in tables else name)
+
+
+def _check_routers(network: Network) -> None:
+    texts = Configurations(network)
+    for node in (0, network.nodes - 1):  # A satellite and a station.
+        texts.text(node, {})
+    if network.scenario.control.command or (frr.PROGRAMS / "zebra").exists():
+        return
+    # Our scripts install what is missing, and only a scenario says whether that includes FRR.
+    setup = os.environ.get("SKYSLICE_SETUP")
+    if not setup or subprocess.run([setup, "--routers"]).returncode:
+        raise InputError(
+            "control.protocol needs FRR; install it with scripts/setup --routers, or with: "
+            "sudo apt install --no-install-recommends frr"
+        )

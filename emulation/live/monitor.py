@@ -27,7 +27,7 @@ class Monitor:
         self._loop = fabric.layer.tables.loop[0].copy()
         self._health_s = now
         self._longest_pause_s = 0.0
-        for daemon in fabric.switches.daemons:
+        for daemon in fabric.nodes.daemons:
             daemon.set_real_time(True)
         self._overruns = self._switch_overruns()
         self._drops, self._times, self._ticks = self._health(self._overruns)
@@ -38,7 +38,7 @@ class Monitor:
         if now - due_s > PAUSE_S:
             self._losses.note_lapse(due_s, now)
             # Frames that go round a loop would otherwise keep the machine from all other work.
-            for daemon in self._fabric.switches.daemons:
+            for daemon in self._fabric.nodes.daemons:
                 daemon.set_real_time(False)
 
     def rows(self, now: float) -> list[Row]:
@@ -75,8 +75,8 @@ class Monitor:
         ]
 
     def _switch_overruns(self) -> list[int]:
-        self._fabric.switches.check()
-        return [daemon.overruns() for daemon in self._fabric.switches.daemons]
+        self._fabric.nodes.check()
+        return [daemon.overruns() for daemon in self._fabric.nodes.daemons]
 
     def _health(self, overruns: list[int]) -> tuple[dict[str, int], np.ndarray, np.ndarray]:
         layer = self._fabric.layer
@@ -87,7 +87,7 @@ class Monitor:
     def _health_rows(self, now: float) -> list[Row]:
         before, self._overruns = self._overruns, self._switch_overruns()
         for nodes, lost in zip(
-            self._fabric.switches.daemons.values(), np.subtract(self._overruns, before), strict=True
+            self._fabric.nodes.daemons.values(), np.subtract(self._overruns, before), strict=True
         ):
             for node in nodes if lost else ():
                 self._losses.note_lapse(self._health_s, now, node)

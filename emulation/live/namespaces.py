@@ -2,9 +2,11 @@
 
 import ctypes
 import os
+import signal
 import subprocess
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skyslice.errors import RunError
@@ -40,9 +42,9 @@ def call(*command: str, script: str = "") -> str:
     return done.stdout
 
 
-def ip(commands: Iterable[str]) -> None:
+def ip(commands: Iterable[str], *options: str) -> None:
     """Run `ip` commands, all in one process, in this thread's namespace."""
-    call("ip", "-batch", "-", script="".join(f"{command}\n" for command in commands))
+    call("ip", *options, "-batch", "-", script="".join(f"{command}\n" for command in commands))
 
 
 def sysctl(settings: Mapping[str, object]) -> None:
@@ -55,3 +57,20 @@ def sysctl(settings: Mapping[str, object]) -> None:
 def silence() -> None:
     """Keep this namespace's interfaces from sending IPv6's unasked-for frames."""
     sysctl({"ipv6.conf.all.disable_ipv6": 1, "ipv6.conf.default.disable_ipv6": 1})
+
+
+def kill_programs(pid: int) -> None:
+    """Kill every other process in this one's network."""
+    network = Path(f"/proc/{pid}/ns/net").readlink()
+    while found := set(_processes_in(network)) - {pid, os.getpid()}:
+        for each in found:
+            with suppress(ProcessLookupError):
+                os.kill(each, signal.SIGKILL)
+        time.sleep(0.005)
+
+
+def _processes_in(network: Path) -> Iterator[int]:
+    for folder in Path("/proc").iterdir():
+        with suppress(OSError):  # It has ended.
+            if folder.name.isdecimal() and (folder / "ns" / "net").readlink() == network:
+                yield int(folder.name)

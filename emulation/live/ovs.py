@@ -6,14 +6,19 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from emulation.live.namespaces import call, inside
-from emulation.live.sockets import borrow_packet_sockets, dropped_packets, enlarge_buffer
+from emulation.live.sockets import (
+    borrow_packet_sockets,
+    dropped_packets,
+    enlarge_buffer,
+    is_listening,
+)
 from skyslice.errors import RunError
 
 _TIMEOUT_S = 60
@@ -93,13 +98,13 @@ class OpenVSwitch:
 
     def use_interfaces(self, names: Sequence[str]) -> None:
         """Turn dummy ports into the interfaces of the same names. Returns once that is done."""
-        database = f"--db=unix:{self.folder / 'db.sock'}"
-        changes = (
+        self._change_ports(
             word for name in names for word in ("--", "set", "Interface", name, "type=system")
         )
-        call("ovs-vsctl", database, f"--timeout={_TIMEOUT_S}", *changes)
-        if self._daemon:
-            self._watch_sockets(self._daemon)
+
+    def add_port(self, bridge: str, number: int, interface: str) -> None:
+        settings = "set", "Interface", interface, "type=system", f"ofport_request={number}"
+        self._change_ports(("add-port", bridge, interface, "--", *settings))
 
     def set_dummy_carriers(self, carriers: Mapping[str, bool]) -> None:
         requests = [[name, "up" if has else "down"] for name, has in carriers.items()]
@@ -110,12 +115,10 @@ class OpenVSwitch:
 
     def describe(self, text: str) -> None:
         """Set the description that a controller reads of each bridge, of 255 bytes at most."""
-        database = f"--db=unix:{self.folder / 'db.sock'}"
         setting = f'other_config:dp-desc="{text}"'
-        changes = (
+        self._vsctl(
             word for each in self._bridges for word in ("--", "set", "Bridge", each.name, setting)
         )
-        call("ovs-vsctl", database, f"--timeout={_TIMEOUT_S}", *changes)
 
     def transact(self, operations: Sequence[Mapping[str, Any]]) -> None:
         (results,) = _ask(self.folder / "db.sock", "transact", [["Open_vSwitch", *operations]])
@@ -164,6 +167,15 @@ class OpenVSwitch:
         self.crash()
         _kill(self._database)
 
+    def _vsctl(self, words: Iterable[str]) -> None:
+        database = f"--db=unix:{self.folder / 'db.sock'}"
+        call("ovs-vsctl", database, f"--timeout={_TIMEOUT_S}", *words)
+
+    def _change_ports(self, words: Iterable[str]) -> None:
+        self._vsctl(words)
+        if self._daemon:
+            self._watch_sockets(self._daemon)
+
     def _watch_sockets(self, daemon: subprocess.Popen[bytes]) -> None:
         """Its ports' sockets hold about 90 frames by default, and it does not count their drops."""
         sockets = borrow_packet_sockets(daemon.pid)
@@ -189,7 +201,7 @@ class OpenVSwitch:
             )
         deadline = time.monotonic() + _TIMEOUT_S
         silent = list(awaited)
-        while silent := list(dropwhile(_is_listening, silent)):
+        while silent := list(dropwhile(is_listening, silent)):
             if daemon.poll() is not None or time.monotonic() > deadline:
                 _kill(daemon)
                 raise RunError(f"{command[0]} did not start: {log.read_text()[-600:]}")
@@ -256,11 +268,6 @@ def _ask(path: Path, method: str, calls: Sequence[Sequence[Any]]) -> list[Any]:
                     results.append(reply["result"])
                     unread = unread[end:]
     return results
-
-
-def _is_listening(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as peer:
-        return not peer.connect_ex(str(path))
 
 
 def _kill(daemon: subprocess.Popen[bytes] | None) -> None:

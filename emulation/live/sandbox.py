@@ -1,4 +1,4 @@
-"""A run from the inside: build the network, wait for its controller, keep it moving, and end."""
+"""A run from the inside: build the network, wait for its routes, keep it moving, and end."""
 
 import math
 import os
@@ -19,11 +19,14 @@ from emulation.live.fabric import Fabric
 from emulation.live.function_host import FunctionHost
 from emulation.live.messages import ControllerState, Start, ToSandbox
 from emulation.live.prompt import show_prompt
+from emulation.live.readiness import Readiness, convergence
 from emulation.live.remote_rows import RemoteRows
+from emulation.live.routers.routers import Routers
 from emulation.live.runs import SOCKET_NAME
 from emulation.live.scheduler import EventScheduler
 from emulation.live.server import serve
 from emulation.live.succession import Succession
+from emulation.live.switches import Switches
 from emulation.live.traffic.client import TrafficProcess
 from policies.congestion import qlcc_names
 from policies.registry import look_in
@@ -71,10 +74,6 @@ from skyslice.workload.load import peak_load
 
 #: The clock starts this long after the controller is found, so that routes are in place by then.
 LEAD_S, LEAD_PER_SWITCH_S = 2.0, 0.015
-#: A controller that has every switch for this long without a hello is not Skyslice's.
-FOREIGN_S = 2.0
-#: Counted from when the clock reads 0, since a large shell's lead alone is longer.
-READY_TIMEOUT_S = 60.0
 #: The controller has judged a window by this long after its end.
 _JUDGED_AFTER_S = 0.7
 
@@ -109,11 +108,9 @@ class Sandbox:
             stack.callback(self._recorder.close)
             self._build(stack)
             self._set_status(phase=Phase.WAITING)
-            if self._advance_until(lambda: self._controller.is_listening):
-                self._start_clock()
-            if not self._advance_until(self._readiness()):
+            if not self._become_ready():
                 return
-            ready_s = self._now()
+            ready_s, control_bytes = self._now(), self.fabric.layer.control_bytes()
             self._scheduler.start_recording(ready_s)
             self._recorder.note(ready_s=ready_s)
             self._traffic.start()
@@ -121,9 +118,27 @@ class Sandbox:
             self._set_status(phase=Phase.READY, ready_s=ready_s)
             self.ready.set()
             lasted = self._advance_until(lambda: self._now() >= ready_s + (duration_s or math.inf))
+            if self._network.scenario.control.has_routers:
+                bits = 8 * (self.fabric.layer.control_bytes() - control_bytes)
+                self._recorder.note(figures={"routing_kbps": bits / 1e3 / (self._now() - ready_s)})
             self._end()
             # A run that has no duration is meant to be stopped.
             self._recorder.note(complete=lasted or duration_s is None)
+
+    def _become_ready(self) -> bool:
+        """Returns False if the run was stopped first."""
+        nodes = self.fabric.nodes
+        has_converged = convergence(nodes) if isinstance(nodes, Routers) else None
+        if not self._advance_until(has_converged or (lambda: self._controller.is_listening)):
+            return False
+        self._start_clock()
+        readiness = Readiness(self._network, self._traffic, self._has_arp, self._now())
+
+        def is_ready() -> bool:
+            nodes.check()
+            return readiness.has_come(self._now(), self._controller, self._hello)
+
+        return self._advance_until(is_ready)
 
     def _end(self) -> None:
         self._set_status(phase=Phase.ENDING)
@@ -165,13 +180,20 @@ class Sandbox:
         stack.callback(self._functions.run, {})
         self._scheduler.advance(-1)
         with ThreadPoolExecutor(1) as pool:
-            starting = pool.submit(fabric.switches.start, fabric.layer, self._note_fallback)
+            starting = pool.submit(self._start_nodes)
             stack.enter_context(fabric.layer)
             starting.result()
-        pids = {app.host: fabric.open(app.host) for app in network.scenario.apps}
-        self._apps = Apps(pids, self._folder, self._recorder, self._now)
+        for app in network.scenario.apps:
+            fabric.open(app.host)
+        self._apps = Apps(fabric.open, self._folder, self._recorder, self._now)
         self._set_status(hosts=self._listed(fabric.hosts), terminals=self._listed(fabric.terminals))
         serve(self._runtime / SOCKET_NAME, self._answer)
+
+    def _start_nodes(self) -> None:
+        if isinstance(nodes := self.fabric.nodes, Routers):
+            nodes.start(self._now)
+        else:
+            nodes.start(self.fabric.layer, self._note_fallback)
 
     def _listed(self, hosts: list[Host]) -> tuple[LiveHost, ...]:
         stations, slices = self._network.stations, self._network.scenario.slices
@@ -189,38 +211,12 @@ class Sandbox:
         socket = str(self._runtime / SOCKET_NAME)
         identity = RunIdentity.starting_in(lead_s, self._network.fingerprint, socket)
         self.fabric.layer.rewind(-identity.now())
-        self.fabric.switches.describe(str(identity))
+        if isinstance(self.fabric.nodes, Switches):
+            self.fabric.nodes.describe(str(identity))
         self._traffic.connect(identity, self.fabric, self._congestion, self._scheduler)
         self._recorder.note(origin_unix_s=identity.origin_unix_s)
         self._identity = identity
         self._set_status(phase=Phase.CONNECTING, identity=str(identity))
-
-    def _readiness(self) -> Callable[[], bool]:
-        """Every pair that has a way answers, or else a foreign controller has every switch."""
-        began_s = incomplete_s = self._now()
-
-        def is_ready() -> bool:
-            nonlocal incomplete_s
-            now, missing = self._now(), self._network.nodes - self._controller.switches
-            if self._hello and self._hello.refusal:
-                raise InputError(self._hello.refusal)
-            if self._hello and self._has_arp:
-                raise InputError(
-                    "emulation.arp: Skyslice's controller carries no ARP; leave it out"
-                )
-            self.fabric.switches.check()
-            incomplete_s = now if missing else incomplete_s
-            silent = self._traffic.unanswered(now)
-            if now > max(began_s, 0) + READY_TIMEOUT_S:
-                why = f"no answer between {', '.join(silent[:5])}"
-                why = f"the controller has not taken {missing} switches" if missing else why
-                raise RunError(
-                    f"not ready after {READY_TIMEOUT_S:g} s: {why}; see the controller's log"
-                )
-            foreign = not self._hello and now > incomplete_s + FOREIGN_S
-            return now >= 0 and not missing and (foreign or not silent)
-
-        return is_ready
 
     def _advance_until(self, condition: Callable[[], bool]) -> bool:
         """Keep the links moving. Returns False if the run was stopped first."""
@@ -266,11 +262,12 @@ class Sandbox:
                 fault = parse_section(Fault, table, "fault")
                 return self._scheduler.set_fault(fault, heal, self._now())
             case Tap(nodes, seconds):
-                self.fabric.switches.agent.tap(nodes, seconds)
+                if isinstance(self.fabric.nodes, Switches):
+                    self.fabric.nodes.agent.tap(nodes, seconds)
             case SetQueueRanks(ranks):
                 self.fabric.set_queue_ranks(ranks)
             case OpenHost(name):
-                return self.fabric.open(name)
+                return self.fabric.open(name, awaits_routes=self._hello is not None)
             case _:
                 assert_never(request)
         return None

@@ -121,7 +121,7 @@ class EventScheduler:
         self.rain = self._faults.rain()
         dead = self._faults.nodes("satellite")
         for node in dead - self._dead:
-            self._daemons.submit(self._fabric.switches.crash, node)
+            self._daemons.submit(self._fabric.crash, node)
         healing = {self._network.names[node]: node for node in self._dead - dead}
         self._dead = dead
         waiting = [
@@ -131,10 +131,10 @@ class EventScheduler:
         return [self._daemons.submit(self._revive, healing[each.subject], each) for each in waiting]
 
     def _revive(self, node: int, healed: EventRow) -> str | None:
-        """A satellite has healed only once its switch runs. Returns why it does not."""
+        """A satellite has healed only once it forwards again. Returns why it does not."""
         try:
-            self._fabric.switches.revive(node)
-        except (RunError, OSError) as error:
+            self._fabric.revive(node)
+        except (InputError, RunError, OSError) as error:
             with self._lock:
                 if node not in self._dead:
                     self._faults.start(Fault(kind="satellite", nodes=(healed.subject,)), healed.t_s)

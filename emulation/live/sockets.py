@@ -48,3 +48,8 @@ def receive_stamped(sock: socket.socket) -> tuple[bytes, float]:
     data, ancillary, _, _ = sock.recvmsg(2048, 64)
     seconds, nanoseconds = struct.unpack("qq", ancillary[0][2])
     return data, seconds + nanoseconds / 1e9
+
+
+def is_listening(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as peer:
+        return not peer.connect_ex(str(path))

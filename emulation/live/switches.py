@@ -6,17 +6,19 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+from mininet.link import Intf
 from mininet.net import Mininet
 from mininet.node import Node as Namespace
 
-from emulation.live.links.layer import LinkLayer
+from emulation.live.links.layer import End, LinkLayer
 from emulation.live.namespaces import inside, silence
 from emulation.live.offload.agent import Agent
 from emulation.live.offload.grants import StationRadio
 from emulation.live.ovs import OpenVSwitch
-from emulation.live.switch import OpenFlowSwitch, OwnDaemonSwitch, SharedDaemonSwitch
+from emulation.live.switch import OwnDaemonSwitch, SharedDaemonSwitch
 from emulation.radio import owed_bps
 from skyslice import addresses
 from skyslice.errors import RunError
@@ -33,7 +35,7 @@ class Switches:
 
     def __init__(self, network: Network, net: Mininet, folder: Path) -> None:
         self._network, self._names = network, network.names
-        self._has_fast_path = has_fast_path = network.scenario.emulation.fast_path
+        self._has_fast_path = has_fast_path = network.scenario.has_fast_path
         shared = range(network.roles.transit if has_fast_path else 0)
         count = math.ceil(_DAEMONS_PER_ROOT * math.sqrt(len(shared)))
         self._namespaces = [Namespace(f"ovs{number}") for number in range(count)]
@@ -62,8 +64,25 @@ class Switches:
         self._dummy_locks = {daemon: threading.Lock() for daemon in daemons}
         self._carrier_thread = ThreadPoolExecutor(1)
 
-    def __getitem__(self, node: Node) -> OpenFlowSwitch:
-        return self._switches[node]
+    def pid(self, node: Node) -> int:
+        return self._switches[node].pid
+
+    def end(self, node: Node, port: int) -> End:
+        """Give a switch a port, and say what the link layer is to make for it."""
+        switch = self._switches[node]
+        name = f"{switch.name}-eth{port}"
+        Intf(name, node=switch, port=port, up=None, moveIntfFn=lambda *_: None)
+        is_dummy = node in self.without_interfaces
+        return End(switch.pid, name, node, forwards=True, number=port, is_deferred=is_dummy)
+
+    def add_onboard_port(self, node: Node, layer_port: int) -> None:
+        """While the switch runs. It gets veths, as a program may send what only it can read."""
+        self.agent.use_interfaces(node)
+        switch, end = self._switches[node], self.end(node, addresses.ONBOARD_PORT)
+        self._layer.assign(layer_port, replace(end, answers_expiry=True))
+        self._layer.plug([layer_port])
+        switch.bring_interfaces_up()
+        switch.daemon.add_port(switch.name, addresses.ONBOARD_PORT, end.interface)
 
     def start(self, layer: LinkLayer, on_fallback: Callable[[Node, str], None]) -> None:
         """`on_fallback` is told each switch that the fast path can no longer follow, and why."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from skyslice.arrays import Floats
@@ -13,6 +14,13 @@ from skyslice.slices import SliceIndex
 BUCKETS = 32
 #: As a `next_label`: take the label off.
 POP = -1
+
+
+class Onboard(IntEnum):
+    """In place of a route's slice: it carries every slice to a satellite's computer, or from it."""
+
+    TO = -1
+    FROM = -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,10 @@ class Hop(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A station's node labels packets and sends them out of a port, until a time."""
+    """A station's node labels packets and sends them out of a port, until a time.
+
+    So does a satellite for its computer, and `POP` is then no label.
+    """
 
     node: Node
     label: int
@@ -57,6 +68,7 @@ class Route:
     above the base.
     """
 
+    #: With `Onboard.TO`, the satellite's node.
     destination: StationIndex
     hops: tuple[Hop, ...]
     entries: tuple[Entry, ...]
@@ -90,6 +102,8 @@ class DesiredState:
     instances: Mapping[Instance, float]
     #: Satellites that forward nothing, so that no route need wait for them.
     dead: frozenset[Node] = frozenset()
+    #: The routes between stations and the satellites that run programs.
+    onboard: tuple[Route, ...] = ()
 
     def nodes_in_use(self, now: float) -> set[Node]:
         """Those on slices' own routes, and on each destination's base tree of the moment."""

@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 class Phase(StrEnum):
     BUILDING = "building"
-    #: For a controller to listen.
+    #: For a controller to listen, or for routers to converge.
     WAITING = "waiting"
     #: Until every pair of hosts answers.
     CONNECTING = "connecting"
@@ -77,7 +77,7 @@ class Tap(Request[None], frozen=True):
 
 
 class OpenHost(Request[int], frozen=True):
-    """Gives the process of a host or a terminal, inside the run's own namespace of processes."""
+    """Gives the process of a host, a terminal or a satellite, as the run numbers its processes."""
 
     result: ClassVar[Any] = int
     name: str

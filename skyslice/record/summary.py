@@ -75,6 +75,11 @@ def _quantile(values: list[tuple[float]], share: float) -> float | None:
     return float(np.quantile(values, share)) if values else None
 
 
+def _has_routers(database: sqlite3.Connection) -> bool:
+    control = facts(database)["scenario"].get("control", {})
+    return control.get("protocol", "openflow") != "openflow"
+
+
 def _run(database: sqlite3.Connection) -> Figures:
     yield "complete", int(is_complete(database))
     yield "duration_s", duration_s(database)
@@ -129,7 +134,8 @@ def _slicing(database: sqlite3.Connection) -> Figures:
     """Blocks are means over pools and windows: of a whole pool, or of one slice's part of it."""
     judged, unjudged = count_windows(database)
     yield "windows", judged
-    yield "windows_unjudged", None if facts(database)["engine"] == "packet" else unjudged
+    has_no_slicing = facts(database)["engine"] == "packet" or _has_routers(database)
+    yield "windows_unjudged", None if has_no_slicing else unjudged
     pools = pool_violations(database)
     slices = _one(database, "count(DISTINCT slice) FROM windows")
     query = "SELECT iif(shadow, allocator, NULL), avg(blocks) FROM windows GROUP BY 1"
@@ -222,7 +228,8 @@ def _machine(database: sqlite3.Connection) -> Figures:
         yield "load_beyond_machine", int(load["share"] > 1)
     query = "SELECT total(offloaded_hops) / sum(offloaded_hops + switched_hops) FROM emulator"
     yield "live_satellites", facts(database).get("live_satellites")
-    yield "fast_path_share", database.execute(query).fetchone()[0]
+    if not _has_routers(database):
+        yield "fast_path_share", database.execute(query).fetchone()[0]
     if fallbacks := _one(database, "count(*) FROM events WHERE kind = 'fast_path_off'"):
         yield "fast_path_fallbacks", fallbacks
     yield "overloaded_share", overloaded_share(database)

@@ -15,6 +15,7 @@ from skyslice.scenario.access import Access, RainSettings
 from skyslice.scenario.apps import App
 from skyslice.scenario.cells import CellSettings
 from skyslice.scenario.chains import Chaining, ChainSettings
+from skyslice.scenario.control import Control
 from skyslice.scenario.faults import Fault, RandomFaults
 from skyslice.scenario.links import Handover, Links
 from skyslice.scenario.policies import ChosenPolicy, PolicySettings
@@ -31,7 +32,7 @@ from skyslice.scenario.sky import ConstellationSettings, GroundSettings
 from skyslice.scenario.sla import Sla
 from skyslice.scenario.traffic import ProbeSettings, Traffic, Workload
 
-MAX_SLICES, MAX_BLOCKS, MAX_STANDBYS = 64, 10_000, 7
+MAX_SLICES, MAX_BLOCKS = 64, 10_000
 #: The one slice of a scenario that lists none.
 DEFAULT_SLICE = "default"
 #: The routing that the base routes give every slice, with no policy to ask.
@@ -49,13 +50,6 @@ class Slicing(Section):
     #: The stations whose pools have another number of blocks.
     pools: dict[Name, Blocks] = Field(default_factory=dict)
     warm_start: InputFile | None = None
-
-
-class Control(Section):
-    #: Where the controller is. The first station, if not given.
-    station: Name | None = None
-    #: The stations of further controllers, of which one takes over if the master falls silent.
-    standbys: tuple[Name, ...] = Field(default=(), max_length=MAX_STANDBYS)
 
 
 class EmulationSettings(Section):
@@ -142,6 +136,10 @@ class Scenario(Section):
             exclude={"use", "pickled", *([] if table.weights else ["weights"])}
         )
         return ChosenPolicy(name, table.pickled or table.use or name, settings)
+
+    @property
+    def has_fast_path(self) -> bool:
+        return self.emulation.fast_path and not self.control.has_routers
 
     @property
     def routers(self) -> dict[str, tuple[int, ...]]:

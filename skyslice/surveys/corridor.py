@@ -17,6 +17,8 @@ MAX_SWITCHES, MAX_OWN_DAEMONS = 4_000, 600
 #: Measured: a switch with its own daemons, shell and ports; one on the fast path that shares them;
 #: and the processes of any run.
 OWN_SWITCH_MB, SHARED_SWITCH_MB, RUN_MB = 14, 0.8, 600
+#: The most routers that a live run may have, and what one takes with FRR's OSPF.
+MAX_ROUTERS, ROUTER_MB = 250, 23
 #: A run's duration counts from when it is ready, which may be this long after its clock starts.
 SLACK_S = 15
 #: Scenario seconds between looks at the routes, while no link changes.
@@ -48,8 +50,10 @@ def for_live(network: Network, duration_s: float | None = None) -> Network:
     settings = scenario.constellation.corridor
     if settings.satellites:
         run_length_s(network, duration_s)
-    if settings.satellites or scenario.emulation.fast_path or network.nodes <= settings.whole_up_to:
+    if settings.satellites or scenario.has_fast_path or network.nodes <= settings.whole_up_to:
         return network
+    if network.pop_of and scenario.control.has_routers:
+        raise InputError("control.protocol: a large network with gateways is too many routers")
     if network.pop_of:
         raise InputError(
             "emulation.fast_path: a large network with gateways needs it; set it to true"
@@ -67,6 +71,11 @@ def for_live(network: Network, duration_s: float | None = None) -> Network:
 def check_size(network: Network) -> None:
     """Refuses what `for_live` gave, if it is too large."""
     size = live_size(network)
+    if network.scenario.control.has_routers and size.switches > MAX_ROUTERS:
+        raise InputError(
+            f"control.protocol: the scenario needs {size.switches} routers, and a live run may "
+            f"have {MAX_ROUTERS}; use a smaller shell, or fewer stations and a shorter corridor"
+        )
     if size.switches > MAX_SWITCHES:
         raise InputError(
             f"the scenario needs {size.switches} switches, and a live run may have {MAX_SWITCHES}"
@@ -96,9 +105,10 @@ def live_size(network: Network) -> LiveSize:
     """What it takes to run what `for_live` gave."""
     settings = network.scenario.constellation.corridor
     longest_s = settings.horizon_s if settings.satellites else None
-    shared = network.roles.transit if network.scenario.emulation.fast_path else 0
+    shared = network.roles.transit if network.scenario.has_fast_path else 0
     own = network.nodes - shared
-    memory_mb = round(RUN_MB + OWN_SWITCH_MB * own + SHARED_SWITCH_MB * shared)
+    own_mb = ROUTER_MB if network.scenario.control.has_routers else OWN_SWITCH_MB
+    memory_mb = round(RUN_MB + own_mb * own + SHARED_SWITCH_MB * shared)
     return LiveSize(network.nodes, own, memory_mb, longest_s)
 
 

@@ -1,7 +1,7 @@
 """Checks a user's own work against the network before a run, and says what to know about it."""
 
 from skyslice.errors import InputError, suggest
-from skyslice.hosts import list_hosts, list_terminals
+from skyslice.hosts import list_computers, list_hosts, list_terminals
 from skyslice.network import Network
 from skyslice.scenario.traffic import DemandLog
 from skyslice.workload.demand import read_demand
@@ -34,6 +34,7 @@ def workload_notes(network: Network, until_s: float | None = None, live: bool = 
 def _check_names(network: Network) -> None:
     scenario = network.scenario
     hosts = {each.name for each in (*list_hosts(network), *list_terminals(network))}
+    hosts.update(list_computers(network) if scenario.apps else ())
     for number, app in enumerate(scenario.apps):
         if app.host not in hosts:
             raise InputError(

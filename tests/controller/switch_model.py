@@ -3,7 +3,7 @@
 import struct
 from collections import deque
 from dataclasses import dataclass
-from ipaddress import IPv4Address
+from ipaddress import ip_address
 
 from os_ken.ofproto import ofproto_parser
 
@@ -11,7 +11,17 @@ from controller.jobs.dispatcher import Dispatcher
 from controller.openflow.framework import PROTOCOL, ofp, parser
 from controller.openflow.reading import READ_CONTENTS
 from controller.openflow.session import Session
-from skyslice.addresses import FUNCTION_PORT, HOST_PORTS, host_address, host_port
+from skyslice.addresses import (
+    FUNCTION_PORT,
+    HOST_PORTS,
+    IPV4_MAC,
+    IPV6_MAC,
+    IPV6_PREFIX,
+    ONBOARD_PORT,
+    host_ip,
+    host_port,
+    mac_of,
+)
 from skyslice.control.inputs import FunctionsRunning
 from skyslice.geometry.earth import light_time_s
 
@@ -25,7 +35,19 @@ def reply(kind, body=b"", xid=0):
 
 
 def number(value):
-    return int(IPv4Address(value)) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    is_mac = len(value) == 17 and value.count(":") == 5 and "::" not in value
+    return int(value.replace(":", ""), 16) if is_mac else int(ip_address(value))
+
+
+def addressed(source, destination, is_ipv6):
+    """A packet's fields, given its ends as IPv4 numbers."""
+    if not is_ipv6:
+        mac = number(mac_of(destination, IPV4_MAC))
+        return {"eth_type": 0x0800, "eth_dst": mac, "ipv4_src": source, "ipv4_dst": destination}
+    ends = {"ipv6_src": IPV6_PREFIX | source, "ipv6_dst": IPV6_PREFIX | destination}
+    return {"eth_type": 0x86DD, "eth_dst": number(mac_of(destination, IPV6_MAC)), **ends}
 
 
 @dataclass
@@ -133,9 +155,13 @@ class Switch:
         """The port by which a packet leaves, or None. The packet's labels change on the way."""
         table, out = 0, None
         while table is not None:
-            fields = packet | {"eth_type": 0x0800}
+            fields = packet
             if labels := packet["labels"]:
-                fields = {"in_port": packet["in_port"], "eth_type": 0x8847}
+                fields = {
+                    "in_port": packet["in_port"],
+                    "eth_type": 0x8847,
+                    "eth_dst": packet["eth_dst"],
+                }
                 fields |= {"mpls_label": labels[-1], "mpls_bos": int(len(labels) == 1)}
             found = [
                 (priority, flow)
@@ -159,6 +185,9 @@ class Switch:
                     packet["labels"].append(0)
                 case parser.OFPActionPopMpls():
                     packet["labels"].pop()
+                    assert action.ethertype == (0x8847 if packet["labels"] else packet["eth_type"])
+                case parser.OFPActionSetField(key="eth_dst"):
+                    packet["eth_dst"] = number(action.value)
                 case parser.OFPActionSetField():
                     packet["labels"][-1] = action.value
                 case parser.NXActionRegLoad():
@@ -184,7 +213,7 @@ class Model:
         self.now, self.cut, self.peers, self.session = now, set(), {}, None
         #: Switches whose control channels pass nothing, and those of them hung up on.
         self.deaf, self._hung_up = set(), set()
-        self.flying, self.landed = [], []
+        self.flying, self.landed, self._sent = [], [], 0
         self._move()
         self.start_controller()
 
@@ -222,11 +251,18 @@ class Model:
             each_step()
             self.flying = [packet for packet in self.flying if self._fly(packet)]
 
-    def send(self, source, destination, index, to_slice=None, **fields):
-        packet = {
+    def open_computer(self, satellite):
+        self._tell(satellite, [self.switches[satellite].port_status(ONBOARD_PORT)])
+
+    def send(self, source, destination, index, to_slice=None, from_slice=None, **fields):
+        """Every other packet is of IPv6."""
+        self._sent += 1
+        ends = (
+            host_ip(source, index if from_slice is None else from_slice),
+            host_ip(destination, index if to_slice is None else to_slice),
+        )
+        packet = addressed(*fields.pop("ends", ends), is_ipv6=self._sent % 2) | {
             "in_port": host_port(index),
-            "ipv4_src": number(host_address(source, index)),
-            "ipv4_dst": number(host_address(destination, index if to_slice is None else to_slice)),
             "reg0": self.random.randrange(32),
             "labels": [],
             "node": self.network.satellites + source,
@@ -270,9 +306,12 @@ class Model:
                 packet["t_s"] += light_time_s(self.positions, node, packet["node"])
             else:
                 at_host = port is not None and port >= HOST_PORTS
+                assert not at_host or packet["eth_dst"] >> 32 == 0x0200
                 packet["host"] = (
                     (node - self.network.satellites, port - HOST_PORTS) if at_host else None
                 )
+                if port == ONBOARD_PORT:
+                    packet["host"] = node
                 self.landed.append(packet)
                 return False
         return True

@@ -8,11 +8,11 @@ import pytest
 
 from controller.openflow import pipeline
 from controller.openflow.shapes import Table
-from skyslice.addresses import host_ip
+from skyslice.addresses import ONBOARD_PORT, host_ip, host_mac, node_ip
 from skyslice.network import Network
 from skyslice.routes import Routing, WeightedPath
 from skyslice.scenario import load_scenario, parse_scenario
-from tests.controller.switch_model import Model, Switch
+from tests.controller.switch_model import Model, Switch, number
 from tests.scenarios import seeds
 
 STATIONS = [
@@ -133,13 +133,42 @@ def test_an_outage_is_no_longer_than_asked_whenever_its_rules_were_sent(started_
 def test_nothing_crosses_slices_or_borrows_an_address_or_a_label():
     made = model(0)
     label = made.session.desired.routes[0].entries[0].label
-    for source in (1, 2):
-        made.send(source, 0, 0, to_slice=1)
-        made.send(source, 0, 0, ipv4_src=host_ip(source, 1), to_slice=1)
-        made.send(source, 0, 0, labels=[label], to_slice=1)
-        made.send(source, 0, 0, to_slice=1, ip_proto=17, udp_dst=28790)
+    forgeries = [
+        {"to_slice": 1},
+        {"to_slice": 1, "from_slice": 1},
+        {"to_slice": 1, "labels": [label]},
+        {"to_slice": 1, "ip_proto": 17, "udp_dst": 28790},
+        {"eth_dst": number(host_mac(0, 1))},
+    ]
+    for fields in forgeries:
+        for _ in ("IPv6", "IPv4"):
+            made.send(1, 0, 0, **fields)
     made.run(1)
-    assert [(packet["host"], len(packet["trail"])) for packet in made.landed] == [(None, 1)] * 8
+    assert [(packet["host"], len(packet["trail"])) for packet in made.landed] == [(None, 1)] * 10
+
+
+def test_a_satellites_computer_reaches_every_host_and_back_through_handovers():
+    made = model(0, slices=[{"name": "a"}, {"name": "b"}])
+    serving = next(each.a for each in made.network.plan.routable(0, 5) if each.b >= 48)
+    satellites = serving, 17
+
+    def send():
+        station, index = made.random.randrange(3), made.random.randrange(2)
+        host, satellite = host_ip(station, index), made.random.choice(satellites)
+        made.send(station, station, index, ends=(host, node_ip(satellite)), wanted=satellite)
+        down = {"node": satellite, "in_port": ONBOARD_PORT, "wanted": (station, index)}
+        made.send(station, station, index, ends=(node_ip(satellite), host), **down)
+        if made.random.random() < 0.5:  # So that each way has both families.
+            made.send(station, station, index, ends=(host, node_ip(2)), wanted=None)
+
+    for each in satellites:
+        made.open_computer(each)
+    made.run(1)
+    made.run(20, send)
+    made.run(1)
+    assert len(made.network.plan.handovers(1, 21)) >= 3
+    assert len(made.landed) > 800
+    assert [each for each in made.landed if each["host"] != each["wanted"]] == []
 
 
 @pytest.mark.parametrize("seed", seeds(0, 1, 2))

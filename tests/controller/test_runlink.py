@@ -45,8 +45,12 @@ def test_rain_is_heard_without_any_rows_to_send(link, tmp_path):
     assert (heard[0], heard[1].rain) == (FunctionsFound(()), {7: Rain(2.5)})
 
 
-def test_rows_that_time_out_are_sent_again_under_the_same_key(link, tmp_path, monkeypatch):
+@pytest.fixture
+def short_timeout(monkeypatch):
     monkeypatch.setattr(runlink, "TIMEOUT_S", 0.2)
+
+
+def test_rows_that_time_out_are_sent_again_under_the_same_key(short_timeout, link, tmp_path):
     came, woken = queue.Queue(), threading.Event()
     listen(tmp_path / "s", lambda rows: came.put(rows) or (woken.wait() and None))
     link.exchange(rows_about("first"), {})

@@ -11,7 +11,7 @@ def test_a_group_stays_while_an_earlier_controllers_rule_may_use_it():
     """Deleting a group deletes its rules, and this one is then taken up again without a write."""
     detour = Detour(node=0, label=20, port=1, backup_port=2, hops=())
     group, message = pipeline.group_id(detour), pipeline.detour_group(detour)
-    found = pipeline.hop_rule(Hop(0, 16, 1, 16, detour))
+    (found,) = pipeline.hop_rules(Hop(0, 16, 1, 16, detour))
     contents = Contents(groups={group: message[10:]})
     contents.rules[found.cookie] = found.shape.table, instructions_of(found.add())
     switch = SwitchState()

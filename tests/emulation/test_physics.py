@@ -28,7 +28,7 @@ class Wire:
     def send(self, now_ns, number=0, size=1250, port=0, slice_byte=1, frame=None):
         if frame is None:
             frame = bytearray(size)
-            frame[18], frame[31] = number, slice_byte
+            frame[12], frame[18], frame[31] = 0x08, number, slice_byte
         self.t.loop["free"] -= 1
         slot = self.t.free[self.t.loop["free"][0]]
         self.t.data[slot, : len(frame)] = np.frombuffer(frame, np.uint8)

@@ -142,10 +142,12 @@ def test_the_smallest_shells_run(start, ring, satellites, planes):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="every other live test then runs without root")
-def test_a_run_needs_no_root(scenario, tmp_path):
+@pytest.mark.parametrize("protocol", ["openflow", pytest.param("ospf", marks=pytest.mark.thorough)])
+def test_a_run_needs_no_root(scenario, tmp_path, protocol):
     # Inside this, we are an ordinary account that owns our files and has no privileges.
     ordinary = "unshare", "--user", "--map-user=54321", "--map-group=54321"
     command = *ordinary, *SKYSLICE, "run", scenario, "--duration", 5, "--out", tmp_path / "out"
+    command += "--set", f"control.protocol={protocol}", "--set", "control.timers=fast"
     with process(*command, stdout=subprocess.PIPE) as run:
         assert any(line.startswith("Ready") for line in run.stdout)
         ping = "exec", "--run", tmp_path / "out", "quito-s", "--", "ping", "-c", "1", "nairobi-s"
@@ -153,4 +155,6 @@ def test_a_run_needs_no_root(scenario, tmp_path):
         assert subprocess.call([*same_account, *SKYSLICE, *ping]) == 0
         run.communicate(timeout=60)
         assert run.returncode == 0
-    check_traffic_passed(tmp_path / "out")
+    assert summarise(tmp_path / "out")["delivered_mbps"] > 0
+    if protocol == "openflow":
+        check_traffic_passed(tmp_path / "out")

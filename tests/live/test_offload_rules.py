@@ -4,7 +4,7 @@ import random
 import re
 import struct
 from contextlib import closing, suppress
-from ipaddress import IPv4Address
+from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +16,7 @@ from tests.live.fast_path_bench import PORTS, Pair
 from tests.scenarios import seeds
 
 ADDRESSES = "10.1.0.1", "10.1.0.2", "10.2.0.1", "10.2.1.2"
+MACS = "02:00:0a:01:00:01", "02:06:0a:01:00:01", "02:00:0a:02:00:02"
 LABELS, GROUPS, METERS, LAST_TABLE = (16, 17, 70_000), (1, 2, 3), (1, 2), 3
 HASH = "multipath(symmetric_l3l4+udp,0,modulo_n,4,0,reg0[0..15])"
 FORGET = "load:0->NXM_OF_IN_PORT[]"
@@ -27,13 +28,25 @@ def pair():
         yield pair
 
 
-def draw_packet(rng):
+def draw_packet(rng, is_ipv6):
     protocol = rng.choice([1, 6, 17, 17])
     ports = struct.pack("!HH", rng.randrange(65_536), rng.choice([53, 80]))
     body = (ports + bytes(8) + b"\x50").ljust(20, b"\0") + rng.randbytes(rng.randrange(20, 300))
     options = bytes(rng.choice([0, 0, 0, 8]))
     if protocol == 17:
         body = body[:4] + struct.pack("!H", len(body)) + body[6:]
+    if is_ipv6:
+        first_word = 6 << 28 | rng.getrandbits(28)
+        next_header = protocol
+        for kind in rng.choice([[]] * 4 + [[44], [44], [60], [51], [44, 43, 0]]):
+            length, place = int(kind != 44), rng.choice([0, 1, 1, 800]) * (kind == 44)
+            size = {44: 8, 51: 12}.get(kind, 16)
+            body = struct.pack("!BBH", next_header, length, place).ljust(size, b"\0") + body
+            next_header = kind
+        head = struct.pack("!IHBB", first_word, len(body), next_header, rng.choice([0, 1, 64]))
+        prefixes = (rng.choice(["fd5c::"] * 8 + ["fe80::", "fd5c:1::"]) for _ in "ab")
+        ends = (IPv6Address(each + rng.choice(ADDRESSES)).packed for each in prefixes)
+        return head + b"".join(ends) + body
     fragment = rng.choice([0] * 6 + [0x4000, 0x2000, 5])
     size, ttl = 20 + len(options) + len(body), rng.choice([0, 1, 64, 255])
     head = 0x45 + len(options) // 4, rng.randrange(256), size, 7, fragment, ttl, protocol, 0
@@ -42,26 +55,34 @@ def draw_packet(rng):
 
 
 def draw_frame(rng):
-    macs, labels = bytes.fromhex("020000000001020000000002"), rng.choice([0, 0, 0, 1, 1, 2])
+    macs = bytes.fromhex(rng.choice(MACS).replace(":", "") + "020000000002")
+    labels, is_ipv6 = rng.choice([0, 0, 0, 1, 1, 2]), rng.random() < 0.35
     stack = b"".join(
         struct.pack("!I", rng.choice(LABELS) << 12 | rng.randrange(8) << 9 | (n == 1) << 8 | 60 + n)
         for n in range(labels, 0, -1)
     )
-    kind = b"\x88\x47" if labels else rng.choice([b"\x08\x00"] * 12 + [b"\x88\xb5"])
-    return macs + kind + stack + draw_packet(rng)
+    kind = rng.choice([b"\x86\xdd" if is_ipv6 else b"\x08\x00"] * 12 + [b"\x88\xb5"])
+    return macs + (b"\x88\x47" if labels else kind) + stack + draw_packet(rng, is_ipv6)
 
 
-def draw_match(rng):
+def draw_match(rng, with_foreign):
     """Its conditions, and what it is sure to be: "ip", "last label", "label" or "any"."""
     kind = rng.choice(["ip", "ip", "ip", "last label", "label", "any"])
     maybe = [f"in_port={rng.choice(PORTS)}"]
-    if kind == "ip":
+    mac_mask = rng.choice(["", "/ff:ff:00:00:00:00", "/00:00:00:00:ff:ff"])
+    maybe += [f"dl_dst={rng.choice(MACS)}{mac_mask}"]
+    if kind == "ip" and rng.random() < 0.35:
+        mask = rng.choice(["", "/112", "/16" if with_foreign else "/96"])
+        sure = [rng.choice(["ipv6"] * 4 + ["udp6,udp_dst=53", "tcp6,tcp_dst=80"])]
+        maybe += [f"ipv6_{end}=fd5c::{rng.choice(ADDRESSES)}{mask}" for end in ("dst", "src")]
+        maybe += [f"reg0={rng.choice(['0/2', '2/2', '1'])}"]
+    elif kind == "ip":
         mask = rng.choice(["", "/16", "/0.0.255.255"])
         sure = [rng.choice(["ip"] * 4 + ["udp,udp_dst=53", "tcp,tcp_dst=80", "icmp"])]
         maybe += [f"nw_dst={rng.choice(ADDRESSES)}{mask}", f"nw_src={rng.choice(ADDRESSES)}"]
         maybe += [f"reg0={rng.choice(['0/2', '2/2', '1'])}"]
     elif kind == "any":
-        sure, maybe = maybe, []
+        sure, maybe = maybe[:1], maybe[1:]
     else:
         sure = ["mpls", f"mpls_bos={int(kind == 'last label')}"]
         maybe += [f"mpls_label={rng.choice(LABELS)}"]
@@ -74,7 +95,7 @@ def draw_actions(rng, table, kind, with_foreign):
         hashing = [HASH] * (kind == "ip" and rng.random() < 0.6)
         return [*meter, *hashing, f"goto_table:{rng.randint(table + 1, LAST_TABLE)}"]
     output, label = f"output:{rng.choice(PORTS)}", f"set_field:{rng.choice(LABELS)}->mpls_label"
-    choices = [[], [output], [FORGET, output]]
+    choices = [[], [output], [FORGET, output], [f"set_field:{rng.choice(MACS)}->eth_dst", output]]
     if kind != "any":
         choices += [
             ["push_mpls:0x8847", label, output],
@@ -82,8 +103,9 @@ def draw_actions(rng, table, kind, with_foreign):
         ] * 2
         choices += [[f"group:{rng.choice(GROUPS)}"]]
     if "label" in kind:
-        inner = "0x0800" if kind == "last label" else "0x8847"
+        inner = rng.choice(["0x0800", "0x86dd"]) if kind == "last label" else "0x8847"
         choices += [[FORGET, label, output], [FORGET, f"pop_mpls:{inner}", output]] * 2
+        choices += [["dec_mpls_ttl", output], ["dec_mpls_ttl", f"group:{rng.choice(GROUPS)}"]]
     if with_foreign:
         choices += [
             [output, f"output:{rng.choice(PORTS)}"],
@@ -105,9 +127,9 @@ def draw_group(rng, number):
 def draw_changes(rng, rules, with_foreign):
     """Lines for `add-flows`. No two rules have one priority, as OpenFlow leaves ties open."""
     for _ in range(25):
-        table, (conditions, kind) = rng.randint(1, LAST_TABLE), draw_match(rng)
+        table, (conditions, kind) = rng.randint(1, LAST_TABLE), draw_match(rng, with_foreign)
         if with_foreign and rng.random() < 0.1:
-            table, conditions = rng.choice([0, table]), [*conditions, "dl_dst=02:00:00:00:00:01"]
+            table, conditions = rng.choice([0, table]), [*conditions, "dl_src=02:00:00:00:00:02"]
         rules.append((table, ",".join([f"table={table}", *conditions]), 2 + len(rules), kind))
     for table, match, priority, kind in rules[-25:] + rng.sample(rules, 4):
         actions = ",".join(draw_actions(rng, table, kind, with_foreign))

@@ -2,7 +2,7 @@
 
 import socket
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address
 from pathlib import Path
 
 import msgspec
@@ -37,8 +37,11 @@ def test_an_address_is_as_the_manual_says_and_names_its_host(station, index):
     assert address == f"10.{index + 1}.{(station + 1) // 256}.{(station + 1) % 256}"
     assert addresses.host_at(address) == (station, index)
     assert IPv4Address(address) in IPv4Network(addresses.slice_subnet(index))
-    header = bytes(16) + IPv4Address(address).packed
-    assert addresses.slice_of_byte(header[addresses.SLICE_BYTE_OFFSET]) == index
+    assert IPv6Address(addresses.in_ipv6(address)) == IPv6Address(f"fd5c::{address}")
+    assert addresses.host_at(addresses.ip_of_mac(addresses.host_mac(station, index))) == (
+        station,
+        index,
+    )
 
 
 @dataclass

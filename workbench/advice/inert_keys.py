@@ -32,7 +32,8 @@ class InertKey:
 def inert_keys(network: Network) -> list[InertKey]:
     """Each such key once, with the first reason that holds."""
     scenario, found = network.scenario, dict[str, InertKey]()
-    for rule in (_sky, _corridor, _handover, _access, _links, _faults, _slices, _chaining, _cells):
+    rules = _sky, _corridor, _handover, _access, _links, _control, _faults, _slices, _chaining
+    for rule in (*rules, _cells):
         for key, reason in rule(network):
             if _is_set(scenario, key):
                 found.setdefault(key, InertKey(key, reason))
@@ -89,7 +90,7 @@ def _corridor(network: Network) -> _Findings:
     table, settings = "constellation.corridor", network.scenario.constellation.corridor
     if settings.satellites:
         yield from _each(table, "whole_up_to margin_hops", "once the corridor lists its satellites")
-    elif network.scenario.emulation.fast_path:
+    elif network.scenario.has_fast_path:
         reason = "on the fast path, where every shell runs whole"
         yield from _each(table, "whole_up_to horizon_s margin_hops", reason)
     elif network.nodes <= settings.whole_up_to:
@@ -97,6 +98,14 @@ def _corridor(network: Network) -> _Findings:
         yield from _each(table, "horizon_s margin_hops", reason)
     if not _has_lasers(network):
         yield f"{table}.margin_hops", "without lasers"
+
+
+def _control(network: Network) -> _Findings:
+    control = network.scenario.control
+    if not control.has_routers:
+        yield from _each("control", "timers costs template command", "without routers")
+    elif control.command and not control.template:
+        yield from _each("control", "timers costs", "beside control.command, without a template")
 
 
 def _handover(network: Network) -> _Findings:

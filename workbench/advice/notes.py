@@ -15,6 +15,11 @@ def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
         found.append(f"{len(constellation.left_out)} satellites are left out; check lists them.")
     if scale != 1:
         found.append(f"Orbits run {scale:g} times faster than real time; delays and rates do not.")
+    if network.scenario.control.has_routers:
+        found.append(
+            "The nodes are routers, and there is no controller: slices get no grants, and routing "
+            "policies, chains, cells, standbys and control faults do not apply."
+        )
     return (
         found
         + _beam_notes(network)

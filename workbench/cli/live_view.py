@@ -71,7 +71,10 @@ def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: signals.append(received))
-    if greeting:
+    phases = _PHASES
+    if network.scenario.control.has_routers:
+        phases = phases | {Phase.WAITING: "Waiting for the routers to converge"}
+    elif greeting:
         console.print(greeting)
     counts = f"{network.satellites} satellites, {len(network.cells)} stations"
     if network.pop_of:
@@ -97,7 +100,7 @@ def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
                 phase = status.phase
                 if not (prompt and status.ready_s is not None):
                     console.print(
-                        _PHASES.get(phase, "Ready. Ctrl-C ends the run and keeps its results.")
+                        phases.get(phase, "Ready. Ctrl-C ends the run and keeps its results.")
                     )
             if (
                 phase == Phase.READY

@@ -47,6 +47,7 @@ class PausingTwin(Generic[Request, Result]):
     def __init__(
         self, network: Network, end_s: float, kind: JobKind[Request, Result], policy: str
     ) -> None:
+        network.scenario.control.require_controller("the twin")
         self._end_s, self._held = end_s, HeldRunner[Request, Result]()
 
         def start(planned: Network, each: JobKind[Any, Any], name: str) -> Runner[Any, Any]:

@@ -54,6 +54,7 @@ def _routing(run: Run) -> Iterator[PolicyOutcome]:
     )
     measured = {name: figures for name, *figures in run.rows(query) if figures[0]}
     fallbacks = "SELECT total(detail) FROM events WHERE kind = ? AND subject = ?"
+    protocol = run.facts["scenario"].get("control", {}).get("protocol", "openflow")
     for each in _slices(run):
         if each["name"] in measured:
             paths, light_ms, lost, probes = measured[each["name"]]
@@ -63,7 +64,8 @@ def _routing(run: Run) -> Iterator[PolicyOutcome]:
             )
             if left := run.rows(fallbacks, "shortest_path_fallbacks", each["routing"])[0][0]:
                 text += f" The policy left {left:.0f} routes to the shortest path."
-            yield PolicyOutcome("Routing", each["routing"], each["name"], text)
+            policy = each["routing"] if protocol == "openflow" else protocol
+            yield PolicyOutcome("Routing", policy, each["name"], text)
 
 
 def _congestion(run: Run) -> Iterator[PolicyOutcome]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from emulation.live.links.loop import make_batch, run_loop
 from emulation.live.links.tables import (
+    BATCH_NS,
     DROP_CAUSES,
     FIRST_IFINDEX,
     MTU,
@@ -31,7 +32,7 @@ from skyslice.arrays import Floats, Ints
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_QDISC_BYPASS, _PACKET_IGNORE_OUTGOING = 263, 6, 20, 23
 _PR_SET_TIMERSLACK = 29
 _RECEIVE_BYTES = 32 << 20
-#: A station is given frames this early, or as soon as they have been sent if that is later.
+#: A station's switch is given frames this early, or as soon as they have been sent.
 STATION_LEAD_NS = 8_000_000
 _CABLE_BPS, _CABLE_PACKETS = 1e15, 20_000
 #: Room for rules, groups and meters: for any network, and for each of its switches.
@@ -47,8 +48,11 @@ class End:
     pid: int
     interface: str
     node: int = 0
-    #: True for a switch, whose time in handling a frame is made up on the next link.
+    #: True for a switch or a router, whose time in handling a frame is made up on the next link.
     forwards: bool = False
+    #: True for a router, which the kernel runs at once. It gets no frame early, or in a batch.
+    is_router: bool = False
+    answers_expiry: bool = False
     #: True for a station's antenna: behind it there may be only a cable, which takes no time.
     is_antenna: bool = False
     #: Its OpenFlow port, at a switch that can be offloaded.
@@ -80,23 +84,16 @@ class LinkLayer:
         nodes = 1 + max(end.node for end in ends)
         self.tables = make_tables(len(ends), nodes, frames, classes, np.zeros((0, 2)), radios)
         self.ports = self.tables.ports
-        self.ports["node"] = [end.node for end in ends]
-        self.ports["forwards"] = [end.forwards for end in ends]
-        self.ports["lead_ns"] = [STATION_LEAD_NS * end.is_antenna for end in ends]
-        self.ports["number"] = [end.number or 0 for end in ends]
-        self.ports["radio"] = [end.radio for end in ends]
-        self.ports["host_radio"] = [end.host_radio for end in ends]
         #: For each switch that can be offloaded, the port that each of its OpenFlow ports has here.
         self.switch_ports: dict[int, dict[int, int]] = {}
+        self.ends = list(ends)
         for port, end in enumerate(ends):
-            if end.number is not None:
-                self.switch_ports.setdefault(end.node, {})[end.number] = port
+            self.assign(port, end)
         self.datapath = make_datapath(nodes, len(ends), _SLOTS + _SLOTS_A_SWITCH * nodes)
         #: Entries that are sent here take their places in `datapath`.
         self.changes, self._changes = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._seed = seed % 2**32
         self._carrier = np.zeros(len(ends), bool)
-        self.ends = list(ends)
         self._is_plugged = np.zeros(len(ends), bool)
         self._on_carriers: Callable[[dict[int, bool]], None] = lambda _: None
         self._carrier_lock = threading.Lock()
@@ -112,6 +109,18 @@ class LinkLayer:
     def interface(port: int) -> str:
         """The name of a port's end in the link layer's namespace."""
         return f"link{port}"
+
+    def assign(self, port: int, end: End) -> None:
+        """Say what a port is. One that was spare is given its use in this way."""
+        self.ends[port], row = end, self.ports[port]
+        for key in ("node", "forwards", "answers_expiry", "radio", "host_radio"):
+            row[key] = getattr(end, key)
+        row["lead_ns"] = STATION_LEAD_NS * end.is_antenna
+        row["batch_ns"] = 0 if end.is_router else BATCH_NS
+        if end.number is not None:
+            siblings = self.switch_ports.setdefault(end.node, {})
+            row["offload"] = self.ports["offload"][next(iter(siblings.values()), port)]
+            row["number"], siblings[end.number] = end.number, port
 
     def plug(self, ports: Sequence[int]) -> None:
         """Make these ports' interfaces."""
@@ -161,10 +170,12 @@ class LinkLayer:
 
     def lay_cable(self, a: int, b: int) -> None:
         """Join two ports for good, with no delay and no limit of rate."""
-        self.connect(a, b)
-        self.ports["rate_bps"][[a, b]] = _CABLE_BPS
-        self.ports["queue_packets"][[a, b]] = _CABLE_PACKETS
-        self.ports["is_cable"][[a, b]] = True
+        with self._carrier_lock:
+            self.ports["rate_bps"][[a, b]] = _CABLE_BPS
+            self.ports["queue_packets"][[a, b]] = _CABLE_PACKETS
+            self.ports["peer"][[a, b]], self.ports["is_cable"][[a, b]] = (b, a), True
+            self._set_carriers([a, b], True)
+            self._carrier[[a, b]] = True
 
     def tap_cable(self, host: int, terminal: int, port: int, end: End) -> None:
         """Give one of a host's terminals an interface of its own, on a port that is still spare.
@@ -201,6 +212,10 @@ class LinkLayer:
 
     def set_offload(self, node: int, offload: Offload) -> None:
         self.ports["offload"][list(self.switch_ports[node].values())] = offload
+
+    def control_bytes(self) -> int:
+        """What the links have carried so far that is of no slice."""
+        return int(self.ports["control_bytes"][self.ports["is_cable"] == 0].sum())
 
     def drops(self) -> dict[str, int]:
         """Frames dropped so far, by cause. An overrun is one that the loop did not read in time."""

@@ -15,21 +15,21 @@ from emulation.access import NO_ACCESS, access_delay_s
 from emulation.live.links import radio
 from emulation.live.links.events import pop_event, push_event, release
 from emulation.live.links.journeys import cross_link, enter_link, note_drop
+from emulation.live.links.neighbours import find_neighbour
 from emulation.live.links.packets import (
     network_offset,
     probe_number,
     probe_port,
     read_key,
     sign_probe,
+    slice_byte,
 )
 from emulation.live.links.tables import BIN_NS, BINS, DOWN, LOSS, QUEUE_FULL, Offload, Tables
-from skyslice.addresses import PATH_PROBE_PORT, SLICE_BYTE_OFFSET
+from skyslice.addresses import PATH_PROBE_PORT
 from skyslice.record.overload import MOST_MADE_UP_MS
 
 #: A frame that stayed longer than this in a switch was not simply forwarded, and keeps its delay.
 MOST_MADE_UP_NS = int(MOST_MADE_UP_MS * 1e6)
-#: Frames that follow each other this closely reach a forwarding switch in batches, to save CPU.
-BATCH_NS = 1_000_000
 #: A link that rain leaves less than this is closed. One frame would hold it long after the rain.
 CLOSED_BPS = 12_000
 
@@ -47,7 +47,7 @@ def _set_time(tables: Tables, slot: int, now_ns: int) -> None:
     # A frame that a rule rewrote cannot be recognised. It may be any that the switch got early,
     # so it waits for the latest of those.
     frame.due_ns = max(now_ns, tables.promised_ns[port.node]) if port.forwards else now_ns
-    frame.early_port = -1
+    frame.early_port, frame.is_retracing = -1, False
     handed = tables.handed[(frame.key + port.node) % len(tables.handed)]
     if port.forwards and handed.key == frame.key:
         handed.key = 0
@@ -74,7 +74,8 @@ def enqueue(tables: Tables, slot: int, now_ns: int) -> None:
     offset = network_offset(data, frame.size)
     # A switch may reorder frames. The wait that this causes is the machine's, not the link's.
     frame.entered_ns = port.last_entered_ns = max(frame.due_ns, port.last_entered_ns)
-    queue = tables.queues[frame.port, tables.classes[data[offset + SLICE_BYTE_OFFSET]]]
+    of_slice = slice_byte(data, offset, frame.size)
+    queue = tables.queues[frame.port, tables.classes[of_slice]]
     probe = probe_port(data, offset, frame.size)
     frame.journey = -1
     if probe:
@@ -96,6 +97,7 @@ def enqueue(tables: Tables, slot: int, now_ns: int) -> None:
         port.dropped_queue += 1
         note_drop(tables, slot, QUEUE_FULL)
     else:
+        port.control_bytes += 0 if of_slice else frame.size
         if probe and not port.is_cable:
             sign_probe(data, offset, port.node, tables.ports[port.peer].node)
         if not port.queued and port.free_ns <= now_ns:
@@ -172,8 +174,8 @@ def _send(tables: Tables, slot: int) -> None:
     peer, release_ns = tables.ports[frame.peer], frame.due_ns
     if peer.forwards and peer.offload != Offload.ALL.value:
         release_ns = max(frame.due_ns - peer.lead_ns, port.free_ns)
-        if frame.due_ns - port.last_due_ns < BATCH_NS:
-            release_ns += -release_ns % BATCH_NS
+        if frame.due_ns - port.last_due_ns < peer.batch_ns:
+            release_ns += -release_ns % peer.batch_ns
     port.last_due_ns = frame.due_ns
     port.last_release_ns = max(release_ns, port.last_release_ns + 1)
     push_event(tables, port.last_release_ns, slot)
@@ -205,6 +207,7 @@ def next_delivery(tables: Tables, now_ns: int) -> int:
         port.bytes += frame.size
         count_time(tables.lateness, now_ns - max(time_ns, frame.due_ns))
         cross_link(tables, slot, now_ns)
+        find_neighbour(tables, slot)
         if not radio.takes(tables, slot):
             return slot
     return -1

@@ -12,15 +12,13 @@ from numba import njit
 from emulation.live.links import packets
 from emulation.live.links.events import push_event, release
 from emulation.live.links.journeys import leave_radio, note_drop
-from emulation.live.links.packets import DESTINATION_END, ETHERNET_BYTES, SOURCE_END, two_bytes
+from emulation.live.links.packets import ETHERNET_BYTES, two_bytes
 from emulation.live.links.tables import QUEUE_FULL, Tables
 from emulation.radio import CREDIT_BYTES, LEAST_BUFFER_BYTES, MOST_FRAMES, SLOT_S
-from skyslice.addresses import PATH_PROBE_PORT, SLICE_BYTE_OFFSET, TERMINAL_ROUTER
+from skyslice.addresses import PATH_PROBE_PORT, ROUTED_STATION_MASK
 
 #: A slow queue looks at its rate again after this long, in case it has been granted more.
 _LONGEST_WAIT_NS = 5_000_000
-#: The last two bytes of the destination's MAC address.
-_MAC_END = 4
 
 
 @njit(cache=True, _nrt=False, forceinline=True)
@@ -28,22 +26,20 @@ def takes(tables: Tables, slot: int) -> bool:
     """A frame has reached the end of its link. Returns whether a queue has kept or dropped it."""
     frame, data, settings = tables.frames[slot], tables.data[slot], tables.radio_settings[0]
     arrival = tables.ports[frame.peer]
-    if max(arrival.radio, arrival.host_radio) < 0 or not packets.is_plain_ipv4(data, frame.size):
+    if max(arrival.radio, arrival.host_radio) < 0 or not packets.is_plain_ip(data, frame.size):
         return False
-    destination = two_bytes(data, DESTINATION_END)
+    destination_at = packets.destination_at(data, ETHERNET_BYTES)
+    destination = two_bytes(data, destination_at + 2)
     if arrival.host_radio >= 0:
         own_port = _terminal(tables, arrival.host_radio, destination).own_port
         if own_port >= 0 and not packets.is_scenario_traffic(data):
             frame.peer = own_port
         return False
-    station_bits = destination & settings.station_mask
     if arrival.is_cable:
-        index, address = arrival.radio, two_bytes(data, SOURCE_END)
-        if two_bytes(data, _MAC_END) == TERMINAL_ROUTER:
-            data[_MAC_END], data[_MAC_END + 1] = station_bits >> 8, station_bits & 255
+        index, address = arrival.radio, two_bytes(data, packets.source_at(data, ETHERNET_BYTES) + 2)
     else:
-        slice_index = data[ETHERNET_BYTES + SLICE_BYTE_OFFSET] - 1
-        is_here = station_bits == tables.radios[arrival.radio].station_bits
+        slice_index = data[destination_at + 1] - 1
+        is_here = destination & settings.station_mask == tables.radios[arrival.radio].station_bits
         if not (is_here and 0 <= slice_index < settings.slices):
             return False
         index, address = arrival.radio + slice_index, destination
@@ -77,8 +73,9 @@ def serve(tables: Tables, index: int, time_ns: int, now_ns: int) -> int:
 
 @njit(cache=True, _nrt=False, forceinline=True)
 def _terminal(tables: Tables, index: int, address_end: int) -> Any:
-    radio = tables.radios[index]
-    number = address_end // (tables.radio_settings[0].station_mask + 1)
+    radio, mask = tables.radios[index], tables.radio_settings[0].station_mask
+    is_routed = mask == ROUTED_STATION_MASK
+    number = max(address_end % 256 - 1, 0) if is_routed else address_end // (mask + 1)
     return tables.terminals[radio.first_terminal + min(number, radio.terminals - 1)]
 
 

@@ -20,6 +20,8 @@ DOWN, QUEUE_FULL, LOSS = map(DROP_CAUSES.index, (LinkDrop.DOWN, LinkDrop.QUEUE, 
 MTU = 1600
 LONGEST_FRAME, FRAME_BYTES = MTU + 14, 1664
 BATCH = 64
+#: Frames that follow each other this closely reach a switch in batches, to save CPU.
+BATCH_NS = 1_000_000
 #: Interface index of port 0. The kernel holds back a carrier change for up to a second when the
 #: two ends of a veth have the same index, so ours start beyond any index that a switch uses.
 FIRST_IFINDEX = 100_000
@@ -44,6 +46,8 @@ PORT = np.dtype(
         ("forwards", "i8"),  # a switch whose time in handling a frame is made up on the next link
         ("number", "i8"),  # in OpenFlow, at its switch
         ("offload", "i8"),  # its switch's
+        ("batch_ns", "i8"),  # `BATCH_NS`, or 0 at a router
+        ("answers_expiry", "i8"),  # as `expiry` says
         ("lead_ns", "i8"),  # how early a switch is given frames, as no link follows to make up on
         ("is_cable", "i8"),  # it joins a host to its station, and takes no time
         ("peer", "i8"),  # -1 while the link is down
@@ -72,6 +76,7 @@ PORT = np.dtype(
         ("most_queued", "i8"),
         ("packets", "i8"),
         ("bytes", "i8"),
+        ("control_bytes", "i8"),  # of frames that are of no slice
         *((f"dropped_{cause}", "i8") for cause in DROP_CAUSES),
     ],
     align=True,
@@ -82,6 +87,7 @@ FRAME = np.dtype(
         ("journey", "i8"),  # a probe's row in `journeys`, or -1
         ("early_port", "i8"),  # the ends of the link that it left early and is still on, or -1
         ("early_peer", "i8"),
+        ("is_retracing", "i8"),  # it is going back the way that the frame with its key came
     ],
     align=True,
 )
@@ -134,6 +140,8 @@ TERMINAL = np.dtype(
 RADIO_SETTINGS = np.dtype([("slices", "i8"), ("station_mask", "i8"), ("buffer_s", "f8")])
 #: A frame handed to a switch: when it was due there, and the ends of the link that brought it.
 HANDED = np.dtype([(name, "i8") for name in ("key", "due_ns", "port", "peer")], align=True)
+#: The port by which a frame came to a node.
+STEP = np.dtype([("key", "i8"), ("port", "i8")], align=True)
 #: A hop is one frame's way through one switch: in the loop itself, or in Open vSwitch.
 LOOP = np.dtype(
     [(name, "i8") for name in ("stop", "free", "events", "offloaded_hops", "switched_hops")],
@@ -146,7 +154,7 @@ class Tables(NamedTuple):
     ports: NDArray[Any]
     #: Shape (ports, classes). Class 0 goes first.
     queues: NDArray[Any]
-    #: The class of each value of the byte that names a destination's slice.
+    #: The class of each value of the byte that names a frame's slice.
     classes: Ints
     frames: NDArray[Any]
     data: Ints
@@ -155,6 +163,7 @@ class Tables(NamedTuple):
     #: The senders are the ports, and then the radio queues.
     events: Ints
     handed: NDArray[Any]
+    steps: NDArray[Any]
     #: For each node, the latest time at which a frame that it was given early is due.
     promised_ns: Ints
     journeys: NDArray[Any]
@@ -195,8 +204,8 @@ def make_tables(
     tables = Tables(
         loop=np.zeros(1, LOOP),
         ports=np.zeros(ports, PORT),
-        # A change of priorities may give every slice a class of its own.
-        queues=np.zeros((ports, max(classes.max() + 1, layout.slices)), QUEUE),
+        # A change of priorities may give every slice a class of its own, after that of no slice.
+        queues=np.zeros((ports, max(classes.max() + 1, layout.slices + 1)), QUEUE),
         classes=classes,
         frames=np.zeros(frames, FRAME),
         # Filled, so that no page is first touched while a frame waits.
@@ -204,6 +213,7 @@ def make_tables(
         free=np.arange(frames),
         events=np.ones((frames + ports + len(radios), 2), np.int64),
         handed=np.ones(1 << 16, HANDED),
+        steps=np.ones(1 << 16, STEP),
         promised_ns=np.zeros(nodes, np.int64),
         journeys=np.full(JOURNEYS, -1, JOURNEY),
         traces=traces,
@@ -220,7 +230,7 @@ def make_tables(
     tables.ports["peer"] = tables.ports["radio"] = tables.ports["host_radio"] = -1
     tables.ports["access"] = NO_ACCESS
     tables.terminals["own_port"] = -1
-    tables.ports["rate_bps"] = 1e9
+    tables.ports["rate_bps"], tables.ports["batch_ns"] = 1e9, BATCH_NS
     tables.ports["most_bps"] = np.inf
     tables.ports["queue_packets"] = 1000
     return tables

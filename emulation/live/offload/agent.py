@@ -80,6 +80,10 @@ class Agent:
         if self._has_fast_path:
             self._wait_for(self._tap(nodes, seconds))
 
+    def use_interfaces(self, node: Node) -> None:
+        """Returns once the switch has veths in place of any dummy ports."""
+        self._wait_for(self._until_it_has_interfaces(node))
+
     def check(self) -> None:
         if self._failure:
             raise RunError(f"the fast path failed: {self._failure!r}")

@@ -10,33 +10,18 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
-from emulation.live.offload.entries import MPLS, Field
+from emulation.live.links.packets import MPLS
+from emulation.live.offload.matches import BASIC, NICIRA_FIELDS, Condition, Match
 from skyslice.control.metering import Band
 
 ANY_TABLE, ANY = 0xFF, 0xFFFF_FFFF
-_BASIC, _NICIRA_FIELDS = 0x8000, 0x0001
-#: By the class and number of the OXM field.
-KNOWN_FIELDS = {
-    (_BASIC, 0): Field.IN_PORT,
-    (_BASIC, 5): Field.ETH_TYPE,
-    (_BASIC, 10): Field.IP_PROTOCOL,
-    (_BASIC, 11): Field.IP_SOURCE,
-    (_BASIC, 12): Field.IP_DESTINATION,
-    (_BASIC, 13): Field.SOURCE_PORT,  # TCP
-    (_BASIC, 14): Field.DESTINATION_PORT,
-    (_BASIC, 15): Field.SOURCE_PORT,  # UDP
-    (_BASIC, 16): Field.DESTINATION_PORT,
-    (_BASIC, 34): Field.LABEL,
-    (_BASIC, 36): Field.IS_LAST_LABEL,
-    (_NICIRA_FIELDS, 0): Field.REGISTER,
-}
-
-ETHERNET_DESTINATION = _BASIC, 3
 
 _GOTO_TABLE, _APPLY_ACTIONS, _METER = 1, 4, 6
 _OUTPUT, _POP_MPLS, _GROUP = 0, 20, 22
 _PUSH_LABEL = struct.pack("!HHH2x", 19, 8, MPLS)
-_SET_LABEL = struct.pack("!HHHBB", 25, 16, _BASIC, 34 << 1, 4)
+_SET_LABEL = struct.pack("!HHHBB", 25, 16, BASIC, 34 << 1, 4)
+_SET_DESTINATION = struct.pack("!HHHBB", 25, 16, BASIC, 3 << 1, 6)
+_LOWER_TTL = struct.pack("!HH4x", 16, 8)
 _NICIRA = struct.pack("!I", 0x2320)
 #: `load:0->in_port`.
 _FORGET_IN_PORT = struct.pack("!HH4sHHIQ", 0xFFFF, 24, _NICIRA, 7, 15, 2, 0)
@@ -61,23 +46,16 @@ class Command(IntEnum):
     DELETE_STRICT = 4
 
 
-class Condition(NamedTuple):
-    field: tuple[int, int]
-    value: int
-    mask: int
-
-
-Match = frozenset[Condition]
-
-
 class Actions(NamedTuple):
     """At most one of each, in this order. Ports and groups have their OpenFlow numbers."""
 
     hash_values: int = 0
     forgets_in_port: bool = False
+    lowers_ttl: bool = False
     pops_to: int = 0
     pushes: bool = False
     label: int | None = None
+    destination_mac: int | None = None
     port: int | None = None
     group: int | None = None
 
@@ -169,9 +147,12 @@ def _action(data: bytes) -> tuple[str, int] | None:
         return "pops_to", argument >> 16
     if data.startswith(_SET_LABEL):
         return "label", struct.unpack_from("!I", data, len(_SET_LABEL))[0]
+    if data.startswith(_SET_DESTINATION):
+        return "destination_mac", int.from_bytes(data[len(_SET_DESTINATION) :][:6])
     if data.startswith(_HASH_HEAD) and data.endswith(_HASH_TAIL):
         return "hash_values", struct.unpack_from("!H", data, len(_HASH_HEAD))[0] + 1
-    return {_PUSH_LABEL: ("pushes", True), _FORGET_IN_PORT: ("forgets_in_port", True)}.get(data)
+    flags = {_PUSH_LABEL: "pushes", _FORGET_IN_PORT: "forgets_in_port", _LOWER_TTL: "lowers_ttl"}
+    return (flags[data], True) if data in flags else None
 
 
 @lru_cache(4096)
@@ -184,7 +165,7 @@ def _actions(data: bytes) -> Actions | None:
         return None
     edits = values.keys() & {"pops_to", "pushes", "label"}
     is_too_much = ("pops_to" in values and len(edits) > 1) or (
-        "group" in values and (edits or "port" in values)
+        "group" in values and (edits or values.keys() & {"destination_mac", "port"})
     )
     return None if is_too_much else Actions(**values)  # type: ignore[arg-type]
 
@@ -214,7 +195,7 @@ def read_flow_mod(message: bytes) -> FlowMod:
         struct.unpack_from("!QQBBHHHIIIH", message, 8)
     )
     match, end = read_match(message, 48)
-    if any(each.field[0] not in (_BASIC, _NICIRA_FIELDS) for each in match):
+    if any(each.field[0] not in (BASIC, NICIRA_FIELDS) for each in match):
         raise NotFollowed("a match field that may be another's second name")
     if command < Command.DELETE:
         port = group = ANY
@@ -242,7 +223,8 @@ def read_group_mod(message: bytes) -> GroupMod:
     for item in _items(message[16:], length_at=0):
         watched_port, watched_group = struct.unpack_from("!II", item, 4)
         actions = _actions(item[16:])
-        if actions and actions.group is None and not actions.hash_values and watched_group == ANY:
+        is_simple = actions and actions.group is None and not actions.hash_values
+        if actions and is_simple and not actions.lowers_ttl and watched_group == ANY:
             buckets.append(Bucket(watched_port, actions))
         else:
             is_exact = False

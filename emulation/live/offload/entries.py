@@ -10,7 +10,7 @@ from skyslice.arrays import Ints
 
 
 class Field(IntEnum):
-    """What the loop reads from a frame, and can match."""
+    """What the loop reads from a frame, and can match. An IPv6 address is its last 32 bits."""
 
     IN_PORT = 0
     ETH_TYPE = 1
@@ -22,10 +22,14 @@ class Field(IntEnum):
     LABEL = 7
     IS_LAST_LABEL = 8
     REGISTER = 9
+    #: The destination's MAC address: its first two bytes, and the other four.
+    MAC_HEAD = 10
+    MAC_TAIL = 11
+    #: For each IPv6 address that is not under the hosts' prefix, the bit of its own field's number.
+    FOREIGN_PREFIXES = 12
 
 
 FIELDS = len(Field)
-IPV4, MPLS = 0x0800, 0x8847
 #: For a slot, a port, a table or a label that is absent.
 NONE = -1
 NEVER_NS = 2**63 - 1
@@ -56,10 +60,12 @@ class Entry(NamedTuple):
 
     # The actions of a rule or a bucket, in the order in which they are taken.
     forgets_in_port: bool = False
+    lowers_ttl: bool = False
     #: The type of what lies under the label that is taken off, or 0 to leave it on.
     pops_to: int = 0
     pushes: bool = False
     label: int = NONE
+    destination_mac: int = NONE
     port: int = NONE
 
     # A group, which leads to its first bucket, or a bucket, which leads to the next.

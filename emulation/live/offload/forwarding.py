@@ -10,11 +10,13 @@ from typing import Any
 
 from numba import njit
 
+from emulation.live.links import expiry, packets
 from emulation.live.links.events import release
+from emulation.live.links.packets import IPV4, IPV6, LABEL_BYTES, LABEL_TTL, MPLS
 from emulation.live.links.physics import enqueue, hand_over, next_delivery
 from emulation.live.links.tables import LONGEST_FRAME, Offload, Tables
 from emulation.live.offload import headers
-from emulation.live.offload.entries import IPV4, MPLS, NONE, Datapath, Field
+from emulation.live.offload.entries import NONE, Datapath, Field
 from emulation.live.offload.lookup import AMBIGUOUS, find_rule
 from skyslice.arrays import Ints
 
@@ -28,23 +30,32 @@ def next_to_send(tables: Tables, datapath: Datapath, now_ns: int) -> int:
         slot = next_delivery(tables, now_ns)
         if slot < 0:
             return -1
-        arrival = tables.ports[tables.frames[slot].peer]
-        if arrival.offload != Offload.NOTHING.value and _forward(tables, datapath, slot, now_ns):
+        frame = tables.frames[slot]
+        arrival = tables.ports[frame.peer]
+        if not expiry.turns_back(tables, slot):
+            is_offloaded = arrival.offload != Offload.NOTHING.value
+            if not (is_offloaded and _forward(tables, datapath, slot, now_ns)):
+                tables.loop[0].switched_hops += arrival.forwards
+                hand_over(tables, slot)
+                return slot
             tables.loop[0].offloaded_hops += 1
+        if frame.port == NONE:
+            release(tables, slot)
         else:
-            tables.loop[0].switched_hops += arrival.forwards
-            hand_over(tables, slot)
-            return slot
+            enqueue(tables, slot, min(now_ns, frame.due_ns))
 
 
 @njit(cache=True, _nrt=False, forceinline=True)
 def _forward(tables: Tables, datapath: Datapath, slot: int, now_ns: int) -> bool:
-    """Returns False if the frame is left to Open vSwitch."""
+    """Gives the frame its next port, or NONE. Returns False if it is left to Open vSwitch."""
     frame = tables.frames[slot]
     steps = _walk_tables(tables, datapath, slot)
     if steps == _NOT_EXACT:
         return False
     last_rule = datapath.matched[steps - 1]
+    lowers_ttl = last_rule != NONE and datapath.entries[last_rule].lowers_ttl
+    if lowers_ttl and tables.data[slot, LABEL_TTL] <= 1:
+        return False
     actions = NONE if last_rule == NONE else _choose_actions(tables, datapath, last_rule)
     if actions == _NOT_EXACT:
         return False
@@ -58,9 +69,11 @@ def _forward(tables: Tables, datapath: Datapath, slot: int, now_ns: int) -> bool
         _count(datapath, datapath.entries[last_rule].group, frame.size)
         _count(datapath, actions, frame.size)
     if has_passed and actions != NONE and _may_leave(tables, datapath, last_rule, actions, frame):
+        if lowers_ttl:
+            tables.data[slot, LABEL_TTL] -= 1
         _output(tables, datapath, slot, datapath.entries[actions], now_ns)
     else:
-        release(tables, slot)
+        frame.port = NONE
     return True
 
 
@@ -85,7 +98,7 @@ def _walk_tables(tables: Tables, datapath: Datapath, slot: int) -> int:
         if not rule.is_exact or (rule.meter != NONE and arrival.offload != Offload.ALL.value):
             return _NOT_EXACT
         if rule.hash_values:
-            if fields[Field.ETH_TYPE.value] != IPV4:
+            if fields[Field.ETH_TYPE.value] not in (IPV4, IPV6):
                 return _NOT_EXACT
             fields[Field.REGISTER.value] = headers.flow_hash(data, fields) % rule.hash_values
         table = rule.next_table
@@ -110,11 +123,13 @@ def _choose_actions(tables: Tables, datapath: Datapath, rule: int) -> int:
 def _can_edit(actions: Any, fields: Ints, size: int) -> bool:
     is_labelled = fields[Field.ETH_TYPE.value] == MPLS
     if actions.pops_to:
-        inner_type = IPV4 if fields[Field.IS_LAST_LABEL.value] else MPLS
-        return is_labelled and actions.pops_to == inner_type
+        is_last = fields[Field.IS_LAST_LABEL.value]
+        return is_labelled and (
+            actions.pops_to in (IPV4, IPV6) if is_last else actions.pops_to == MPLS
+        )
     if actions.pushes:
-        has_room = size + headers.LABEL_BYTES <= LONGEST_FRAME
-        return has_room and fields[Field.ETH_TYPE.value] in (IPV4, MPLS)
+        has_room = size + LABEL_BYTES <= LONGEST_FRAME
+        return has_room and fields[Field.ETH_TYPE.value] in (IPV4, IPV6, MPLS)
     return is_labelled or actions.label == NONE
 
 
@@ -172,15 +187,16 @@ def _output(tables: Tables, datapath: Datapath, slot: int, actions: Any, now_ns:
     frame, data = tables.frames[slot], tables.data[slot]
     if actions.pops_to:
         headers.pop_label(data, frame.size, actions.pops_to)
-        frame.size -= headers.LABEL_BYTES
+        frame.size -= LABEL_BYTES
     if actions.pushes:
         headers.push_label(data, frame.size)
-        frame.size += headers.LABEL_BYTES
+        frame.size += LABEL_BYTES
     if actions.label != NONE:
         headers.set_label(data, actions.label)
+    if actions.destination_mac != NONE:
+        packets.write(data, 0, 6, actions.destination_mac)
     datapath.port_counts[actions.port].tx_packets += 1
     datapath.port_counts[actions.port].tx_bytes += frame.size
     is_early = tables.ports[actions.port].is_cable and now_ns < frame.due_ns
     frame.early_port, frame.early_peer = (frame.port if is_early else -1), frame.peer
     frame.port = actions.port
-    enqueue(tables, slot, min(now_ns, frame.due_ns))

@@ -13,18 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emulation.live.links.tables import Tables
-from emulation.live.offload.decode import ETHERNET_DESTINATION, KNOWN_FIELDS, Instructions, Match
+from emulation.live.offload.decode import Instructions
 from emulation.live.offload.entries import Field
+from emulation.live.offload.matches import Match, for_the_loop
 from emulation.live.offload.mirror import Mirror
 from emulation.live.offload.store import Count
 from emulation.radio import demand_bytes
-from skyslice.addresses import HOST_PORTS, SLICE_MASK, host_port
+from skyslice.addresses import HOST_PORTS, STATION_MASK, host_port
 from skyslice.arrays import Floats
 from skyslice.control.metering import REPORT_QUEUES
 from skyslice.geometry.nodes import StationIndex
 from skyslice.slices import Direction, SliceIndex, flat_index
 
 _Queue = tuple[Direction, SliceIndex]
+_DESTINATIONS = Field.IP_DESTINATION, Field.MAC_TAIL
 
 
 class GrantCounts(NamedTuple):
@@ -95,25 +97,18 @@ class StationRadio:
 
     def _queue_of(self, match: Match, instructions: Instructions) -> _Queue | None:
         """The queue whose frames are just those of a rule."""
-        asked = {KNOWN_FIELDS.get(each.field, each.field): each for each in match}
+        asked = for_the_loop(match)
         hosts = range(HOST_PORTS, host_port(len(self.owed_bps)))
-        others = asked.keys() - {Field.ETH_TYPE, Field.IP_DESTINATION}
-        if (
-            (port := instructions.actions.port)
-            and port in hosts
-            and others <= {ETHERNET_DESTINATION}
-        ):
+        others = asked.fields - {Field.ETH_TYPE, Field.MAC_HEAD, Field.FOREIGN_PREFIXES}
+        others -= set(_DESTINATIONS)
+        if not asked.is_exact:
+            return None
+        if (port := instructions.actions.port) and port in hosts and not others:
             return Direction.DOWNLINK, hosts.index(port)
-        entrance, destination = asked.get(Field.IN_PORT), asked.get(Field.IP_DESTINATION)
-        is_for_anywhere = not destination or not destination.mask & ~SLICE_MASK
-        is_from_host = entrance and entrance.value in hosts
-        if (
-            entrance
-            and is_from_host
-            and is_for_anywhere
-            and others <= {Field.IN_PORT, Field.IP_SOURCE}
-        ):
-            return Direction.UPLINK, hosts.index(entrance.value)
+        entrance = asked.values[Field.IN_PORT]
+        is_for_anywhere = not any(asked.masks[each] & STATION_MASK for each in _DESTINATIONS)
+        if entrance in hosts and is_for_anywhere and others <= {Field.IN_PORT, Field.IP_SOURCE}:
+            return Direction.UPLINK, hosts.index(entrance)
         return None
 
 

@@ -1,20 +1,21 @@
 """Finds the rule that a frame matches, in a time that does not grow with its table.
 
-A rule is filed under its label, or under the last byte of its destination, or else under no key.
-A frame is therefore compared with two short chains of rules.
+A rule is filed under its label, or under the last byte of its destination's IP or MAC address, or
+else under no key. A frame is therefore compared with three short chains of rules.
 """
 
 from typing import Any
 
 from numba import njit
 
-from emulation.live.offload.entries import FIELDS, MPLS, NONE, Datapath, Field
+from emulation.live.links.packets import MPLS
+from emulation.live.offload.entries import FIELDS, NONE, Datapath, Field
 from skyslice.addresses import FEW_STATIONS_MASK
 from skyslice.arrays import Ints
 
 #: Several rules of the highest priority match, and OpenFlow leaves the choice to the switch.
 AMBIGUOUS = -2
-_NO_KEY, _FIRST_STATION_KEY = -1, 1 << 20
+_NO_KEY, _FIRST_STATION_KEY, _FIRST_MAC_KEY = -1, 1 << 20, 1 << 21
 
 
 @njit(cache=True, inline="always")
@@ -30,6 +31,8 @@ def _chain_of_rule(datapath: Datapath, rule: Any) -> int:
         key = rule.values[Field.LABEL.value]
     elif rule.masks[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK == FEW_STATIONS_MASK:
         key = _FIRST_STATION_KEY + (rule.values[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK)
+    elif rule.masks[Field.MAC_TAIL.value] & FEW_STATIONS_MASK == FEW_STATIONS_MASK:
+        key = _FIRST_MAC_KEY + (rule.values[Field.MAC_TAIL.value] & FEW_STATIONS_MASK)
     return _chain(datapath, rule.node, rule.table, key)
 
 
@@ -75,8 +78,9 @@ def find_rule(datapath: Datapath, node: int, table: int, time_ns: int) -> int:
     own_key = _FIRST_STATION_KEY + (fields[Field.IP_DESTINATION.value] & FEW_STATIONS_MASK)
     if fields[Field.ETH_TYPE.value] == MPLS:
         own_key = fields[Field.LABEL.value]
+    mac_key = _FIRST_MAC_KEY + (fields[Field.MAC_TAIL.value] & FEW_STATIONS_MASK)
     best, priority = NONE, -1
-    for key in (own_key, _NO_KEY):
+    for key in (own_key, mac_key, _NO_KEY):
         slot = datapath.chains[_chain(datapath, node, table, key)]
         while slot != NONE:
             rule = datapath.entries[slot]

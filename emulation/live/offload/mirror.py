@@ -12,17 +12,16 @@ from typing import Any, NamedTuple
 from emulation.live.offload.decode import (
     ANY,
     ANY_TABLE,
-    KNOWN_FIELDS,
     Actions,
     Command,
     FlowMod,
     GroupMod,
     Instructions,
-    Match,
     MeterMod,
     Selection,
 )
-from emulation.live.offload.entries import FIELDS, IPV4, MPLS, NEVER_NS, NONE, Entry, Field
+from emulation.live.offload.entries import NEVER_NS, NONE, Entry
+from emulation.live.offload.matches import Match, for_the_loop
 from emulation.live.offload.store import Store
 from skyslice.geometry.nodes import Node
 
@@ -221,25 +220,16 @@ class Mirror:
         if rule.hard_timeout_s:
             rule.expires_ns = self._clock_ns() + rule.hard_timeout_s * 1_000_000_000
             self._timed.add(key)
-        values, masks = [0] * FIELDS, [0] * FIELDS
-        for condition in key.match:
-            if (known := KNOWN_FIELDS.get(condition.field)) is None:
-                instructions = None  # Without the condition it matches more frames, never fewer.
-            else:
-                values[known], masks[known] = condition.value, condition.mask
-        if masks[Field.ETH_TYPE] and values[Field.ETH_TYPE] not in (IPV4, MPLS):
-            instructions = None
-            for unread in set(Field) - {Field.IN_PORT, Field.ETH_TYPE}:
-                values[unread] = masks[unread] = 0
+        match = for_the_loop(key.match)
         entry = Entry(
             rule.slot,
             table=key.table,
             node=self.node,
             priority=key.priority,
-            values=tuple(values),
-            masks=tuple(masks),
+            values=match.values,
+            masks=match.masks,
         )
-        if instructions is None or not self._can_execute(key, instructions):
+        if instructions is None or not match.is_exact or not self._can_execute(key, instructions):
             self._inexact.add(rule.slot)
             self._unsent.append(entry)
             return
@@ -276,9 +266,11 @@ class Mirror:
         return {
             "hash_values": actions.hash_values,
             "forgets_in_port": actions.forgets_in_port,
+            "lowers_ttl": actions.lowers_ttl,
             "pops_to": actions.pops_to,
             "pushes": actions.pushes,
             "label": NONE if actions.label is None else actions.label,
+            "destination_mac": NONE if actions.destination_mac is None else actions.destination_mac,
             "port": NONE if actions.port is None else self.ports[actions.port],
         }
 

@@ -13,7 +13,7 @@ from emulation.live.sockets import SO_NO_CHECK
 from emulation.live.traffic.hosts import Hosts
 from emulation.live.traffic.messages import ProbeResult
 from emulation.probes import Probe, RoundTrip, nth_probe
-from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT, host_address
+from skyslice.addresses import PATH_PROBE_PORT, SLICE_PROBE_PORT
 from skyslice.arrays import Floats
 from skyslice.geometry.nodes import Node
 from skyslice.graph import Path
@@ -44,6 +44,7 @@ class SocketProber:
         self._network = hosts.network
         self._schedule = ProbeSchedule.of(hosts.network)
         self.unanswered = set(self._schedule.pairs)
+        self._addresses = {host: hosts.address(*host, terminal=0) for host in hosts.pids}
         self._sockets = {}
         for (station, index), (kind, port) in product(hosts.pids, PORTS.items()):
             sock = hosts.listen(station, index, port, self._take)
@@ -99,7 +100,7 @@ class SocketProber:
             number.to_bytes(PROBE_ID_BYTES, "big").ljust(PROBE_BYTES, b"\0"),
             flight.probe.kind,
         )
-        target = host_address(pair.destination, pair.slice), PORTS[kind]
+        target = self._addresses[pair.destination, pair.slice], PORTS[kind]
         sock = self._sockets[kind, pair.source, pair.slice]
         flight.left_s = self._hosts.now()
         with suppress(OSError):  # It then counts as lost.

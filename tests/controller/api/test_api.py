@@ -139,7 +139,8 @@ def test_a_switch_shows_ports_and_rules_that_lead_along_the_path(shared):
     (path,) = client.get("/api/paths?slice=video&source=London&destination=Tokyo").json["paths"]
     station = client.get("/api/switches/London").json
     port = next(each for each in station["ports"] if each["peer"] == path["nodes"][1])
-    rules = (r for r in station["rules"] if r["match"].get("ipv4_dst") == "0.0.0.3/0.0.255.255")
+    to_tokyo = "00:00:00:00:00:03/00:00:00:00:ff:ff"
+    rules = (r for r in station["rules"] if r["match"].get("eth_dst") == to_tokyo)
     push, label, output = next(rules)["actions"]
     assert (push, output, port["state"]) == ("push_mpls", f"output:{port['port']}", "up")
     satellite = client.get(f"/api/switches/{path['nodes'][1]}").json
