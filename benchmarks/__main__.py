@@ -23,6 +23,7 @@ MODULES = {
     "congestion-downlink": "congestion.downlink",
     "congestion-live": "congestion.live",
     "congestion-paper": "congestion.paper",
+    "control-planes": "control_planes.main",
     "environments": "learning.environments",
     "faults": "live.faults",
     "fidelity": "live.fidelity",
@@ -49,7 +50,7 @@ MODULES = {
 
 def main(
     name: Annotated[str, typer.Argument(help=", ".join(MODULES))],
-    quick: Annotated[bool, typer.Option("--quick", help="Take under a minute.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Take a minute or two.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Redraw every input.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print one flat object.")] = False,
     out: Annotated[Path, typer.Option(help="Where plots go.")] = Path("results"),

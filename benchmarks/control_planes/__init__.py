@@ -1,0 +1,1 @@
+"""Our controller beside OSPF, on the same links, dates and faults."""
