@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from skyslice.garbage import collect_seldom
 from tests.forked import run_forked
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+collect_seldom()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -7,7 +7,11 @@ import pytest
 from tests.scenarios import ACCESS
 
 
-@pytest.fixture(scope="module", params=[True, False], ids=["fast path", "per hop"])
+@pytest.fixture(
+    scope="module",
+    params=[True, pytest.param(False, marks=pytest.mark.thorough)],
+    ids=["fast path", "per hop"],
+)
 def run(request, launch):
     access = {"uplink": {"least_ms": 20}, "downlink": {"least_ms": 10}}
     with launch(ACCESS | {"access": access, "emulation": {"fast_path": request.param}}) as run:

@@ -14,6 +14,7 @@ from skyslice.scenario import parse_scenario
 from tests.certificates import certify
 
 
+@pytest.mark.thorough
 def test_garbage_and_stalled_peers_harm_no_switch(start, ring, until):
     run = start(ring())
     address, pid = ("127.0.0.1", run.controller.address.port), run.controller.process.pid

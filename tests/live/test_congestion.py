@@ -73,6 +73,7 @@ def test_kernel_and_simulator_choose_the_same_action_in_the_same_state(bpf):
     assert seen["ceiling"].any()
 
 
+@pytest.mark.thorough
 def test_kernel_tcp_behaves_as_simulated(bpf):
     names = {"qlcc": "qlcc", "cubic": "cubic", "reno": "newreno"}
     trials = [Trial(Link(queue_packets=30), (Flow(name),)) for name in names]

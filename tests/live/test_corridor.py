@@ -27,6 +27,7 @@ def test_a_corridor_of_starlink_hands_over_without_loss(start):
     assert run.rows(LOST) == []
 
 
+@pytest.mark.thorough
 def test_without_lasers_packets_cross_a_station_and_survive_handovers(start, ring):
     walker = {"inclination_deg": 0, "satellites": 20, "planes": 1, "altitude_km": 1400}
     stations = [{"name": f"s{lon}", "lat": 0, "lon": lon} for lon in (0, 25, 50)]

@@ -62,6 +62,7 @@ def test_a_capture_follows_a_station_through_a_handover(up, tmp_path, until):
         assert port in ("28790", "28791") and (label or not way.startswith("Quito"))
 
 
+@pytest.mark.thorough
 def test_one_link_is_piped_to_tcpdump_and_a_wrong_one_is_refused(up, skyslice, until):
     words = ["capture", "--run", up.run.folder, "--out", "-", "--duration", 0.5]
     wrong = skyslice(*words, "sat-0-0", "sat-0-5")

@@ -4,7 +4,6 @@ HANDOVERS = "SELECT count(*) FROM handovers"
 FAST_PROBES = {"path_interval_ms": 20}
 
 
-@pytest.mark.parametrize("ring_both_ways", [True, False], indirect=True)
 def test_overlapping_handovers_lose_nothing(start, ring_both_ways):
     slices = [{"name": "base"}, {"name": "own", "routing": "ecmp"}]
     run = start(ring_both_ways(probes=FAST_PROBES, slices=slices))

@@ -72,6 +72,7 @@ def test_a_trace_sets_the_rate_second_by_second(run):
         assert used == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.thorough
 def test_an_outage_lasts_as_long_as_asked_and_is_blamed_on_the_handover(start, ring):
     stations = ring()["ground"]["stations"][:2]
     slices = [{"name": "all", "sla": {"loss": 0.01}}]

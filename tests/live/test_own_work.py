@@ -176,6 +176,7 @@ def test_flows_are_recorded_for_pandas(own):
 
 
 @pytest.mark.alone
+@pytest.mark.thorough
 def test_an_sla_passes_then_fails_for_blocks_when_the_pool_is_cut(own, ring, tmp_path):
     assert (own.status, own.summary["sla_met"], own.summary["sla_misses"]) == (0, 1, 0), own.printed
     scenario = ring(probes=PROBES, slices=[{"name": "web"}, {"name": "logged"}, VOICE])
@@ -221,6 +222,7 @@ def test_five_terminals_flood_a_gateway_while_another_slice_keeps_its_sla(ring, 
     assert last.most_queued_packets.max() >= 100
 
 
+@pytest.mark.thorough
 def test_the_example_app_passes_traffic_through_handovers(ring, tmp_path):
     traffic = [{"kind": "permutation"}, {"kind": "bulk", "size_kb": 20, "arrivals_per_s": 1}]
     scenario = ring(slices=[{"name": "all", "traffic": traffic}])

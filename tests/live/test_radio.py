@@ -85,6 +85,7 @@ def test_grants_are_exact_terminals_share_evenly_and_tcp_wants_what_it_is_owed(c
     assert summary["openflow_errors"] == 0
 
 
+@pytest.mark.thorough
 def test_a_priority_that_the_api_changes_reaches_the_links(start, ring, until):
     slices = [
         {"name": name, "priority": priority, "traffic": [flood(1)]}

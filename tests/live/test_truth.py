@@ -89,6 +89,7 @@ def test_a_killed_emulator_is_cut_short_and_never_met(scenario, until):
     assert not (out / "run.db-wal").exists()
 
 
+@pytest.mark.thorough
 def test_a_restarted_controller_leaves_its_mark_and_its_windows_are_counted(scenario, until):
     out = scenario.with_name("out")
     with command_line(scenario, "--duration", "12") as process:
@@ -136,6 +137,7 @@ def test_ctrl_c_during_start_up_leaves_a_folder_that_can_be_used(scenario, momen
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it mounts a small disk")
+@pytest.mark.thorough
 def test_a_disk_that_stays_full_still_gets_its_summary_printed_and_later_saved(scenario, tmp_path):
     (tmp_path / "disk").mkdir()
     script = """
@@ -159,6 +161,7 @@ def test_a_disk_that_stays_full_still_gets_its_summary_printed_and_later_saved(s
     assert '"complete": 0' in printed and '"sla_met": 0' in printed
 
 
+@pytest.mark.thorough
 def test_a_slow_allocator_is_judged_in_every_window_and_learns(start, ring, tmp_path):
     (tmp_path / "slow.py").write_text(SLOW_ALLOCATOR)
     run = start(ring(python_path=[tmp_path], slicing={"allocator": "slow:Slow"}))
@@ -168,6 +171,7 @@ def test_a_slow_allocator_is_judged_in_every_window_and_learns(start, ring, tmp_
     assert summary["policy_fallbacks"] >= summary["windows"] - 1
 
 
+@pytest.mark.thorough
 def test_stalled_tcp_is_a_loss_and_no_flow_receives_more_than_it_or_its_link_sent(start, ring):
     def tcp(**keys):
         return STREAM | {"protocol": "tcp", "rate_mbps": 50, **keys}
@@ -196,6 +200,7 @@ def test_stalled_tcp_is_a_loss_and_no_flow_receives_more_than_it_or_its_link_sen
     assert run.one("SELECT max(throughput_bps) FROM flow_samples") < 2 * 5e6
 
 
+@pytest.mark.thorough
 def test_a_fault_elsewhere_does_not_hide_a_handovers_losses(start, ring):
     stations = ring()["ground"]["stations"][:2]
     faults = [{"kind": "control", "nodes": ["sat-0-7"]}]
@@ -213,6 +218,7 @@ def test_a_fault_elsewhere_does_not_hide_a_handovers_losses(start, ring):
     assert (summary["handover_lost_packets"] > 10, summary["fault_lost_packets"]) == (True, 0)
 
 
+@pytest.mark.thorough
 def test_a_satellite_that_cannot_be_revived_has_not_healed(start, ring, tmp_path, monkeypatch):
     program, real = tmp_path / "ovs-vswitchd", shutil.which("ovs-vswitchd")
     program.write_text(f'#!/bin/sh\n[ -e {tmp_path}/broken ] && exit 1\nexec {real} "$@"')

@@ -319,6 +319,7 @@ for BLOCKS in (4, 4, 6):
     ]
 
 
+@pytest.mark.thorough
 def test_the_notebook_ends_in_a_table_with_confidence_intervals(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     notebook = nbformat.read(ROOT / "examples/new_allocator.ipynb", as_version=4)

@@ -56,6 +56,7 @@ def cluster():
         yield address, first, second
 
 
+@pytest.mark.thorough
 def test_federated_training_on_the_cluster_gives_the_serial_weights(cluster):
     # Ray is told to keep to loopback as it is imported, so this must be a fresh process.
     subprocess.run([sys.executable, __file__, cluster[0]], check=True, timeout=200)

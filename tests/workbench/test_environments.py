@@ -137,6 +137,7 @@ def test_an_access_network_with_short_windows_runs_to_its_end(name):
 
 
 @pytest.mark.parametrize(("name", "key"), [(SLICING, "allocator"), (ROUTING, "router")])
+@pytest.mark.thorough
 def test_a_trained_model_and_its_file_run_alike_with_no_glue(tmp_path, name, key):
     env = api.vec_env(name, BUSY, duration_s=50)
     model = PPO("MlpPolicy", env, n_steps=16, batch_size=32, seed=0).learn(1)

@@ -35,6 +35,7 @@ def scenario(tmp_path):
     return path
 
 
+@pytest.mark.thorough
 def test_each_cell_gets_what_its_own_traffic_needs(skyslice, scenario, tmp_path):
     done = skyslice("size", scenario, "--duration", 20, "--seeds", 2, "--workers", 1, "--json")
     sizes = {row["station"]: row["blocks"] for row in json.loads(done.stdout)["sizes"]}

@@ -92,6 +92,7 @@ def test_jobs_may_run_elsewhere_in_any_order_and_twice(small):
     assert np.array_equal(here.models.actor.weights, there.models.actor.weights)
 
 
+@pytest.mark.thorough
 def test_the_command_resumes_to_the_same_weights(tmp_path, monkeypatch, capsys):
     def train(name, *options):
         shell = [f"--set=constellation.walker.{key}={value}" for key, value in SMALL.items()]
