@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.live.runs import random_sites
 from benchmarks.options import Figures, Options
 from skyslice.errors import RunError
-from skyslice.files.tables import write_csv
+from skyslice.files.writing import write_csv
 from workbench.cli.progress_bar import tracked
 
 #: In a command, OUT is a new path, and CITIES a file of 100 random stations.

@@ -48,7 +48,10 @@ def check_network(network: Network) -> None:
     Faults(network)
     flows(network)
     _check_guarantees(network)
-    if names := never_covered(network):
+    names = never_covered(network)
+    # Those of a file get only a note, if enough are left for traffic: two, or one and its PoP.
+    is_too_few = len(network.cells) - len(names) < (1 if network.pop_of else 2)
+    if names and (is_too_few or isinstance(scenario.ground.stations, tuple)):
         raise InputError(
             f"ground.stations: no satellite ever comes in sight of {', '.join(names)}; remove it, "
             "lower ground.min_elevation_deg, or use a higher or more inclined shell"

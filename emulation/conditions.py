@@ -1,7 +1,6 @@
 """What a link does to packets at a moment: its settings, its trace, the access model and rain."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from skyslice.geometry.nodes import LinkKind, Node
 from skyslice.links.attenuation import Rain, cell_fades_db, feeder_shares
 from skyslice.links.budget import rate_per_block_bps
 from skyslice.network import Network
+from skyslice.scenario.files import Source
 from skyslice.slices import Direction
 from skyslice.traces import Trace, read_trace
 
@@ -29,7 +29,7 @@ class Conditions(NamedTuple):
     loss: Floats
     jitter_s: Floats
     #: By arc, the trace that takes the place of its rate, and perhaps of its light time.
-    traces: dict[int, Path]
+    traces: dict[int, Source]
     #: What it takes beyond light time; and its key in `emulation.access`, which adds more.
     fixed_s: Floats
     access: Ints
@@ -52,7 +52,7 @@ class LinkConditions:
         self.access = access_table(network)
         self._has_access = bool(mean_delays_s(self.access).any() or self.access["spike_s"].any())
         paths = (change.trace for change in network.scenario.links.changes if change.trace)
-        self.traces: dict[Path, Trace] = {path: read_trace(path) for path in dict.fromkeys(paths)}
+        self.traces: dict[Source, Trace] = {path: read_trace(path) for path in dict.fromkeys(paths)}
 
     def at(self, arcs: Ints, t_s: float) -> Conditions:
         rules, roles = self._network.link_rules, self._network.roles

@@ -13,7 +13,7 @@ from skyslice.contacts.contact import Contact
 from skyslice.contacts.cycle import handover_cycle
 from skyslice.contacts.plan import ContactPlan
 from skyslice.errors import InputError, suggest
-from skyslice.geometry.build import build_constellation, build_ground_segment, build_stations
+from skyslice.geometry.build import build_constellation, build_ground
 from skyslice.geometry.nodes import Node, Role, StationIndex
 from skyslice.geometry.sky import Sky
 from skyslice.graph import Graph
@@ -28,9 +28,12 @@ class Network:
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
+        ground = build_ground(scenario.ground)
+        segment = ground.segment
         #: The stations that have a radio.
-        self.cells = build_stations(scenario.ground)
-        segment = build_ground_segment(scenario.ground, self.cells)
+        self.cells = ground.stations
+        #: How the files of sites were read.
+        self.ground_notes = ground.notes
         #: All that have hosts: the cells, and then the PoPs.
         self.stations = self.cells + segment.pops
         #: Each cell's PoP, as a station. Empty without PoPs.
@@ -213,7 +216,7 @@ class Network:
             np.round(self.sky.positions(1000)).astype(int).tolist(),
             constellation.links.tolist(),
             constellation.cutoff_deg.tolist(),
-            scenario.ground.model_dump_json(exclude={"stations", "gateways", "pops"}),
+            scenario.ground.model_dump_json(exclude={"stations", "gateways", "pops", "leave_out"}),
             scenario.handover.model_dump_json(exclude={"hints"}),
             [each.name for each in scenario.slices],
             self.terminals.tolist(),

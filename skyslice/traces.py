@@ -2,20 +2,28 @@
 
 import math
 import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from skyslice.arrays import Floats, Ints
 from skyslice.errors import InputError, blaming
-from skyslice.files.tables import MAX_ROWS, Table, parse_table, read_text
+from skyslice.files.headers import Column
+from skyslice.files.opening import decoded, is_text, read_bytes
+from skyslice.files.reading import parse_table
+from skyslice.files.table import Table
+from skyslice.files.times import DATE, TIME, timeline
+from skyslice.scenario.files import Source, described
 
-COLUMNS = {
-    "t_s": ("time_s", "time"),
-    "capacity_mbps": ("rate_mbps", "mbps"),
-    "owd_ms": ("one_way_delay_ms",),
+_COLUMNS = {
+    "t_s": replace(TIME, names=f"time, {TIME.names}"),
+    "date": DATE,
+    "capacity_mbps": Column(unit="Mbit/s", with_unit="capacity, rate, bandwidth, throughput, *"),
+    "owd_ms": Column(
+        unit="ms", with_unit="owd, one way delay", is_optional=True, hints="owd delay latency rtt"
+    ),
 }
+_MOST_MBPS, _MOST_DELAY_MS = 1e6, 60_000
 MAX_BINS = 10_000_000
 #: Each line of a Mahimahi trace is a millisecond in which one packet of this size may leave.
 MAHIMAHI_PACKET_BITS = 1500 * 8
@@ -30,6 +38,8 @@ class Trace:
     rate_bps: Floats
     #: None where the trace says nothing of delay.
     delay_s: Floats | None
+    #: How its file was read.
+    notes: tuple[str, ...] = ()
 
     def mean_rate_bps(self, start_s: float, end_s: float) -> float:
         """The capacity between two times. It is at least 1, so that it can be divided by."""
@@ -41,13 +51,14 @@ class Trace:
         return np.arange(first, max(first + 1, round(end_s / self.bin_s)))
 
 
-def read_trace(path: Path | str) -> Trace:
-    """Read a table of `t_s`, `capacity_mbps` and `owd_ms`, or one whole millisecond a line."""
-    text = read_text(path := Path(path))
-    if re.match(r"(\s*#.*\n)*\s*\d+[ \t]*(\n|$)", text):
-        with blaming(path):
+def read_trace(source: Source | str) -> Trace:
+    """Read a table of `t_s`, `capacity_mbps` and any `owd_ms`, or one whole millisecond a line."""
+    data = read_bytes(source := described(source))
+    if is_text(data) and re.match(r"(\s*#.*\n)*\s*\d+[ \t]*(\n|$)", text := decoded(source, data)):
+        with blaming(source.path):
             return _mahimahi(text)
-    return _tabulated(parse_table(path, text, COLUMNS, (), MAX_ROWS))
+    table = parse_table(source, data, _COLUMNS)
+    return replace(table.read(_tabulated), notes=tuple(table.notes))
 
 
 def _mahimahi(text: str) -> Trace:
@@ -71,8 +82,9 @@ def _mahimahi(text: str) -> Trace:
 
 
 def _tabulated(table: Table) -> Trace:
-    time_s, rate_mbps = table.numbers("t_s", low=0), table.numbers("capacity_mbps", low=0)
-    delay_s = table.numbers("owd_ms", low=0) / 1e3
+    time_s = timeline(table, "t_s").offsets_s
+    rate_mbps = table.numbers("capacity_mbps", None, 0, _MOST_MBPS)
+    delay_s = table.numbers("owd_ms", None, 0, _MOST_DELAY_MS) / 1e3 if "owd_ms" in table else None
     if len(table) < 2:
         raise table.error(0, "a trace needs a second row, to know its step")
     if not rate_mbps.any():

@@ -1,5 +1,6 @@
 """The manual's commands, scenarios and links hold for the product as it is."""
 
+import json
 import re
 import shlex
 import tomllib
@@ -12,6 +13,7 @@ import typer
 from controller.checks import check_network
 from skyslice.network import Network
 from skyslice.scenario import load_scenario
+from skyslice.workload.demand import read_demand
 from workbench.cli.main import build_app
 
 ROOT = Path(__file__).parent.parent
@@ -89,3 +91,24 @@ def test_links_lead_somewhere():
                 headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
                 assert anchor in slugs, f"{page.name}: {target}#{anchor}"
+
+
+def test_the_examples_of_public_files_play_them_unedited(reference_data, tmp_path, monkeypatch):
+    for path in (
+        *reference_data.glob("demand/*"),
+        reference_data / "ground/starlink_gateways.json",
+    ):
+        (tmp_path / path.name).symlink_to(path)
+    monkeypatch.chdir(tmp_path)
+    texts = blocks(ROOT / "docs/files.md", "toml")[-4:]
+    gateways, *logs = (Network(load_scenario(tomllib.loads(text))) for text in texts)
+    listed = json.loads((tmp_path / "starlink_gateways.json").read_text())["stations"]
+    working = [x for x in listed if (x["status"], x["type"]) == ("operational", "gateway")]
+    assert [each.lat for each in gateways.sky.on_ground][: len(working)] == [
+        x["lat"] for x in working
+    ]
+    # The first value of each file, in bit/s and scaled as in its example.
+    firsts_bps = [174_876_888 / 120, 42 * 8 / 300 * 1000, 0.52e6 / 100]
+    for network, first_bps in zip(logs, firsts_bps, strict=True):
+        check_network(network)
+        assert read_demand(network, 0).rate_bps[0] == pytest.approx(first_bps)

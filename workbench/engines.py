@@ -3,7 +3,6 @@
 Whatever is slow to load is imported where it is used, so that `skyslice --help` is quick.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from numbers import Real
@@ -31,6 +30,8 @@ class EngineName(StrEnum):
 LIVE_S = 90
 _USUAL_S = {EngineName.FLUID: 360, EngineName.PACKET: 10, EngineName.LIVE: LIVE_S}
 _LEAST_S, _MOST_S = 0.001, 366 * 86_400
+#: At the highest `time_scale`.
+_MOST_SCENARIO_S = 100 * _MOST_S
 
 #: Told the share of the work that is done. If it returns True, the work ends there.
 Watcher = Callable[[float], bool | None]
@@ -74,8 +75,13 @@ def open_runnable(
 
 
 def check_duration(duration_s: float | None, name: str = "duration_s") -> None:
-    if duration_s is not None and not (isinstance(duration_s, Real) and 0 < duration_s < math.inf):
-        raise InputError(f"{name} {duration_s!r}: give a number of seconds above 0")
+    if duration_s is not None and not (
+        isinstance(duration_s, Real) and 0 < duration_s <= _MOST_SCENARIO_S
+    ):
+        raise InputError(
+            f"{name} {duration_s!r}: give a number of seconds above 0, "
+            f"and at most {_MOST_SCENARIO_S:g}"
+        )
 
 
 def clock_seconds(engine: EngineName, scenario: "Scenario", duration_s: float | None) -> float:

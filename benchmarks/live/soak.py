@@ -12,7 +12,7 @@ import skyslice
 from benchmarks.live.runs import default_shell, query, ready_run
 from benchmarks.live.switches import read_switches, usage
 from benchmarks.options import Figures, Options
-from skyslice.files.tables import write_csv
+from skyslice.files.writing import write_csv
 from skyslice.links.faults import Faults
 from skyslice.network import Network
 from skyslice.paths import shortest_trees

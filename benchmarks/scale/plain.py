@@ -20,7 +20,7 @@ class PlainStep:
     """It is given the lasers and the sites, and trusts that lasers clear the atmosphere."""
 
     def __init__(self, shell: Path, network: Network) -> None:
-        orbits = {record.name: record.orbit for record in read_elements(shell)}
+        orbits = {record.name: record.orbit for record in read_elements(shell)[0]}
         self._satellites = SatrecArray([orbits[name] for name in network.sky.constellation.names])
         self._day, self._fraction = jday_datetime(network.sky.constellation.start)
         self._a, self._b = network.sky.constellation.links.T

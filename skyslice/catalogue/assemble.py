@@ -10,40 +10,46 @@ from sgp4.api import SatrecArray
 
 from skyslice.arrays import Floats, Ints
 from skyslice.catalogue import screening
-from skyslice.catalogue.elements import SGP4_ORIGIN_JD, Record, read_elements, sgp4_days
+from skyslice.catalogue.elements import read_elements
 from skyslice.catalogue.lasers import infer_links
+from skyslice.catalogue.record import SGP4_ORIGIN_JD, Record, sgp4_days
 from skyslice.catalogue.screening import Reasons
 from skyslice.catalogue.selection import choose_shells, working_planes
 from skyslice.catalogue.shells import MeanOrbits, signed_deg
 from skyslice.contacts.islands import find_islands
 from skyslice.errors import InputError
-from skyslice.files.tables import read_table
+from skyslice.files.headers import Column
+from skyslice.files.reading import read_table
+from skyslice.files.table import Table
 from skyslice.geometry.constellation import Constellation, LeftOut, distinct_links
 from skyslice.geometry.earth import to_earth_fixed
 from skyslice.geometry.walker import default_cutoff_deg
+from skyslice.scenario.files import Source, described
 from skyslice.scenario.sky import ConstellationSettings
 
 MAX_LINKS = 500_000
 #: With given links there are no planes; ends whose nodes are nearer than this share one.
 SAME_NODE_DEG = 1.0
-_LINK_COLUMNS = {"a": ("source", "from", "sat1"), "b": ("destination", "target", "to", "sat2")}
+_LINK_COLUMNS = {"a": Column("source, from, sat1"), "b": Column("destination, target, to, sat2")}
 
 
 def catalogue_constellation(
-    path: Path, settings: ConstellationSettings, start: datetime | None
+    source: Source, settings: ConstellationSettings, start: datetime | None
 ) -> Constellation:
     """Satellites are numbered plane by plane, or in the file's order if links are given."""
-    records = read_elements(path)
+    path, (records, notes) = described(source).path, read_elements(source)
     start, reasons = _screen(path, records, start, keep_all=settings.links is not None)
     orbits = MeanOrbits.of(records)
     plane_of = np.full(len(records), -1)
-    notes: list[str] = []
     if settings.links:
-        links = _read_links(settings.links, len(records))
+        table = read_table(settings.links, _LINK_COLUMNS, MAX_LINKS)
+        links = table.read(lambda table: _links(table, len(records)))
+        notes += table.notes
         crosses = np.abs(signed_deg(np.diff(orbits.node_deg[links])[:, 0])) > SAME_NODE_DEG
         cutoff_deg = np.where(crosses, settings.polar_cutoff_deg or 90.0, 90.0)
     else:
-        shells, notes = choose_shells(orbits, settings.shell, reasons)
+        shells, shell_notes = choose_shells(orbits, settings.shell, reasons)
+        notes += shell_notes
         found: list[Ints] = [np.empty((0, 2), dtype=np.int64)]
         for shell in shells:
             planes = working_planes(records, orbits, shell, reasons)
@@ -97,11 +103,9 @@ def _screen(
     return start, reasons
 
 
-def _read_links(path: Path, records: int) -> Ints:
-    table = read_table(path, _LINK_COLUMNS, max_rows=MAX_LINKS)
+def _links(table: Table, records: int) -> Ints:
     pairs = np.stack([table.integers(end, 0, records - 1) for end in _LINK_COLUMNS], axis=1)
-    for row in np.flatnonzero(pairs[:, 0] == pairs[:, 1])[:1]:
-        raise table.error(row, f"links satellite {pairs[row, 0]} to itself; remove the row")
+    table.reject(pairs[:, 0] == pairs[:, 1], "it links a satellite to itself")
     return distinct_links(pairs)[0]
 
 

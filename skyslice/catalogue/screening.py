@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 from sgp4.api import SGP4_ERRORS
 
-from skyslice.catalogue.elements import SGP4_ORIGIN, SGP4_ORIGIN_JD, Record, sgp4_days
+from skyslice.catalogue.record import SGP4_ORIGIN, SGP4_ORIGIN_JD, Record, sgp4_days
 from skyslice.errors import InputError
 
 #: Drag and manoeuvres move a low satellite out of its slot within about this long.

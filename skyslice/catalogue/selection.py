@@ -3,7 +3,7 @@
 import numpy as np
 
 from skyslice.arrays import Ints
-from skyslice.catalogue.elements import Record
+from skyslice.catalogue.record import Record
 from skyslice.catalogue.screening import Reasons
 from skyslice.catalogue.shells import (
     SAME_ALTITUDE_KM,

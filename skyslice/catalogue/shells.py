@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skyslice.arrays import Floats, Ints
-from skyslice.catalogue.elements import Record
+from skyslice.catalogue.record import Record
 from skyslice.geometry.earth import MEAN_RADIUS_KM
 
 #: Satellites that keep station together agree this closely.

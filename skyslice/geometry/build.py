@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from skyslice.geometry.constellation import Constellation
 from skyslice.geometry.earth import great_circle_km
 from skyslice.geometry.sky import GroundSegment, Station, positions_of
 from skyslice.geometry.walker import walker_constellation
+from skyslice.scenario.files import Source
 from skyslice.scenario.sky import ConstellationSettings, GroundSettings, Site
 
 _CATALOGUE = Path(__file__).parents[1] / "catalogue"
@@ -43,23 +45,45 @@ def _whole_constellation(settings: ConstellationSettings, start: datetime | None
     return replace(shell, links=shell.links[:0], cutoff_deg=shell.cutoff_deg[:0])
 
 
-def build_stations(ground: GroundSettings) -> tuple[Station, ...]:
-    return _sites(ground.stations, "stations")
+class GroundSites(NamedTuple):
+    stations: tuple[Station, ...]
+    segment: GroundSegment
+    #: How their files were read.
+    notes: list[str]
 
 
-def build_ground_segment(ground: GroundSettings, stations: tuple[Station, ...]) -> GroundSegment:
+def build_ground(ground: GroundSettings) -> GroundSites:
+    lists, notes = {}, []
+    for key in ("stations", "gateways", "pops"):
+        lists[key], said = _sites(getattr(ground, key) or (), key)
+        notes += said
+    names = {each.name for sites in lists.values() for each in sites}
+    for name in (name for name in ground.leave_out if name not in names):
+        raise InputError(f"ground.leave_out: no site {name!r}; {suggest(name, names)}")
+    for key, sites in lists.items():
+        lists[key] = tuple(each for each in sites if each.name not in ground.leave_out)
+        if sites and not lists[key]:
+            raise InputError(f"ground.leave_out: it leaves no {key}; keep one")
+    return GroundSites(lists["stations"], _segment(ground, **lists), list(dict.fromkeys(notes)))
+
+
+def _segment(
+    ground: GroundSettings,
+    stations: tuple[Station, ...],
+    gateways: tuple[Station, ...],
+    pops: tuple[Station, ...],
+) -> GroundSegment:
     """A PoP or a gateway whose name is taken has "PoP" or "gateway" added to it."""
-    if ground.gateways is None or ground.pops is None:
+    if not pops:
         for each in stations:
             if each.pop:
                 raise InputError(f"ground.stations: {each.name} has a pop; give ground.pops too")
         return GroundSegment()
-    pops = _sites(ground.pops, "pops")
     chosen = [_pop_of(station, pops) for station in stations]
     used = sorted(set(chosen))
     taken = {each.name for each in stations}
     kept = tuple(_renamed(pops[index], "PoP", taken) for index in used)
-    sites = _sites(ground.gateways, "gateways")
+    sites = gateways
     if ground.pop_gateway_km:
         apart_km = great_circle_km(positions_of(kept)[:, None], positions_of(sites)).min(axis=1)
         sites += tuple(pops[used[row]] for row in np.flatnonzero(apart_km > ground.pop_gateway_km))
@@ -85,10 +109,16 @@ def _renamed(site: Station, kind: str, taken: set[str]) -> Station:
     return site.model_copy(update={"name": name})
 
 
-def _sites(given: Path | str | Sequence[str | Site], key: str) -> tuple[Station, ...]:
+def _sites(
+    given: Source | str | Sequence[str | Site], key: str
+) -> tuple[tuple[Station, ...], list[str]]:
+    """With notes on how their file was read."""
+    entries: Sequence[str | Site]
+    notes: list[str]
     if isinstance(given, str):
-        given = _CATALOGUE / given / f"{key}.csv"
-    entries = read_stations(given) if isinstance(given, Path) else given
+        entries, notes = read_stations(_CATALOGUE / given / f"{key}.csv")[0], []
+    else:
+        entries, notes = read_stations(given) if isinstance(given, Source) else (given, [])
     names = [entry for entry in entries if isinstance(entry, str)]
     cities = find_cities(names, f"ground.{key}") if names else {}
     sites = tuple(
@@ -97,4 +127,4 @@ def _sites(given: Path | str | Sequence[str | Site], key: str) -> tuple[Station,
     for name, count in Counter(each.name for each in sites).items():
         if count > 1:
             raise InputError(f"ground.{key}: {count} are named {name!r}; give each its own name")
-    return sites
+    return sites, notes

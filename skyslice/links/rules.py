@@ -1,12 +1,12 @@
 """Each link's rate, queue, loss and jitter at any time, from the `[links]` table."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.geometry.nodes import LinkKind, Roles
+from skyslice.scenario.files import Source
 from skyslice.scenario.links import LinkChange, Links
 
 
@@ -34,9 +34,9 @@ class LinkRules:
                 values[self._matches(change, nodes, links)] = value
         return values
 
-    def traces(self, links: Ints, t_s: float) -> dict[int, Path]:
+    def traces(self, links: Ints, t_s: float) -> dict[int, Source]:
         """The trace that each link follows, by row. A later change of its rate ends that."""
-        traces: dict[int, Path | None] = {}
+        traces: dict[int, Source | None] = {}
         for change, nodes in self._changes[: self.changes_made(t_s)]:
             if change.trace or change.rate_mbps:
                 rows = np.flatnonzero(self._matches(change, nodes, links)).tolist()

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from skyslice.scenario.section import InputFile, Name, NonNegative, Section, over_preset
+from skyslice.scenario.files import DataFile
+from skyslice.scenario.section import Name, NonNegative, Section, over_preset
 
 Milliseconds = Annotated[float, Field(ge=0, le=500)]
 RainRate = Annotated[float, Field(ge=0, le=300)]
@@ -61,7 +62,7 @@ class RainSettings(Section):
     #: Steady rain, by station or gateway.
     mm_h: dict[Name, RainRate] = Field(default_factory=dict)
     #: Rates by time and site. Each holds until its site's next row.
-    file: InputFile | None = None
+    file: DataFile | None = None
     #: Seconds of the file in each wall second.
     speed: float = Field(default=1, ge=1e-3, le=1e6)
     start_s: NonNegative = 0

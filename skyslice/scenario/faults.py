@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from skyslice.scenario.section import Name, NonNegative, Positive, Section
+from skyslice.scenario.section import LEAST, Name, NonNegative, Positive, Section
 
 FaultKind = Literal["link", "satellite", "rain", "control", "controller"]
 ControllerEffect = Literal["kill", "freeze", "cut"]
@@ -24,8 +24,8 @@ class Fault(Section):
     #: Without it, the fault lasts until it is healed by hand.
     duration_s: Positive | None = None
     #: For rain: the same fade at every frequency, unless a rate is given.
-    fade_db: float = Field(default=10, gt=0, le=100)
-    rain_mm_h: float | None = Field(default=None, gt=0, le=300)
+    fade_db: float = Field(default=10, ge=LEAST, le=100)
+    rain_mm_h: float | None = Field(default=None, ge=LEAST, le=300)
     #: For a controller: its process is killed or stopped, or it is cut off from every switch.
     effect: ControllerEffect = "kill"
 
@@ -40,7 +40,7 @@ class Fault(Section):
 class RandomFaults(Section):
     """Faults that arrive as a Poisson process, each on a random target, and last a random time."""
 
-    per_minute: float = Field(gt=0, le=600)
+    per_minute: float = Field(ge=LEAST, le=600)
     mean_duration_s: Positive = 10
     kinds: tuple[FaultKind, ...] = Field(
         default=("link", "satellite", "rain", "control"), min_length=1

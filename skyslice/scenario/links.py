@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from skyslice.scenario.section import InputFile, Name, NonNegative, Section
+from skyslice.scenario.files import DataFile
+from skyslice.scenario.section import MOST, Name, NonNegative, Section
 
 Rate = Annotated[float, Field(ge=0.001, le=100_000)]
 Queue = Annotated[int, Field(ge=1, le=20_000)]
@@ -45,7 +46,7 @@ class LinkChange(Section):
     loss: Loss | None = None
     jitter_ms: Jitter | None = None
     #: Measured capacity, and perhaps delay, in place of the rate and the geometry.
-    trace: InputFile | None = None
+    trace: DataFile | None = None
 
 
 class Links(Section):
@@ -58,8 +59,8 @@ class Links(Section):
 
 class Handover(Section):
     choice: Literal["routes", "longest", "nearest"] = "routes"
-    overlap_s: NonNegative = Field(default=2, le=30)
-    interval_s: int | None = Field(default=None, ge=3)
-    outage_ms: NonNegative = Field(default=0, le=2000)
+    overlap_s: float = Field(default=2, ge=0, le=30)
+    interval_s: int | None = Field(default=None, ge=3, le=MOST)
+    outage_ms: float = Field(default=0, ge=0, le=2000)
     #: Whether `qlcc` is told of handovers.
     hints: bool = True

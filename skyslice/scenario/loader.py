@@ -63,5 +63,9 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "value_error":
         cause = str(problem["ctx"]["error"])
     else:
-        cause = f"{problem['msg']} (got {problem['input']!r:.60})"
+        limit = next(iter(problem.get("ctx", {}).values()), None)
+        said = problem["msg"]
+        if problem["type"].endswith("than_equal") and len(said.split()[-1]) > 9:
+            said = f"{said.rpartition(' ')[0]} {limit:.10g}"
+        cause = f"{said} (got {problem['input']!r:.60})"
     return f"{place}: {cause}" if place else cause

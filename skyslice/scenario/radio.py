@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from skyslice.scenario.section import Positive, Section, over_preset
 
 Margin = Annotated[float, Field(ge=0, le=100)]
+BlockKhz = Annotated[float, Field(ge=0.001, le=1e7)]
 
 #: 3GPP TR 38.821, table 6.1.3.3-1, with its powers spread evenly over blocks of 180 kHz. The study
 #: gives no coding, so that is our choice.
@@ -54,9 +55,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 class Carrier(Section):
     """One direction of the radio link. The defaults are a small Ku-band dish."""
 
-    frequency_ghz: Positive = 12
+    frequency_ghz: float = Field(default=12, ge=0.01, le=1000)
     #: By default the radio's.
-    block_khz: Positive | None = None
+    block_khz: BlockKhz | None = None
     eirp_dbw_per_block: float = Field(default=3, ge=-100, le=100)
     gain_to_noise_db_k: float = Field(default=10, ge=-100, le=100)
     gas_db: Margin = 0
@@ -67,7 +68,7 @@ class Carrier(Section):
 class Radio(Section):
     #: Gives the keys that this table leaves out.
     preset: Literal["handheld", "vsat", "dish"] | None = None
-    block_khz: Positive = 180
+    block_khz: BlockKhz = 180
     coding: Literal["shannon", "dvb-s2x"] = "shannon"
     #: How much more signal the receiver needs than its coding does in theory.
     gap_db: Margin = 0

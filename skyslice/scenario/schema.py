@@ -21,6 +21,8 @@ from skyslice.scenario.links import Handover, Links
 from skyslice.scenario.policies import ChosenPolicy, PolicySettings
 from skyslice.scenario.radio import Radio
 from skyslice.scenario.section import (
+    LEAST,
+    MOST,
     InputFile,
     Name,
     NonNegative,
@@ -66,8 +68,8 @@ class Record(Section):
 class Slice(Section):
     name: Name
     routing: Name = BASE_ROUTING
-    delta: float = Field(default=0.01, gt=0, lt=1)
-    priority: int = 0
+    delta: float = Field(default=0.01, ge=LEAST, le=1 - LEAST)
+    priority: int = Field(default=0, ge=-MOST, le=MOST)
     guaranteed_mbps: NonNegative = 0.05
     max_mbps: Positive | None = None
     #: The rate that each active terminal is owed. What it offers beyond that is not demand.
@@ -101,7 +103,7 @@ class Scenario(Section):
 
     format: Literal[1] = 1
     start: datetime | None = None
-    seed: int = Field(default=1, ge=0)
+    seed: int = Field(default=1, ge=0, lt=2**63)
     time_scale: float = Field(default=1, ge=0.01, le=100)
     #: Where `module:Class` policies are looked for. Loading sets it to the scenario's folder.
     python_path: tuple[PlacedPath, ...] = ()

@@ -71,5 +71,7 @@ def _existing(path: Path) -> Path:
 PlacedPath = Annotated[Path, BeforeValidator(_from_own_folder), AfterValidator(_absolute)]
 InputFile = Annotated[PlacedPath, AfterValidator(_existing)]
 Name = Annotated[str, Field(min_length=1, max_length=100)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
+#: For a key with no natural limits. Beyond these, sums and products of keys would overflow.
+LEAST, MOST = 1e-9, 10**12
+Positive = Annotated[float, Field(ge=LEAST, le=MOST)]
+NonNegative = Annotated[float, Field(ge=0, le=MOST)]

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
-from skyslice.scenario.section import InputFile, Name, Positive, Section
+from skyslice.scenario.files import DataFile, PathForm, TableForm, described, file_form
+from skyslice.scenario.section import LEAST, MOST, Name, Positive, Section
 
 MAX_SATELLITES = 50_000
 MAX_STATIONS, MAX_TERMINALS = 1_000, 250
@@ -17,8 +18,8 @@ class Walker(Section):
 
     inclination_deg: float = Field(ge=0, le=180)
     satellites: int = Field(ge=1, le=MAX_SATELLITES)
-    planes: int = Field(ge=1)
-    phasing: int = Field(default=0, ge=0)
+    planes: int = Field(ge=1, le=MAX_SATELLITES)
+    phasing: int = Field(default=0, ge=0, le=MAX_SATELLITES)
     altitude_km: float = Field(ge=160, le=40_000)
     pattern: Literal["delta", "star"] = "delta"
 
@@ -51,7 +52,7 @@ def _shell_form(value: Any) -> str:
 
 #: A shell's number, counting from the largest; or its figures; or every shell.
 ShellChoice = Annotated[
-    Annotated[int, Field(ge=1), Tag("<one>")]
+    Annotated[int, Field(ge=1, le=MAX_SATELLITES), Tag("<one>")]
     | Annotated[ShellNear, Tag("<many>")]
     | Annotated[Literal["all"], Tag("<word>")],
     Discriminator(_shell_form),
@@ -62,7 +63,7 @@ class Corridor(Section):
     """Which satellites of a large shell get a switch in a live run without the fast path."""
 
     #: A network of no more satellites and stations than this runs whole.
-    whole_up_to: int = Field(default=150, ge=0)
+    whole_up_to: int = Field(default=150, ge=0, le=MOST)
     horizon_s: int = Field(default=90, ge=1, le=1_000_000)
     #: How many laser hops from a route the corridor reaches. One is room for every detour.
     margin_hops: int = Field(default=1, ge=1, le=100)
@@ -72,11 +73,11 @@ class Corridor(Section):
 
 class ConstellationSettings(Section):
     walker: Walker | None = None
-    elements: InputFile | None = None
-    links: InputFile | None = None
+    elements: DataFile | None = None
+    links: DataFile | None = None
     shell: ShellChoice = 1
     lasers: bool = True
-    polar_cutoff_deg: float | None = Field(default=None, gt=0, le=90)
+    polar_cutoff_deg: float | None = Field(default=None, ge=LEAST, le=90)
     corridor: Corridor = Corridor()
 
     @model_validator(mode="after")
@@ -87,6 +88,10 @@ class ConstellationSettings(Section):
             raise ValueError("links names rows of an element file, so it needs elements")
         if self.shell != 1 and (self.walker or self.links):
             raise ValueError("shell picks from an element file whose links are inferred; remove it")
+        if self.links and self.elements:
+            file = described(self.elements)
+            if file.where or file.bad_rows == "skip":
+                raise ValueError("links counts every record of elements, so none can be left out")
         if self.links and not self.lasers:
             raise ValueError("links lists lasers, but lasers is false; remove one of the two")
         return self
@@ -118,21 +123,20 @@ _Entry = Annotated[
 _Entries = Annotated[tuple[_Entry, ...], Field(min_length=1, max_length=MAX_STATIONS)]
 
 
-_Sites = Annotated[
-    Annotated[InputFile, Tag("<one>")] | Annotated[_Entries, Tag("<many>")], Discriminator(_form)
-]
-
-
 def _sites_form(value: Any) -> str:
-    return "<word>" if value == "starlink" else _form(value)
+    return "<many>" if isinstance(value, list | tuple) else file_form(value)
 
 
+def _ground_sites_form(value: Any) -> str:
+    return "<word>" if value == "starlink" else _sites_form(value)
+
+
+_ListForm = Annotated[_Entries, Tag("<many>")]
+_Sites = Annotated[PathForm | TableForm | _ListForm, Discriminator(_sites_form)]
 #: As `_Sites`, or the name of the list that comes with Skyslice.
 _GroundSites = Annotated[
-    Annotated[InputFile, Tag("<one>")]
-    | Annotated[_Entries, Tag("<many>")]
-    | Annotated[Literal["starlink"], Tag("<word>")],
-    Discriminator(_sites_form),
+    PathForm | TableForm | _ListForm | Annotated[Literal["starlink"], Tag("<word>")],
+    Discriminator(_ground_sites_form),
 ]
 
 
@@ -140,6 +144,8 @@ class GroundSettings(Section):
     stations: _Sites
     gateways: _GroundSites | None = None
     pops: _GroundSites | None = None
+    #: Stations, gateways and PoPs of those lists that the network is not to have.
+    leave_out: tuple[Name, ...] = ()
     #: A PoP that is further than this from every listed gateway gets one of its own.
     pop_gateway_km: Positive | None = None
     gateway_antennas: int = Field(default=8, ge=2, le=32)

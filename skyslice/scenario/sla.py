@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from skyslice.scenario.section import Name, Positive, Section
+from skyslice.scenario.section import LEAST, Name, Positive, Section
 
 OBJECTIVES = "rtt_ms", "jitter_ms", "loss", "throughput_mbps", "availability"
 
@@ -18,7 +18,7 @@ class Sla(Section):
     jitter_ms: Positive | None = None
     loss: float | None = Field(default=None, ge=0, lt=1)
     throughput_mbps: Positive | None = None
-    availability: float | None = Field(default=None, gt=0, le=1)
+    availability: float | None = Field(default=None, ge=LEAST, le=1)
     #: The stations that have this promise: all of them, unless it names some.
     stations: tuple[Name, ...] = ()
 

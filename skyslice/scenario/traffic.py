@@ -4,11 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from skyslice.scenario.section import InputFile, Name, NonNegative, Positive, Section
+from skyslice.scenario.files import DataFile
+from skyslice.scenario.section import LEAST, MOST, Name, NonNegative, Positive, Section
 
 MAX_MBPS = 10_000
 PacketBytes = Annotated[int, Field(ge=64, le=1514)]
-Mbps = Annotated[float, Field(gt=0, le=MAX_MBPS)]
+Mbps = Annotated[float, Field(ge=LEAST, le=MAX_MBPS)]
 
 
 class Timed(Section):
@@ -38,7 +39,7 @@ class Streams(_Between):
 
     kind: Literal["streams"]
     rate_mbps: Mbps = 0.1
-    arrivals_per_s: float = Field(default=0.5, gt=0, le=1000)
+    arrivals_per_s: float = Field(default=0.5, ge=LEAST, le=1000)
     mean_duration_s: Positive = 5
     packet_bytes: PacketBytes = 1200
 
@@ -48,7 +49,7 @@ class Bulk(_Between):
 
     kind: Literal["bulk"]
     size_kb: Positive = 100
-    arrivals_per_s: float = Field(default=0.1, gt=0, le=1000)
+    arrivals_per_s: float = Field(default=0.1, ge=LEAST, le=1000)
     congestion: Name | None = None
 
 
@@ -56,7 +57,7 @@ class Periodic(_Between):
     """A small UDP message from each source to each destination, at a fixed interval."""
 
     kind: Literal["periodic"]
-    interval_ms: float = Field(default=500, ge=0.1)
+    interval_ms: float = Field(default=500, ge=0.1, le=MOST)
     packet_bytes: PacketBytes = 128
 
 
@@ -103,7 +104,7 @@ Traffic = Annotated[
 
 
 class _File(Section):
-    file: InputFile
+    file: DataFile
     #: When the file's time 0 is played.
     start_s: NonNegative = 0
     #: Multiplies every rate and size.
@@ -117,23 +118,52 @@ class FlowList(_File):
     kind: Literal["flows"]
 
 
-class DemandLog(_File):
-    """Rates by time, station, slice and direction. Each holds until its series' next row."""
+class Log(_File):
+    """Rates by time. Each holds until its series' next row."""
 
-    kind: Literal["demand"]
     #: Seconds of the log in each wall second.
     speed: float = Field(default=1, ge=1e-3, le=1e6)
     #: Seconds of the log to leave out at its beginning.
     skip_s: NonNegative = 0
     #: The log's step. By default, the median time between a series' rows.
-    interval_s: float | None = Field(default=None, ge=1e-3)
+    interval_s: float | None = Field(default=None, ge=1e-3, le=MOST)
     gaps: Literal["hold", "zero", "refuse"] = "hold"
+    #: For rows of one series that give different values for the same time.
+    conflicts: Literal["refuse", "mean"] = "refuse"
     repeat: bool = False
+
+
+class Series(Section):
+    """One column of a log that has a column for each series."""
+
+    column: Name
+    station: Name
+    direction: Literal["uplink", "downlink"]
+    slice: Name | None = None
+    #: A rate, or the size of what passed in each step. By default it is in the column's name.
+    unit: Name | None = None
+
+
+class DemandLog(Log):
+    """By station, slice and direction."""
+
+    kind: Literal["demand"]
+    series: tuple[Series, ...] = ()
     #: Where the traffic's far ends may be.
     gateways: tuple[Name, ...] = ()
 
 
-Workload = Annotated[FlowList | DemandLog, Field(discriminator="kind")]
+class TrafficMatrix(Log):
+    """By source and destination."""
+
+    kind: Literal["matrix"]
+    slice: Name | None = None
+    unit: Name | None = None
+    #: The stations that the file's numbers from 0, or its own names, stand for.
+    stations: tuple[Name, ...] | dict[Name, Name] = ()
+
+
+Workload = Annotated[FlowList | DemandLog | TrafficMatrix, Field(discriminator="kind")]
 
 
 #: Probes of one kind are spaced out beyond their interval to stay under this many a second.

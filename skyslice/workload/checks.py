@@ -1,10 +1,14 @@
 """Checks a user's own work against the network before a run, and says what to know about it."""
 
+import math
+
 from skyslice.errors import InputError, suggest
 from skyslice.hosts import list_computers, list_hosts, list_terminals
 from skyslice.network import Network
-from skyslice.scenario.traffic import DemandLog
+from skyslice.scenario.files import described
+from skyslice.scenario.traffic import FlowList
 from skyslice.workload.demand import read_demand
+from skyslice.workload.lists import read_flow_list
 from skyslice.workload.load import MOST_S, peak_load
 from skyslice.workload.merged import flows
 
@@ -14,11 +18,14 @@ def workload_notes(network: Network, until_s: float | None = None, live: bool = 
     _check_names(network)
     found = []
     for number, settings in enumerate(network.scenario.workloads):
-        if isinstance(settings, DemandLog):
-            demand = read_demand(network, number)
-            filled = "keep the rate before them" if settings.gaps == "hold" else "are silent"
-            gaps = f"; its gaps ({demand.gaps}) {filled}" if demand.gaps else ""
-            found.append(f"{settings.file.name} plays for {demand.length_s:g} s{gaps}.")
+        if isinstance(settings, FlowList):
+            found += read_flow_list(network, number).notes
+            continue
+        demand = read_demand(network, number)
+        filled = "keep the rate before them" if settings.gaps == "hold" else "are silent"
+        gaps = f"; its gaps ({demand.gaps}) {filled}" if demand.gaps else ""
+        length = f"{demand.length_s:g} s" if math.isfinite(demand.length_s) else "the whole run"
+        found += [*demand.notes, f"{described(settings.file).path.name} plays for {length}{gaps}."]
     until_s = until_s or MOST_S
     if (first := next(flows(network), None)) and first.start_s >= until_s:
         found.append(f"No flow starts until {first.start_s:g} s; a shorter run carries none.")

@@ -11,7 +11,7 @@ from skyslice.scenario.traffic import FlowList
 from skyslice.workload.demand import read_demand, replay
 from skyslice.workload.drawn import drawn_flows
 from skyslice.workload.flow import Flow
-from skyslice.workload.lists import listed_flows
+from skyslice.workload.lists import read_flow_list
 
 
 def flows(network: Network) -> Iterator[Flow]:
@@ -23,7 +23,7 @@ def flows(network: Network) -> Iterator[Flow]:
     ]
     for number, settings in enumerate(network.scenario.workloads):
         if isinstance(settings, FlowList):
-            parts.append(listed_flows(network, settings))
+            parts.append(read_flow_list(network, number).flows())
         else:
             logged = replay(read_demand(network, number), network.scenario.slicing.window_s)
             parts.append(_among_terminals(network, logged, f"{seed} logged terminals {number}"))

@@ -54,7 +54,7 @@ def test_mahimahi_keeps_every_packet(tmp_path_factory, times):
     ("text", "message"),
     [
         ("\n", "empty"),
-        ("time,rate\n0,1\n", "line 1: no column capacity_mbps"),
+        ("time,rate\n0,1\n", "no column capacity_mbps"),
         (HEADER + "0,1,2\n", "a second row"),
         (HEADER + "0,1,2\n1,1\n", "line 3: owd_ms is empty"),
         (HEADER + "0,1,2\n1,1,5,2\n", "line 3: 4 cells"),
@@ -78,8 +78,14 @@ def test_bad_traces_name_the_place_and_cause(tmp_path, text, message):
 def test_unreadable_files(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_trace(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="UTF-8"):
-        read(tmp_path, CLEAN, "utf-16")
+
+
+def test_a_trace_in_other_units_and_without_delay(tmp_path):
+    trace = read(tmp_path, "time (ms),capacity_kbps\n0,500\n10,700\n", "utf-16")
+    assert (trace.bin_s, trace.delay_s) == (0.01, None)
+    assert trace.rate_bps == pytest.approx([5e5, 7e5])
+    with pytest.raises(InputError, match="'delay' may be meant as owd_ms"):
+        read(tmp_path, "t_s,mbps,delay\n0,1,2\n1,1,2\n")
 
 
 def test_measured_starlink_trace(reference_data):

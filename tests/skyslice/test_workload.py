@@ -195,6 +195,9 @@ def test_the_far_end_is_the_nearest_station_whose_demand_is_not_logged(played):
         ("2025/4/23 23:59", "2025/4/24 0:00"),
         ("1/2/2025 9:00", "1/2/2025 9:01"),
         ("9:00:00", "9:01:00"),
+        ("23:59", "0:00"),
+        ("1745452740000", "1745452800000"),
+        ("23 Apr 2025 23:59", "24-Apr-25 00:00"),
     ],
 )
 def test_times_as_spreadsheets_write_them(played, times):
@@ -213,7 +216,8 @@ def test_a_european_spreadsheet_gives_the_clean_result(played):
         ([("1/2/2025 9:00", 1), ("1/3/2025 9:00", 1)], "line 3: .*day or its month first"),
         ([("2025-04-23 18:00", 1), ("soon", 1)], "line 3: time is 'soon'"),
         ([("2025-04-23 18:00", 1), ("18:01", 1)], "line 3: .*all rows a date, or none"),
-        ([(1745452740000, 1)], "write it in seconds"),
+        ([(1e14, 1)], "write it in seconds"),
+        ([("23:50", 1), ("0:10", 1), ("23:55", 1)], "may be on another day"),
         ([(0, 1), (0, 2)], "line 3: line 2 gives another rate"),
         ([(45770.75, 1), (45770.7569, 2)], "count of days"),
         ([(0, -1)], "line 2: mbps is -1"),
@@ -239,3 +243,83 @@ def test_every_logged_second_is_replayed_in_any_order_of_rows(played, rates, dat
         )
     assert [(sent[t, 0] / 1e6, sent[t, 1] / 1e6) for t in range(len(rates))] == rates
     assert (np.diff([flow.start_s for flow in made]) >= 0).all()
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("start,rate_kbps,duration (sec)", "0,64,3"),
+        ("start,kB/s,end", "0,8,3"),
+        ("start_ms,rate,duration_ms", "0,0.064,3000"),
+        ("start,rate,duration", "0,0.064,0:00:03"),
+        ("start,end,rate", "23:59:58,00:00:01,0.064"),
+        ("date,start,end,rate", "23.04.2025,23:59:58,00:00:01,0.064"),
+        ("start,end,rate", "2025-04-23 23:59:58,2025-04-24 00:00:01,0.064"),
+    ],
+)
+def test_a_flows_units_and_end_are_read(played, columns, cells):
+    made = played(f"source,destination,slice,{columns}\nQuito,Belém,a,{cells}", "flows")
+    assert stretches(made) == [(0, 3, pytest.approx(0.064))]
+
+
+def test_seconds_of_a_day_are_not_taken_for_days(played):
+    assert played(LIST + "36000,Quito,Belém,a,1", "flows")[0].start_s == 36_000
+
+
+@pytest.mark.parametrize("column", ["bandwidth", "duration (weeks)", "finished", "size_Mb"])
+def test_a_column_that_may_limit_a_flow_is_never_dropped(played, column):
+    limit = "duration_s" if column.startswith("size") else "bytes"
+    with pytest.raises(InputError, match="may be meant as"):
+        played(f"start,source,destination,slice,{limit},{column}\n0,Quito,Belém,a,1,1", "flows")
+
+
+def test_a_separate_date_is_used(played):
+    rows = [("2025-04-23", "23:50", 1), ("2025-04-24", "00:00", 2), ("2025-04-25", "00:00", 3)]
+    text = "date," + LOG + "".join(f"{d},{t},Quito,a,up,{mbps}\n" for d, t, mbps in rows)
+    assert [each.start_s for each in played(text)] == [0, 600, 87_000]
+
+
+def test_series_may_go_through_one_day_in_turn(played):
+    rows = [f"{t},Quito,{name},up,{t[:2]}\n" for name in "ab" for t in ("01:00", "22:00")]
+    assert [each.start_s for each in played(LOG + "".join(rows))] == [0, 0, 75_600, 75_600]
+
+
+def test_a_wide_log_has_a_series_in_each_column(played):
+    series = [
+        {"column": "down", "station": "Quito", "direction": "downlink", "unit": "MB"},
+        {"column": "up_kbps", "station": "Nairobi", "direction": "uplink"},
+    ]
+    made = played("t,down,up_kbps\n0,5,500\n10,10,0\n", series=[x | {"slice": "b"} for x in series])
+    assert stretches(made) == [(0, 10, 4), (0, 10, 0.5), (10, 20, 8)]
+    assert [each.pair for each in made[:2]] == [(1, BELEM, QUITO), (1, NAIROBI, KAMPALA)]
+    with pytest.raises(InputError, match=r"series\.0\.unit: give a rate"):
+        played("t,down\n0,5\n", series=[series[0] | {"unit": None}])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (",Quito,Belém\nQuito,9,1\nBelém,2,\n", {"unit": "Mbit/s"}),
+        ("Belém,Quito,from\n1,,Quito\n,2,Belém\n", {"unit": "Mbit/s"}),
+        ("Quito,Belém\n0,1000\n2000,0\n", {"unit": "kbps"}),
+        ("Quito->Belém,Belém->Quito\n1,2\n", {"unit": "Mbit/s"}),
+        ("0-0,0-1,1-0\n7,1,2\n", {"unit": "Mbit/s", "stations": ["Quito", "Belém"]}),
+        ("src,dst,kbps\nQ,B,1000\nB,Q,2000\n", {"stations": {"Q": "Quito", "B": "Belém"}}),
+    ],
+)
+def test_a_matrix_in_any_layout(played, text, keys):
+    made = played(text, "matrix", slice="a", **keys)
+    found = {(each.source, each.destination): (each.rate_bps, each.stop_s) for each in made}
+    assert found == {(QUITO, BELEM): (1e6, math.inf), (BELEM, QUITO): (2e6, math.inf)}
+
+
+def test_a_matrix_changes_with_time_and_drops_no_pair(played):
+    keys = {"slice": "a", "unit": "Mbit/s", "stations": ["Quito", "Belém"]}
+    assert stretches(played("t_s,0-1\n0,1\n5,3\n", "matrix", **keys)) == [(0, 5, 1), (5, 10, 3)]
+    with pytest.raises(InputError, match="column '1-2' is not a pair"):
+        played("t_s,0-1,1-2\n0,1,1\n", "matrix", **keys)
+
+
+def test_rows_that_share_a_time_can_be_taken_at_their_mean(played):
+    made = played(log((0, 1), (5, 7), (0, 2), (0, 6)), conflicts="mean")
+    assert stretches(made) == [(0, 5, 3), (5, 10, 7)]

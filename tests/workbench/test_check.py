@@ -115,3 +115,12 @@ def test_a_key_is_inert_only_beside_what_overrules_it(setting, live, dead):
 )
 def test_entries_of_lists_are_judged_one_by_one(setting, keys):
     assert inert("iridium", setting) == keys
+
+
+def test_a_site_that_is_never_covered_is_listed_and_can_be_left_out(skyslice, tmp_path):
+    (tmp_path / "sites.csv").write_text("name,lat,lon,owner\nS,48,2,x\nW,40,-74,x\nN,80,20,x\n")
+    words = "check", "starlink", "--json", "--duration", 30, *sets("ground.stations=sites.csv")
+    notes = json.loads(skyslice(*words).stdout)["notes"]
+    assert notes.count("sites.csv: these columns are ignored: 'owner'.") == 1
+    (advice,) = (note.partition(", set ")[2] for note in notes if "never covered" in note)
+    assert json.loads(skyslice(*words, *sets(advice)).stdout)["stations"] == 2

@@ -1,8 +1,12 @@
 """What a user is told before a run."""
 
+import json
 from collections import Counter
 
+from skyslice.links.weather import read_rain_file
 from skyslice.network import Network
+from skyslice.surveys.coverage import never_covered
+from skyslice.traces import read_trace
 from skyslice.workload.checks import workload_notes
 from workbench.advice.inert_keys import inert_keys
 
@@ -22,6 +26,8 @@ def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
         )
     return (
         found
+        + _file_notes(network)
+        + _coverage_notes(network)
         + _beam_notes(network)
         + _inert_key_notes(network)
         + workload_notes(network, duration_s)
@@ -31,6 +37,8 @@ def live_notes(network: Network, duration_s: float | None = None) -> list[str]:
 def simulation_notes(network: Network, end_s: float) -> list[str]:
     found = [
         *network.sky.notes,
+        *_file_notes(network),
+        *_coverage_notes(network),
         *_beam_notes(network),
         *_inert_key_notes(network),
         *workload_notes(network, end_s, live=False),
@@ -42,6 +50,22 @@ def simulation_notes(network: Network, end_s: float) -> list[str]:
     if "controller" in kinds:
         found.append("A simulated controller never fails; its faults act only in a live run.")
     return found
+
+
+def _file_notes(network: Network) -> list[str]:
+    traces = dict.fromkeys(each.trace for each in network.scenario.links.changes if each.trace)
+    of_traces = (note for each in traces for note in read_trace(each).notes)
+    return [*network.ground_notes, *read_rain_file(network).notes, *of_traces]
+
+
+def _coverage_notes(network: Network) -> list[str]:
+    if not (names := never_covered(network)):
+        return []
+    listed = json.dumps(names, ensure_ascii=False)
+    return [
+        f"{len(names)} of {len(network.cells)} stations are never covered, and lose all their "
+        f"traffic. To run without them, set ground.leave_out = {listed}"
+    ]
 
 
 def _inert_key_notes(network: Network) -> list[str]:

@@ -1,9 +1,9 @@
 """Reads a log of round trips: the output of `ping -D`, irtt's JSON, or a table."""
 
-import gzip
 import json
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,21 +11,24 @@ import numpy as np
 
 from skyslice.arrays import Floats
 from skyslice.errors import InputError
-from skyslice.files.tables import read_table
-from skyslice.workload import columns
+from skyslice.files.headers import Column
+from skyslice.files.opening import decoded, is_text, read_bytes
+from skyslice.files.reading import parse_table
+from skyslice.files.table import Table
+from skyslice.files.times import DATE, TIME, UNIX_S, timeline
+from skyslice.scenario.files import described
 
 MAX_BYTES = 500_000_000
 #: Fewer answers than this say nothing about a distribution.
 LEAST_ANSWERS = 200
 _REPLY = re.compile(
-    rb"^(?:\[(\d+[.,]\d+)\] )?.*icmp_seq=\d+.* time=([\d.,]+) ms(?! \(DUP)", re.MULTILINE
+    r"^(?:\[(\d+[.,]\d+)\] )?.*icmp_seq=\d+.* time=([\d.,]+) ms(?! \(DUP)", re.MULTILINE
 )
 _COLUMNS = {
-    "time": ("send_unix_s", "unix_s", "time_s", "t_s", "timestamp", "datetime", "time_utc", "t"),
-    "rtt_ms": ("rtt", "rtt (ms)", "latency_ms", "latency (ms)", "ping_ms", "ping (ms)"),
+    "time": replace(TIME, names=f"send unix, sent, {TIME.names}"),
+    "date": DATE,
+    "rtt_ms": Column("rtt", "ms", "latency, ping, round trip"),
 }
-#: Times from here on are Unix times.
-_UNIX_S = 1e9
 
 
 class Pings(NamedTuple):
@@ -36,25 +39,18 @@ class Pings(NamedTuple):
 
     @property
     def has_dates(self) -> bool:
-        return bool(self.sent_s[0] >= _UNIX_S)
+        return bool(self.sent_s[0] >= UNIX_S)
 
 
 def read_pings(path: Path) -> Pings:
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError) as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(
-            f"{path}: a log may hold {MAX_BYTES // 10**6} MB at most; give a part of it"
-        )
-    if b"icmp_seq=" in data:
-        rows = _from_ping(path, data)
-    elif b'"round_trips"' in data:
-        rows = _from_irtt(path, data)
+    data = read_bytes(source := described(path), MAX_BYTES)
+    text = decoded(source, data) if is_text(data) else ""
+    if "icmp_seq=" in text:
+        rows = _from_ping(path, text)
+    elif '"round_trips"' in text:
+        rows = _from_irtt(path, text)
     else:
-        rows = _from_table(path)
+        rows = parse_table(source, data, _COLUMNS).read(_from_table)
     rows = rows[~np.isnan(rows[:, 1])]
     if len(rows) < LEAST_ANSWERS:
         raise InputError(
@@ -64,20 +60,20 @@ def read_pings(path: Path) -> Pings:
     return Pings(*rows[np.argsort(rows[:, 0], kind="stable")].T)
 
 
-def _from_ping(path: Path, data: bytes) -> Floats:
-    replies = _REPLY.findall(data)
+def _from_ping(path: Path, text: str) -> Floats:
+    replies = _REPLY.findall(text)
     if not all(stamp for stamp, _ in replies):
         raise InputError(f"{path}: its lines have no times; run ping with -D")
-    numbers = [[float(each.replace(b",", b".")) for each in reply] for reply in replies]
+    numbers = [[float(each.replace(",", ".")) for each in reply] for reply in replies]
     answered_s, rtt_ms = np.reshape(numbers, (-1, 2)).T
     return np.column_stack([answered_s - rtt_ms / 1000, rtt_ms])
 
 
-def _from_irtt(path: Path, data: bytes) -> Floats:
+def _from_irtt(path: Path, text: str) -> Floats:
     try:
         trips = [
             (trip["timestamps"]["client"]["send"]["wall"] / 1e9, trip["delay"]["rtt"] / 1e6)
-            for trip in json.loads(data)["round_trips"]
+            for trip in json.loads(text)["round_trips"]
             if "rtt" in trip["delay"]
         ]
     except (ValueError, KeyError, TypeError) as error:
@@ -85,7 +81,6 @@ def _from_irtt(path: Path, data: bytes) -> Floats:
     return np.reshape(trips, (-1, 2))
 
 
-def _from_table(path: Path) -> Floats:
-    table = read_table(path, _COLUMNS, [])
-    offsets_s, origin_s = columns.timeline(table, "time")
+def _from_table(table: Table) -> Floats:
+    offsets_s, origin_s, _ = timeline(table, "time")
     return np.column_stack([origin_s + offsets_s, table.numbers("rtt_ms", math.nan, low=0)])

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from skyslice.files.tables import write_csv
-from skyslice.files.writing import replacing
+from skyslice.files.writing import replacing, write_csv
 from skyslice.record.rows import TABLES, VIEWS
 from skyslice.record.store import open_record
 from workbench.run import Run

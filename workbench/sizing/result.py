@@ -5,8 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from skyslice.files.tables import write_csv
-from skyslice.files.writing import replacing
+from skyslice.files.writing import replacing, write_csv
 from workbench.sweeps.estimates import Estimate, Estimates, estimate
 
 if TYPE_CHECKING:

@@ -1,5 +1,6 @@
 """Plans a search for each allocator and seed, and runs them on every core."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from skyslice.scenario.loader import ScenarioSource
 from skyslice.scenario.overrides import Overrides
 from skyslice.scenario.policies import Factory
 from skyslice.scenario.schema import MAX_BLOCKS
-from skyslice.scenario.traffic import DemandLog
+from skyslice.scenario.traffic import Log
 from skyslice.workload.demand import read_demand
 from workbench.engines import EngineName, Watcher, clock_seconds, open_network, open_runnable
 from workbench.sizing.result import SizeResult
@@ -104,7 +105,7 @@ def _length_s(network: Network, duration_s: float | None) -> float:
     logs_end_s = [
         log.start_s + read_demand(network, number).length_s
         for number, log in enumerate(network.scenario.workloads)
-        if isinstance(log, DemandLog)
+        if isinstance(log, Log) and math.isfinite(read_demand(network, number).length_s)
     ]
     if duration_s is None and logs_end_s:
         duration_s = max(logs_end_s) * network.scenario.time_scale

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from skyslice.errors import InputError, suggest
-from skyslice.files.tables import write_csv
-from skyslice.files.writing import replacing
+from skyslice.files.writing import replacing, write_csv
 from workbench.run import Run
 from workbench.sweeps.estimates import Estimates, as_number, estimates
 from workbench.sweeps.grid import Point, Trial

@@ -12,6 +12,7 @@ from skyfield.framelib import itrs
 from skyslice.catalogue.elements import read_elements
 from skyslice.errors import InputError
 from skyslice.geometry.build import build_constellation
+from skyslice.scenario.files import DescribedFile
 from skyslice.scenario.sky import MAX_SATELLITES, ConstellationSettings
 
 ONE = fix_checksum("1 12345U 24001A   25060.25000000  .00001000  00000+0  12345-3 0  999")
@@ -29,6 +30,11 @@ FORMS = {
     "CSV with semicolons": ";".join(OMM).lower()
     + "\n"
     + ";".join(str(v).replace(".", ",") for v in OMM.values()),
+    "more decimals": f"DEMO\n{ONE}\n{fix_checksum(TWO.replace(' 53.0500', '53.05000'))}\n",
+    "KVN": "COMMENT made up\n"
+    + "".join(f"{key} = {value}\n" for key, value in OMM.items()).replace("53.05", "53.05 [deg] "),
+    "a named month": json.dumps([OMM | {"EPOCH": "1 Mar 2025 06:00:00"}]),
+    "day of the year": json.dumps([OMM | {"EPOCH": "2025-060T06:00:00.000"}]),
     "XML": f'<?xml version="1.0"?><ndm xmlns="urn:ccsds"><segment>{FIELDS}</segment></ndm>',
 }
 
@@ -57,9 +63,9 @@ def test_every_format_flies_where_skyfield_says(saved, form):
 
 def test_two_lines_alpha_5_and_nine_digit_numbers(saved):
     lines = [fix_checksum(line.replace("12345", "E8493", 1)) for line in (ONE, TWO)]
-    records = read_elements(saved("\n".join([*lines, ONE, TWO])))
+    records, _ = read_elements(saved("\n".join([*lines, ONE, TWO])))
     assert [each.name for each in records] == ["sat-148493", "sat-12345"]
-    records = read_elements(saved(json.dumps([OMM | {"NORAD_CAT_ID": 799_500_001}])))
+    records, _ = read_elements(saved(json.dumps([OMM | {"NORAD_CAT_ID": 799_500_001}])))
     assert records[0].number == 799_500_001
 
 
@@ -80,11 +86,25 @@ def test_two_lines_alpha_5_and_nine_digit_numbers(saved):
         (json.dumps([OMM | {"EPOCH": "3/1/2025 6:00"}]), "record 1: EPOCH"),
         (json.dumps([OMM, OMM | {"MEAN_MOTION": None}]), "record 2: MEAN_MOTION is empty"),
         (json.dumps([OMM | {"MEAN_ELEMENT_THEORY": "DSST"}]), "only SGP4"),
+        (f"{fix_checksum(ONE[:62] + '4' + ONE[63:])}\n{TWO}", "line 1: these are SGP4-XP"),
+        (json.dumps([OMM | {"EPHEMERIS_TYPE": 4}]), "SGP4-XP"),
+        (json.dumps([OMM | {"TIME_SYSTEM": "TAI"}]), "TIME_SYSTEM is TAI; only UTC"),
+        (json.dumps([OMM | {"REF_FRAME": "GCRF"}]), "REF_FRAME is GCRF; only TEME"),
+        (json.dumps([OMM | {"EPOCH": "2025-366T06:00:00"}]), "EPOCH"),
     ],
 )
 def test_a_damaged_file_names_the_place(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_elements(saved(text))
+
+
+def test_a_damaged_record_can_be_left_out(saved):
+    path = saved(f"A\n{ONE}\n{TWO}\nB\n{ONE}\nC\n{ONE}\n{TWO}\n")
+    records, (note,) = read_elements(DescribedFile(path=path, bad_rows="skip"))
+    assert ([each.name for each in records], "line 6: expected line 2" in note) == (
+        ["A", "C"],
+        True,
+    )
 
 
 def test_too_many_records_are_refused(saved):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from skyslice.contacts.islands import find_islands, needed_islands
-from skyslice.files.tables import write_csv
+from skyslice.files.writing import write_csv
 from skyslice.network import Network
 from skyslice.paths import shortest_trees
 from skyslice.scenario import load_scenario, parse_scenario

@@ -8,7 +8,7 @@ import typer
 from skyslice.errors import InputError
 from workbench.cli.options import AsJson, Overrides, ScenarioName
 from workbench.cli.progress_bar import progress_bar
-from workbench.engines import check_duration, open_runnable
+from workbench.engines import EngineName, check_duration, clock_seconds, open_runnable
 
 if TYPE_CHECKING:
     from skyslice.network import Network
@@ -35,6 +35,7 @@ def command(
         raise InputError(f"--plot-file {plot_file}: end it with {', '.join(_PLOT_KINDS)}")
     with progress_bar("Checking"):
         network = open_runnable(scenario, overrides)
+        clock_seconds(EngineName.FLUID, network.scenario, duration)
         report = _report(network, duration)
     if as_json:
         print(json.dumps(report))

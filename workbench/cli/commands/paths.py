@@ -34,7 +34,7 @@ def command(
     A pair with no path has empty rtt_ms, hops and path.
     """
 
-    from skyslice.files.tables import write_csv
+    from skyslice.files.writing import write_csv
 
     if not 0 <= at <= MAX_AT_S:
         raise InputError(f"--at {at:g}: give scenario seconds from 0 to {MAX_AT_S} (14 days)")
