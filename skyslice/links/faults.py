@@ -169,4 +169,6 @@ def _draw(network: Network, settings: RandomFaults) -> Iterator[Fault]:
         effect: ControllerEffect = "kill"
         if kind == "controller":
             effect = draw.choice(get_args(ControllerEffect))
-        yield Fault(kind=kind, nodes=nodes, at_s=t_s, duration_s=duration_s, effect=effect)
+        yield Fault.model_construct(
+            kind=kind, nodes=nodes, at_s=t_s, duration_s=duration_s, effect=effect
+        )
