@@ -66,3 +66,12 @@ def unix_offset_s() -> float:
 
 def _boot_id() -> str:
     return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+def readable_time(t_s: float) -> str:
+    """Such as "12.5 s", "3 min 20 s" or "2 h 5 min"."""
+    if t_s < 120:
+        return f"{round(t_s, 1):g} s"
+    if round(t_s) < 7200:
+        return "{} min {} s".format(*divmod(round(t_s), 60)).removesuffix(" 0 s")
+    return "{} h {} min".format(*divmod(round(t_s / 60), 60)).removesuffix(" 0 min")

@@ -28,12 +28,18 @@ def chromium():
 
 
 @contextmanager
-def visit(browser, address, width=1400):
+def visit(browser, address, width=1400, requests_may_fail=False):
     page, errors = browser.new_page(viewport={"width": width, "height": 1000}), []
     page.set_default_timeout(60_000)
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def note(message):
+        is_expected = requests_may_fail and message.text.startswith("Failed to load resource")
+        if message.type == "error" and not is_expected:
+            errors.append(message.text)
+
+    page.on("console", note)
     page.on("pageerror", lambda error: errors.append(str(error)))
-    own = "data:", address.partition("#")[0]
+    own = "data:", "blob:", address.partition("#")[0]
     page.on("request", lambda request: request.url.startswith(own) or errors.append(request.url))
     try:
         page.goto(address)
@@ -41,3 +47,23 @@ def visit(browser, address, width=1400):
     finally:
         page.close()
     assert errors == []
+
+
+#: For `evaluate`: the figures that are split over lines, or do not fit in the window.
+BROKEN_NUMBERS = """() => {
+    const broken = [];
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+        const text = texts.currentNode;
+        if (!text.parentElement.closest(".number, .tight")) continue;
+        for (const { 0: figure, index } of text.data.matchAll(/\\d[\\d.]*/g)) {
+            const range = new Range();
+            range.setStart(text, index);
+            range.setEnd(text, index + figure.length);
+            const boxes = [...range.getClientRects()];
+            const isCut = boxes.some((box) => box.right > innerWidth);
+            if (boxes.length > 1 || isCut) broken.push(figure);
+        }
+    }
+    return broken;
+}"""

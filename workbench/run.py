@@ -101,14 +101,21 @@ class Run:
         return f"<{self.facts['engine']} run in {self.folder}>"
 
 
-def open_run(folder: str | Path) -> Run:
-    """The results in a run's folder, from this version of Skyslice or an earlier one."""
-    return Run(Path(folder))
+def open_run(folder: str | Path, label: str = "") -> Run:
+    """The results in a run's folder, from this version of Skyslice or an earlier one.
+
+    Figures and reports call it by its `label`, or else by its folder's name.
+    """
+    return Run(Path(folder), label)
 
 
-def open_runs(folders: Sequence[Path]) -> list[Run]:
-    """Each is named by as much of the end of its path as tells it from the others."""
+def open_runs(folders: Sequence[Path], labels: Sequence[str] = ()) -> list[Run]:
+    """Without labels, each is named by as much of its path's end as tells it from the others."""
     paths = list(dict.fromkeys(folder.resolve() for folder in folders))
+    if labels:
+        if not len(paths) == len(labels) == len(set(filter(None, labels))):
+            raise InputError(f"--label: give a different one for each of the {len(paths)} runs")
+        return list(map(Run, paths, labels))
     depth = 1
     while len({path.parts[-depth:] for path in paths}) < len(paths):
         depth += 1

@@ -56,6 +56,8 @@ class Emulation:
         self._duration_s, self._prompt, self._arp = duration_s, prompt, arp
         self.relays = [Relay(each, self._note_error, self.note_controller) for each in controllers]
         self._on_faults = on_faults
+        #: From then on, nothing else should open the record.
+        self.is_leaving = False
         self._problem: InputError | RunError | None = None
 
     def __enter__(self) -> Self:
@@ -84,6 +86,7 @@ class Emulation:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.is_leaving = True
         try:
             if self.status.phase is not Phase.BUILDING:
                 self.stop()

@@ -43,11 +43,28 @@ _CONGESTED_SQL = (
 )
 
 
+class RecordedFault(NamedTuple):
+    kind: str
+    subject: str
+    start_s: float
+    #: None if it never healed.
+    end_s: float | None
+    #: Those that it may have harmed.
+    stations: set[int]
+
+
 class Blame(NamedTuple):
     #: A key of `CAUSES`.
     cause: str
     #: If that is "blocks", the number of the station whose pool did the most harm.
     station: int | None = None
+    #: When nine tenths of the harm were done.
+    span_s: tuple[float, float] | None = None
+    #: If it is "fault", the one that met most of the packets, and how many others met any.
+    fault: RecordedFault | None = None
+    other_faults: int = 0
+    #: If it is "distance", the median of light's round trips.
+    light_ms: float | None = None
 
 
 class Causes:
@@ -66,6 +83,7 @@ class Causes:
         self._detoured = np.zeros((len(self._stations), self._bins), bool)
         #: The wait in the slice's radio queue, by direction, station and bin.
         self._queued_ms = np.zeros(self._harm.shape[1:])
+        self._faults: list[RecordedFault] = []
         self._mark_meters(measured.windows)
         self._mark_outages(scenario["handover"]["outage_ms"] / 1000)
         self._mark_links(scenario["links"], scenario["record"]["interval_s"])
@@ -82,12 +100,12 @@ class Causes:
         harm[0] += 10 * (harm[0] >= share / 2)
         ways = [(0, 1), (1, 0)] if both_ways else [(0, 1)]
         at_ends = np.sum([self._at_ends(rows, *each)[:, 0] for each in ways], axis=0)
-        return _charged(_most_voted(_worst(harm, _TIMED), weights), rows, at_ends * weights)
+        return self._settled(_worst(harm, _TIMED), rows, weights, at_ends * weights)
 
     def of_meters(self, windows: Rows) -> Blame:
         way = int(windows["downlink"][0])
         votes = _worst(self._met(windows, way, way), ("blocks", "fault", "machine"))
-        return _charged(_most_voted(votes, windows["dropped_bps"]), windows, 1.0)
+        return self._settled(votes, windows, windows["dropped_bps"], 1.0)
 
     def of_delay(
         self, probes: Rows, by_light: Bools, then: str, weights: Floats | float = 1.0
@@ -106,7 +124,25 @@ class Causes:
             self._detoured[probes["source"], bins] | self._detoured[probes["destination"], bins]
         )
         votes = np.where(by_light, np.where(detour, "fault", then), votes)
-        return _charged(_most_voted(votes, weights), probes, queued_ms * weights)
+        return self._settled(votes, probes, weights, queued_ms * weights)
+
+    def _settled(
+        self, votes: Any, rows: Rows, weights: Floats | float, by_pools: Floats | float
+    ) -> Blame:
+        """`by_pools` is what the pools at each row's source, and at its destination, did to it."""
+        cause = _most_voted(votes, weights)
+        weights = np.where(votes == cause, weights, 0)
+        blame = Blame(cause, span_s=_span_of_harm(rows, weights))
+        if cause == "blocks":
+            ends = np.array([rows["source"], rows["destination"]])
+            by_station = np.bincount(ends.ravel(), np.broadcast_to(by_pools, ends.shape).ravel())
+            return blame._replace(station=int(by_station.argmax()))
+        if cause == "distance":
+            return blame._replace(light_ms=float(np.median(rows["geometric_ms"][votes == cause])))
+        if cause == "fault" and any(met := [_met_by(x, rows) @ weights for x in self._faults]):
+            worst = self._faults[np.argmax(met)]
+            return blame._replace(fault=worst, other_faults=int(np.count_nonzero(met)) - 1)
+        return blame
 
     def _bin(self, t_s: Any) -> Ints:
         return np.clip(np.asarray(t_s) / self._bin_s, 0, self._bins - 1).astype(int)
@@ -225,19 +261,21 @@ class Causes:
     def _mark_faults(self) -> None:
         """A fault counts for the stations whose paths met it while it held."""
         query = "SELECT t_s, kind, subject, detail FROM events WHERE kind IN ('fault', 'healed')"
-        spans, holding = [], {}
+        spans: list[list[Any]] = []
+        holding = {}
         for t_s, event, *fault in sorted(self._database.execute(query), key=lambda row: row[0]):
             if event == "fault":
-                spans.append(span := [*fault, t_s, self._bins * self._bin_s])
+                spans.append(span := [*fault, t_s, None])
                 holding[tuple(fault)] = span
             elif tuple(fault) in holding:
                 holding.pop(tuple(fault))[-1] = t_s
         users = self._users_of({subject for subject, *_ in spans}) if spans else {}
         for subject, kind, start_s, end_s in spans:
-            bins = self._span(start_s, end_s + 1)
+            bins = self._span(start_s, (end_s or self._bins * self._bin_s) + 1)
             if kind == "rain":
                 if (station := self._stations.get(subject)) is not None:
                     self._blame("fault", station, bins)
+                    self._faults.append(RecordedFault(kind, subject, start_s, end_s, {station}))
                 continue
             breaks_paths = kind not in ("control", "controller")
             stations = self._untraced | {
@@ -245,6 +283,7 @@ class Causes:
                 for station, used in users[subject]
                 if used.start < bins.stop and bins.start < used.stop
             }
+            self._faults.append(RecordedFault(kind, subject, start_s, end_s, stations))
             for station in stations:
                 self._detoured[station, bins] |= breaks_paths
                 self._mark("fault", station, bins, _PRESENT if breaks_paths else _FAINT)
@@ -290,13 +329,21 @@ def _worst(harm: Floats, among: Collection[str]) -> Any:
     return np.where(harm.max(axis=0) > 1e-9, np.array(_TIMED)[harm.argmax(axis=0)], "other")
 
 
-def _charged(cause: str, rows: Rows, harm: Floats | float) -> Blame:
-    """`harm` is what the pools at each row's source, and at its destination, did to it."""
-    if cause != "blocks":
-        return Blame(cause)
-    ends = np.array([rows["source"], rows["destination"]])
-    by_station = np.bincount(ends.ravel(), np.broadcast_to(harm, ends.shape).ravel())
-    return Blame(cause, int(by_station.argmax()))
+def _span_of_harm(rows: Rows, weights: Floats) -> tuple[float, float] | None:
+    if not weights.any():
+        return None
+    first, last = (
+        float(np.quantile(rows[key], share, weights=weights, method="inverted_cdf"))
+        for key, share in (("start_s", 0.05), ("end_s", 0.95))
+    )
+    return first, last
+
+
+def _met_by(fault: RecordedFault, rows: Rows) -> Bools:
+    """A packet that left a second before it, or after it, may still have met it."""
+    is_near = np.isin([rows["source"], rows["destination"]], list(fault.stations)).any(axis=0)
+    until_s = (fault.end_s or math.inf) + 1
+    return is_near & (rows["start_s"] < until_s) & (rows["end_s"] > fault.start_s - 1)
 
 
 def _most_voted(votes: Any, weights: Floats | float) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 from skyslice.arrays import Bools, Floats
 from skyslice.record.causes import Blame, Causes
 from skyslice.record.measured import Measured, Rows, by_pair, touching
+from skyslice.record.particulars import Particulars
 from skyslice.record.store import facts, is_complete
 from skyslice.scenario.sla import Sla
 
@@ -42,6 +43,9 @@ class Verdict:
     cause: str | None
     #: If the cause is "blocks", the station whose pool is charged with it. That may be the far end.
     pool: str | None = None
+    #: The cause in particular, such as which fault, and when it began to do harm.
+    detail: str | None = None
+    since_s: float | None = None
 
     @property
     def is_missed(self) -> bool:
@@ -69,6 +73,7 @@ class _Judge:
 
     def __init__(self, database: sqlite3.Connection, scenario: Any, name: str, sla: Sla) -> None:
         self._database, self._scenario, self._name, self._sla = database, scenario, name, sla
+        self._particulars = Particulars(database, scenario, name)
         self._rows = Measured(database, name, scenario["slicing"]["window_s"])
 
     @cached_property
@@ -102,10 +107,11 @@ class _Judge:
                 if worst.met:
                     yield Verdict(*head, worst.figure, unless_missed)
                     continue
-                cause, charged = worst.why()
-                yield Verdict(
-                    *head, worst.figure, cause, None if charged is None else list(known)[charged]
-                )
+                blame = worst.why()
+                pool = None if blame.station is None else list(known)[blame.station]
+                detail = self._particulars.sentence(blame, pool)
+                since_s = blame.span_s[0] if blame.span_s else None
+                yield Verdict(*head, worst.figure, blame.cause, pool, detail, since_s)
 
     def _delay(self, station: int, limit: float) -> Iterator[_Finding]:
         """A probe that never came back is later than any limit."""

@@ -13,7 +13,7 @@ from controller.api.web import ACCESS_FILE
 from skyslice import open_run
 from skyslice.scenario.traffic import PROBE_TIMEOUT_S
 from tests.browsing import chromium, visit
-from workbench.dashboard import serve_dashboard
+from workbench.dashboard.server import serve_dashboard
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_one_link_is_piped_to_tcpdump_and_a_wrong_one_is_refused(up, skyslice, u
 
 def test_the_page_shows_rules_and_fails_and_heals_a_link(up):
     with chromium() as browser, visit(browser, up.address) as page:
-        page.wait_for_selector("#delay svg")
+        page.wait_for_selector("#delay canvas")
         page.fill("#find", "sat-0-0")
         page.wait_for_selector(".rules tr:has-text('mpls_label')")
         link = page.locator("#ports tr", has_text="sat-0-1")
@@ -96,8 +96,6 @@ def test_the_page_shows_rules_and_fails_and_heals_a_link(up):
         assert up.ask("/api/state")["failed_links"] == [["sat-0-0", "sat-0-1"]]
         link.get_by_role("button", name="Heal").click()
         page.wait_for_selector("#events tr:has-text('healed')")
-        up.ask("/api/slices/first", "PATCH", delta=0.07)
-        page.wait_for_selector("#slices th:has-text('δ = 7%')")
 
 
 def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, until):
@@ -116,6 +114,30 @@ def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, unt
     assert run.one(f"SELECT count(*) {since} AND lost = 'other'") == 0
     assert up.ask("/healthz") == {"status": "ok", "switches": 13, "switches_expected": 13}
     assert re.search(r'skyslice_windows_total{.*slice="first"} [1-9]', up.ask("/metrics"))
+
+
+def test_the_page_changes_the_run_and_shows_what_became_of_the_controller(up):
+    with chromium() as browser, visit(browser, up.address, requests_may_fail=True) as page:
+        page.get_by_text("Change the run").click()
+        page.fill("#change-slice [name=guaranteed_mbps]", "9000")
+        page.get_by_role("button", name="Change the slice").click()
+        page.wait_for_selector("#answer:has-text('the guarantees need')")
+        page.fill("#change-slice [name=guaranteed_mbps]", "0.07")
+        page.get_by_role("button", name="Change the slice").click()
+        page.wait_for_selector("#events tr:has-text('guaranteed_mbps = 0.07')")
+        page.fill("#change-allocator input", "headroom")
+        page.get_by_role("button", name="Change the allocator").click()
+        up.run.wait_for("SELECT count(*) FROM windows WHERE allocator = 'headroom'")
+
+        page.fill("#find", "sat-0-0")
+        page.select_option("[name=fault]", "controller")
+        page.fill("[name=node]", "quito")
+        for effect, state in (("freeze", "controller not answering"), ("kill", "controller down")):
+            page.select_option("[name=effect]", effect)
+            page.get_by_role("button", name="Start the fault").click()
+            page.wait_for_selector(f"#phase:text-is('{state}')")
+            page.locator("#faults").get_by_role("button", name="Heal").click()
+            page.wait_for_selector("#phase:text-is('live')")
 
 
 def test_no_token_is_in_the_folder_that_is_shared(up):

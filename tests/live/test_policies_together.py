@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from skyslice.scenario import load_scenario
-from workbench.report.policy_outcomes import policy_outcomes
+from workbench.report.outcomes import policy_outcomes
 from workbench.run import open_runs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -34,7 +34,7 @@ def test_the_showcase_runs_all_five_papers_through_a_handover_and_a_fault(start)
     )
     passed = dict(run.rows("SELECT kind, sum(packets_out) FROM functions GROUP BY kind"))
     assert min(passed["firewall"], passed["monitor"]) > 100
-    told = {each.policy for each in policy_outcomes(*open_runs([run.folder]))}
+    told = {each.policy for each in policy_outcomes(*open_runs([run.folder]), run.network)}
     assert told >= {"mbrl", "fl-a2c", "taca", "ppo", "qlcc"}
 
 

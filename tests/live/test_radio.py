@@ -6,7 +6,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from emulation.live.namespaces import call
-from workbench.dashboard import serve_dashboard
+from workbench.dashboard.server import serve_dashboard
 
 ENDS = {"sources": ["Quito"], "destinations": ["Nairobi"]}
 USERS = 4

@@ -19,13 +19,12 @@ from skyslice.network import Network
 from skyslice.protocol.run_socket import Phase, Status
 from skyslice.record.store import Recorder
 from skyslice.scenario import load_scenario, parse_scenario
-from tests.browsing import chromium, visit
+from tests.browsing import BROKEN_NUMBERS, chromium, visit
 from workbench.cli.commands import check, report
-from workbench.dashboard.server import HISTORY, Audience, dashboard_app
+from workbench.dashboard.server import HISTORY, Watch, dashboard_app
 from workbench.report import replay
 from workbench.report.coverage import share_in_sight
-from workbench.report.policy_outcomes import policy_outcomes
-from workbench.run import open_runs
+from workbench.report.outcomes import policy_outcomes
 
 STATION = "=A1 > </script><img src=x> – é"
 SLICE = "_$\\x$ <b>{{7*7}}</b>"
@@ -95,8 +94,13 @@ def test_frames_add_up_to_the_record_at_any_size(run, tmp_path, monkeypatch, bud
     delivered = np.mean([sum(mbps for _, mbps in frame["delivered"]) for frame in data["frames"]])
     summary = json.loads((run / "summary.json").read_text())
     assert delivered == pytest.approx(summary["delivered_mbps"], rel=0.05)
-    assert sum(kind == "handover" for _, kind, *_ in data["events"]) == summary["handovers"] > 0
-    paths = [row[5] for frame in data["frames"] for row in frame["paths"]]
+    assert sum(each["kind"] == "handover" for each in data["events"]) == summary["handovers"] > 0
+    paths = data["probes"]["paths"]
+    sent = sum(row[4] for row in data["probes"]["series"]["10 11"])
+    until_s = data["frames"][-1]["t"]
+    assert [(sent,)] == rows(
+        run, f"SELECT count(*) FROM probes WHERE kind = 'slice' AND t_s < {until_s}"
+    )
     assert {(path[0], path[-1]) for path in paths} == {(10, 11)}
 
 
@@ -107,21 +111,22 @@ def test_the_dashboard_joins_a_long_run_and_then_gets_only_the_news(run, tmp_pat
         runtime=tmp_path,
         status=Status(Path(), Phase.READY, ready_s=0.0),
         now=lambda: 151.0,
+        is_leaving=False,
     )
-    client = dashboard_app(emulation, "a-test-token", audience := Audience()).test_client()
+    client = dashboard_app(emulation, "a-test-token", Watch(emulation)).test_client()
     first = client.get("/frames").json
     assert first["frames"][:-1] == data_of(run / "report.html")["frames"][-HISTORY:-1]
-    earlier = sum(windows for *_, windows in first["earlier"])
+    earlier = sum(each["count"] for each in first["earlier"])
     recent = sum(row[6] for frame in first["frames"] for row in frame["windows"])
     assert [(earlier + recent,)] == rows(run, "SELECT count(*) FROM windows WHERE NOT idle")
     then = client.get("/frames?frame=149&event={}&handover={}".format(*first["after"])).json
-    assert (then["frames"], then["events"]) == (first["frames"][-4:], [])
+    assert (then["frames"], then["events"]) == (first["frames"][-7:], [])
     assert client.get("/frames?frame=-1").status_code == 400
     assert client.post("/faults", json={}).status_code == 401
     assert client.patch("/api/slicing", json={}).status_code == 401
     assert client.get("/healthz").status_code == 503
     assert "a-test-token" not in client.get("/").text
-    audience.dismissed = True
+    emulation.is_leaving = True
     assert client.get("/frames").json == {"phase": "ending"}
 
 
@@ -144,7 +149,9 @@ def test_the_report_replays_in_a_browser_with_names_as_text(run, browser):
         assert STATION in page.inner_text("#pair")
         assert page.locator("img, #slices h2 b").count() == 0
         assert "4711" in page.inner_text("#versions")
-        assert parse_scenario(json.loads(page.inner_text("#scenario"))) == parse_scenario(SCENARIO)
+        assert parse_scenario(json.loads(page.text_content("#scenario"))) == parse_scenario(
+            SCENARIO
+        )
         # The path leaves by one edge and comes back by the other, until the map turns to it.
         columns = path_columns(page)
         assert columns[0] and columns[-1] and not any(columns[3:7])
@@ -158,7 +165,8 @@ def test_the_report_replays_in_a_browser_with_names_as_text(run, browser):
             page.fill("#time", str(frame))
             assert page.inner_text("#clock").startswith(f"{frame + 1} s")
             assert ("failed" in page.inner_text("#ports")) == failed
-            assert page.inner_text("#events").count("sat-0-0 – sat-0-1") == events
+            past = page.locator("#events tr:not(.later)", has_text="sat-0-0 – sat-0-1")
+            assert past.count() == events
         page.mouse.click(box["x"] + 5, box["y"] + 5)
         assert page.locator("#inspector").is_hidden()
 
@@ -189,7 +197,7 @@ def test_a_record_whose_element_file_is_gone_has_all_but_the_map(other, tmp_path
     with visit(browser, open_run(tmp_path).report().as_uri()) as page:
         assert "gone.tle" in page.inner_text(".note")
         assert page.locator("#map").is_hidden()
-        assert page.locator("#delay svg, #slices .chart svg").count() == 2
+        assert page.locator("#delay canvas, #slices .chart canvas").count() == 2
 
 
 def test_runs_are_compared_and_exported(run, other, tmp_path, browser):
@@ -198,10 +206,15 @@ def test_runs_are_compared_and_exported(run, other, tmp_path, browser):
         assert page.inner_text("#differences").split() == [
             "one0/run",
             "two0/run",
-            "seed",
-            "4711",
-            "2",
+            *("duration_s", "150", "10"),
+            *("seed", "4711", "2"),
         ]
+        assert "The runs lasted 2 min 30 s, 10 s" in page.inner_text(".note")
+        first, second = (open_run(each).summary["delivered_mbps"] for each in (run, other))
+        change = f"{second / first - 1:+.1%}".replace("-", "−")
+        assert change in page.inner_text("#changes tr:has(th:text-is('delivered_mbps'))")
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate(BROKEN_NUMBERS) == []
         assert page.evaluate("[...document.images].filter((each) => each.naturalWidth).length") == 5
     with (tmp_path / "csv/probes.csv").open(newline="") as stream:
         probes = list(csv.DictReader(stream))
@@ -211,6 +224,29 @@ def test_runs_are_compared_and_exported(run, other, tmp_path, browser):
     assert {each["source"] for each in probes} == {f"'{STATION}"}
     words = ElementTree.parse(tmp_path / "figures/allocation.svg").getroot().itertext()
     assert {SLICE, "one0/run", "two0/run"} <= set(words)
+
+
+def test_an_export_has_its_labels_and_leaves_no_stale_figure(run, other, tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ("round-trip.pdf", "violations.svg", "mine.svg"):
+        (tmp_path / "figures" / name).write_text("earlier")
+    bare = simulate(SCENARIO | {"probes": {"slice_interval_ms": 0}}, 30, out=tmp_path / "bare")
+    call(report, bare.folder, "--out", tmp_path, "--figures", "pdf", "--label", "Ours, δ = 1%")
+    left = {
+        path.name for path in (tmp_path / "figures").iterdir() if path.read_bytes() == b"earlier"
+    }
+    assert left == {"mine.svg"} and not (tmp_path / "figures/round-trip.pdf").exists()
+    assert "Ours, δ = 1%" in (tmp_path / "figures/throughput.svg").read_text()
+    with pytest.raises(InputError, match="each of the 2 runs"):
+        call(report, run, other, "--label", "one")
+
+
+def test_runs_differ_without_colour(run):
+    figures = open_run(run, "0").figures(*(open_run(run, str(n)) for n in range(1, 5)))
+    for name in ("throughput", "violations"):
+        lines = figures[name].axes[0].lines
+        looks = {(x.get_marker(), x.get_fillstyle(), str(x._unscaled_dash_pattern)) for x in lines}
+        assert len(looks) == 5 * (1 + (name == "violations")) + (name == "violations")
 
 
 def test_pdf_figures_embed_real_fonts(other):
@@ -257,7 +293,9 @@ def test_many_left_out_satellites_are_counted_by_kind():
 
 def test_the_report_tells_what_each_policy_did(tmp_path):
     folder = simulate("showcase", 100, out=tmp_path / "run").folder
-    told = {(each.job, each.policy): each.text for each in policy_outcomes(*open_runs([folder]))}
+    outcomes = policy_outcomes(open_run(folder), Network(load_scenario("showcase")))
+    told = {(each.job, each.policy): each.text for each in outcomes}
+    helped = {each.policy: each.help for each in outcomes}
     ((on, off),) = rows(
         folder, "SELECT avg(efficiency), avg(efficiency_without_surface) FROM cells"
     )
@@ -268,8 +306,11 @@ def test_the_report_tells_what_each_policy_did(tmp_path):
     blocks = json.loads((folder / "summary.json").read_text())["mean_resource_blocks"]
     assert told["Slicing", "mbrl"].startswith(f"Gave {blocks:.3g} of 200")
     # The twin has no kernel TCP, so it must not speak for QLCC.
-    assert {job for job, _ in told} == {"Slicing", "Routing", "Surface", "Chain"}
-    assert told["Routing", "fl-a2c"] in open_run(folder).report().read_text()
+    assert (helped["qlcc"], helped["ppo"]) == ("not simulated", "helped")
+    assert {helped["taca"], helped["fl-a2c"]} <= {"helped", "level", "mixed", "worse"}
+    assert all(each.baseline for each in outcomes if each.policy != "qlcc")
+    shown = data_of(open_run(folder).report())["standing"]["policies"]
+    assert [each["text"] for each in shown] == [each.text for each in outcomes]
 
 
 def test_a_record_of_format_1_opens_whole_and_is_left_unchanged(run, tmp_path):

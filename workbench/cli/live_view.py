@@ -20,7 +20,7 @@ from skyslice.record.store import open_record
 from skyslice.record.summary import read_summary
 from workbench.cli.results import present_results
 from workbench.cli.terminal import plain_console
-from workbench.dashboard import serve_dashboard
+from workbench.dashboard.server import serve_dashboard
 from workbench.run import Run
 
 #: Without a terminal, a line is printed this often.
@@ -48,14 +48,16 @@ def show_live_run(
 ) -> Run | None:
     """Follow a live run and present its results, even if it fails. None if it never began."""
     live = None
-    try:
-        with starting as live:
-            _follow(live, prompt, greeting)
-    except RunError:
-        if live and live.has_begun:
-            present_results(_results(live))
-        raise
-    present_results(run := _results(live) if live.has_begun else None)
+    with ExitStack() as after_the_report:
+        try:
+            with starting as live:
+                address = after_the_report.enter_context(serve_dashboard(live.emulation))
+                _follow(live, prompt, greeting, address)
+        except RunError:
+            if live and live.has_begun:
+                present_results(_results(live))
+            raise
+        present_results(run := _results(live) if live.has_begun else None)
     return run
 
 
@@ -63,7 +65,7 @@ def _results(live: LiveEngine) -> Run:
     return Run(live.folder, summary=read_summary(live.folder))
 
 
-def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
+def _follow(run: LiveEngine, prompt: bool, greeting: str, dashboard: str) -> None:
     """Until the run ends, or a signal asks that it should. At Mininet's prompt, show nothing."""
     console, emulation = plain_console(), run.emulation
     network, line_s = emulation.network, 0.0
@@ -83,7 +85,7 @@ def _follow(run: LiveEngine, prompt: bool, greeting: str) -> None:
         f"{counts}, {len(network.scenario.slices)} slices. Results go to {emulation.folder}"
     )
     with ExitStack() as stack:
-        console.print(f"Dashboard: {stack.enter_context(serve_dashboard(emulation))}")
+        console.print(f"Dashboard: {dashboard}")
         redraws = console.is_terminal and not prompt
         live = (
             stack.enter_context(Live(console=console, auto_refresh=False, transient=True))

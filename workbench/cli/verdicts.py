@@ -56,8 +56,11 @@ def print_misses(console: "Console", verdicts: list["Verdict"]) -> None:
         # A figure stays on one line with its cause, however narrow the terminal.
         table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
         console.print("", table)
-    for cause in dict.fromkeys(each.cause for each in verdicts if each.cause):
-        console.print(f"{cause}: {CAUSES[cause]}.")
+    # One of each cause is put in particular. The report has them all.
+    firsts = {each.cause: each for each in reversed(verdicts) if each.cause}
+    for cause, one in reversed(firsts.items()):
+        example = f" For {one.slice} at {one.station}: {one.detail}." if one.detail else ""
+        console.print(f"{cause}: {CAUSES[cause]}.{example}")
 
 
 def _word(verdicts: list["Verdict"]) -> str:

@@ -1,5 +1,1 @@
-"""The live dashboard, and the page that it shares with the report."""
-
-from workbench.dashboard.server import serve_dashboard
-
-__all__ = ["serve_dashboard"]
+"""A live run's page, whose view the report shares."""

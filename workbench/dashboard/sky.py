@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skyslice.arrays import Floats
+from skyslice.control.sites import controller_nodes
 from skyslice.geometry.earth import latitude_deg
 from skyslice.geometry.nodes import LinkKind
 from skyslice.network import Network
@@ -23,6 +24,9 @@ def sky_scene(network: Network) -> dict[str, Any]:
         # Every node that is not a satellite, of which the gateways come first.
         "stations": [[each.lon, each.lat] for each in network.sky.on_ground],
         "gateways": network.roles.gateways,
+        "pops": network.roles.pops,
+        "terminals": network.terminals.tolist(),
+        "controllers": [] if network.scenario.control.has_routers else controller_nodes(network),
         "pop_of": network.station_nodes[network.pop_of].tolist(),
         "lasers": network.sky.constellation.links.tolist(),
         "start": network.sky.constellation.start.isoformat(),

@@ -1,15 +1,18 @@
 """Figures of one run or several. A figure whose measurements no run has is left out."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from skyslice.files.writing import replacing
 from workbench.report.style import (
     COLUMN_IN,
+    MARKERS,
     PAGE_IN,
     NotebookFigure,
     label,
@@ -22,7 +25,8 @@ from workbench.run import Run
 #: A curve has about this many points at most, so that files stay small.
 _POINTS = 400
 _PANELS_ACROSS = 3
-_MARKERS = "osD^vP*"
+FIGURES = "allocation", "violations", "throughput", "round-trip", "delay-error"
+_FILLINGS = "full", "none", "left", "bottom", "right", "top"
 _MEASURED = "FROM probes WHERE rtt_ms IS NOT NULL"
 #: Draws one slice of one run, given the run's number and how many runs there are.
 _Draw = Callable[[Axes, Run, str, int, int], None]
@@ -32,6 +36,21 @@ def draw_figures(runs: Sequence[Run], kind: str) -> dict[str, bytes]:
     """By name, as "pdf" or "svg"."""
     with paper_style():
         return {name: saved(figure, kind) for name, figure in make_figures(runs).items()}
+
+
+def export_figures(runs: Sequence[Run], folder: Path, kinds: Iterable[str]) -> list[Path]:
+    """Also in any kind that an earlier export left there, so that none of its figures stays."""
+    earlier = {folder / f"{name}.{kind}" for name in FIGURES for kind in ("pdf", "svg")}
+    earlier = set(filter(Path.exists, earlier))
+    written = []
+    for kind in dict.fromkeys([*kinds, *sorted(path.suffix[1:] for path in earlier)]):
+        for name, image in draw_figures(runs, kind).items():
+            written.append(folder / f"{name}.{kind}")
+            with replacing(written[-1]) as draft:
+                draft.write_bytes(image)
+    for path in earlier.difference(written):
+        path.unlink()
+    return written
 
 
 def make_figures(runs: Sequence[Run]) -> dict[str, Figure]:
@@ -103,7 +122,7 @@ def _allocation(axes: Axes, run: Run, name: str, number: int, runs: int) -> None
     query = "SELECT t_s, avg({}) FROM windows WHERE slice = ? AND {} GROUP BY 1"
     demand = run.rows(query.format("peak_blocks", "NOT shadow"), name)
     if runs > 1:
-        faint = pen(number) | {"linestyle": "-", "linewidth": 0.6, "alpha": 0.35}
+        faint = pen(number) | {"linewidth": 0.6, "alpha": 0.35}
         _over_time(axes, demand, f"{run.name}, peak demand", **faint)
         blocks = run.rows(query.format("blocks", "NOT shadow"), name)
         _over_time(axes, blocks, run.name, **pen(number))
@@ -120,12 +139,14 @@ def _violations(axes: Axes, run: Run, name: str, number: int, runs: int) -> None
     for index, (allocator, shadow, blocks, violated) in enumerate(allocators):
         if violated is None:
             continue
+        # Among several runs a shape is a run's, and its filling tells its allocators apart.
+        own = number if runs > 1 else index
         axes.plot(
             blocks,
             100 * violated,
-            _MARKERS[index % len(_MARKERS)],
-            color=pen(number if runs > 1 else index)["color"],
-            fillstyle="none" if shadow else "full",
+            MARKERS[own % len(MARKERS)],
+            color=pen(own)["color"],
+            fillstyle=_FILLINGS[index % len(_FILLINGS) if runs > 1 else shadow],
             gid=f"{run.name}, " * (runs > 1) + allocator + " (shadow)" * shadow,
             clip_on=False,
         )

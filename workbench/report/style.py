@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 COLUMN_IN, PAGE_IN = 3.5, 7.16
 #: Okabe and Ito's palette for colour-blind readers.
 COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"
-_DASHES = "-", "--", "-.", ":"
+#: As many as the colours, so that each line can be told from the others in grey.
+_DASHES = "-", "--", ":", "-.", (0, (7, 2)), (0, (4, 1, 1, 1, 1, 1)), (0, (1, 3))
+MARKERS = "osD^vP*"
 _SETTINGS: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -44,7 +46,10 @@ def paper_style() -> AbstractContextManager[None]:
 
 
 def pen(index: int) -> dict[str, Any]:
-    return {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
+    """Beyond the first lines, each further lot has a marker too."""
+    lot, place = divmod(index, len(COLOURS))
+    marks = {"marker": MARKERS[lot % len(MARKERS)], "markevery": 0.15, "markersize": 3}
+    return {"color": COLOURS[place], "linestyle": _DASHES[place], **(marks if lot else {})}
 
 
 def label(name: str) -> str:

@@ -20,9 +20,11 @@ def command(
     figures: Annotated[
         list[FigureFormat] | None, typer.Option(help="Export figures. May be given twice.")
     ] = None,
+    labels: Annotated[
+        list[str] | None, typer.Option("--label", help="What to call each run, in their order.")
+    ] = None,
 ) -> None:
     """Rebuild a run's report and any missing summary, compare runs, or export figures."""
-    from skyslice.files.writing import replacing
     from skyslice.record.summary import SUMMARY_FILE, write_summary
     from workbench.cli.progress_bar import progress_bar
     from workbench.report.comparison import write_comparison
@@ -36,7 +38,7 @@ def command(
 
     written = []
     with progress_bar("Reporting"):
-        runs = open_runs(folders)
+        runs = open_runs(folders, labels or ())
         # With --out, the runs' own folders are left as they are.
         for run in runs if len(runs) == 1 or not out else ():
             if not out and not (run.folder / SUMMARY_FILE).exists():
@@ -49,9 +51,8 @@ def command(
         if csv:
             export_tables(runs, out / "csv")
             written.append(out / "csv")
-        for kind in dict.fromkeys(figures or ()):
-            for name, image in drawn(runs, kind.value).items():
-                written.append(out / "figures" / f"{name}.{kind.value}")
-                with replacing(written[-1]) as draft:
-                    draft.write_bytes(image)
+        if figures:
+            from workbench.report.figures import export_figures
+
+            written += export_figures(runs, out / "figures", (each.value for each in figures))
     print(*written, sep="\n")

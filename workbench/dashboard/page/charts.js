@@ -1,76 +1,90 @@
-// A small chart of values against the run's time.
+// A chart of values against the run's time, with its faults and handovers marked.
 
-const MARGIN = { left: 36, right: 8, top: 7, bottom: 18 };
+const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600]
+  .concat([0.5, 1, 2, 7, 30, 90].map((days) => days * 86400));
 
-function ticks(low, high, count) {
-  const rough = (high - low) / count;
-  const power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((each) => each * power >= rough * 0.999);
-  const first = Math.floor(low / step);
-  const length = Math.ceil(high / step) - first + 1;
-  return Array.from({ length }, (_, index) => Number(((first + index) * step).toPrecision(9)));
-}
-
-// The stretches of a series that have values. A gap of up to `gap` seconds is bridged.
-function stretches(points, gap) {
-  const found = [];
-  let last = -Infinity;
-  for (const point of points) {
-    if (point[0] - last > gap) found.push([]);
-    found.at(-1).push(point);
-    last = point[0];
+function markEvents(plot, stations) {
+  const { ctx: pen, bbox: box } = plot;
+  const x = (t) => Math.min(box.left + box.width, Math.max(box.left, plot.valToPos(t, "x", true)));
+  const isShown = (t) => t >= plot.scales.x.min && t <= plot.scales.x.max;
+  pen.save();
+  Object.assign(pen, { fillStyle: themeColour("--bad"), globalAlpha: 0.16 });
+  const faults = new Path2D();
+  for (const [from, to] of view.faultSpans) {
+    if (to >= plot.scales.x.min) faults.rect(x(from), box.top, Math.max(2, x(to) - x(from)), box.height);
   }
-  return found;
+  pen.fill(faults);
+  Object.assign(pen, { fillStyle: themeColour("--warn"), globalAlpha: 1 });
+  const [thin, tick] = [devicePixelRatio, 5 * devicePixelRatio];
+  for (const { t, kind, nodes } of view.events) {
+    if (kind === "handover" && isShown(t) && (!stations || stations.includes(nodes[0])))
+      pen.fillRect(x(t), box.top + box.height - tick, thin, tick);
+  }
+  pen.fillStyle = themeColour("--soft");
+  if (!data.live) pen.fillRect(x(view.frame.t), box.top, thin, box.height);
+  pen.restore();
 }
 
-function mark({ points, colour, kind = "line", dash = "none" }, x, y, gap) {
-  const at = ([t, value]) => `${x(t).toFixed(1)},${y(value).toFixed(1)}`;
-  const stroke = { fill: "none", stroke: colour, "stroke-linecap": "round" };
-  if (kind === "dots") {
-    const d = points.map((point) => `M${at(point)}h0`).join("");
-    return svg("path", { d, ...stroke, "stroke-width": points.length > 150 ? 2 : 3.5 });
-  }
-  const runs = stretches(points, gap);
-  if (kind === "area") {
-    const closed = (run) => [[run[0][0], 0], ...run, [run.at(-1)[0], 0]];
-    const d = runs.map((run) => `M${closed(run).map(at).join("L")}Z`).join("");
-    return svg("path", { d, fill: colour, opacity: 0.35 });
-  }
-  const d = runs.map((run) => `M${run.map(at).join("L")}h0`).join("");
-  const width = kind === "thin" ? 1 : 1.7;
-  return svg("path", { d, ...stroke, "stroke-width": width, "stroke-dasharray": dash });
+function plotOptions(lines, fromZero, stations) {
+  const colour = (name) => () => (name.startsWith("--") ? themeColour(name) : name);
+  const axis = { stroke: colour("--soft"), font: "11px sans-serif", ticks: { show: false }, gap: 3 };
+  const timeRange = () => {
+    const start = view.frames[0].t - scene.step_s;
+    return [start, Math.max(view.frames.at(-1).t, data.live ? start + 30 : 0)];
+  };
+  const valueRange = (_, low, high) =>
+    fromZero ? [0, 1.05 * high || 1] : uPlot.rangeNum(low, Math.max(high, low + 1), 0.1, true);
+  return {
+    width: 300,
+    height: 100,
+    padding: [8, 18, 0, 0],
+    legend: { show: false },
+    cursor: { show: false },
+    scales: { x: { time: false, range: timeRange }, y: { range: valueRange } },
+    axes: [
+      { ...axis, size: 20, space: 80, incrs: TIME_STEPS_S, grid: { show: false },
+        values: (_, times) => times.map(duration) },
+      { ...axis, size: 42, space: 24, grid: { stroke: colour("--rule"), width: 1 },
+        values: (_, levels) => levels.map(rounded) },
+    ],
+    series: [
+      {},
+      ...lines.map((line) => ({
+        stroke: colour(line.colour),
+        width: { area: 0, dots: 0, thin: 1 }[line.kind] ?? 1.7,
+        dash: line.dash,
+        fill: line.kind === "area" ? "#8da0b355" : undefined,
+        spanGaps: line.isSparse,
+        points: { show: line.kind === "dots", size: 3.5, width: 0, fill: colour(line.colour) },
+      })),
+    ],
+    hooks: { draw: [(plot) => markEvents(plot, stations.current)] },
+  };
 }
 
-// Each series has `points`, as [time, value], a `colour`, and perhaps a `kind` and a `dash`.
-function drawChart(box, series, view, { empty, fromZero = true, gap = 3 * scene.step_s }) {
-  series = series.map((each) => ({ ...each, points: each.points.filter((p) => p[1] != null) }));
-  const values = series.flatMap((each) => each.points.map((point) => point[1]));
-  if (!values.length) return box.replaceChildren(html("p", {}, empty));
-  const { clientWidth: width, clientHeight: height } = box;
-  const low = fromZero ? 0 : values.reduce((a, b) => Math.min(a, b));
-  const high = values.reduce((a, b) => Math.max(a, b), low + (fromZero ? 0.01 : 1));
-  const levels = ticks(low, high, 3);
-  const start = view.frames[0].t - scene.step_s;
-  const end = Math.max(view.frames.at(-1).t, view.live ? start + 30 : 0);
-  const right = width - MARGIN.right;
-  const bottom = height - MARGIN.bottom;
-  const x = (t) => MARGIN.left + ((t - start) / (end - start)) * (right - MARGIN.left);
-  const y = (v) => bottom - ((v - levels[0]) / (levels.at(-1) - levels[0])) * (bottom - MARGIN.top);
-  const times = ticks(start, end, width / 70).filter((t) => t >= start && x(t) < width - 14);
-  const now = x(view.frame.t);
-  const drawn = svg(
-    "svg",
-    {
-      onclick: (event) =>
-        view.seek?.(start + ((event.offsetX - x(start)) / (right - x(start))) * (end - start)),
-    },
-    levels.flatMap((level) => [
-      svg("path", { d: `M${MARGIN.left},${y(level)}H${right}`, stroke: "var(--rule)" }),
-      svg("text", { x: MARGIN.left - 5, y: y(level) + 4, "text-anchor": "end" }, `${level}`),
-    ]),
-    times.map((t) => svg("text", { x: x(t), y: height - 4, "text-anchor": "middle" }, `${t} s`)),
-    series.map((each) => mark(each, x, y, gap)),
-    !view.live && svg("path", { d: `M${now},${MARGIN.top}V${bottom}`, stroke: "var(--soft)" }),
-  );
-  box.replaceChildren(drawn);
+// Each line has `values` for the `times`, a `colour`, and perhaps a `kind`, `dash` and `isSparse`.
+function Plot({ times, lines, fromZero = true, stations }) {
+  const [box, plot, marked] = [useRef(), useRef(), useRef()];
+  marked.current = stations;
+  useLayoutEffect(() => {
+    const made = (plot.current = new uPlot(plotOptions(lines, fromZero, marked), [], box.current));
+    made.over.onclick = (event) => view.seek(made.posToVal(event.offsetX, "x"));
+    return () => made.destroy();
+  }, [JSON.stringify(lines.map(({ values, ...style }) => style))]);
+  useLayoutEffect(() => {
+    const size = { width: box.current.clientWidth, height: box.current.clientHeight };
+    if (size.width !== plot.current.width) plot.current.setSize(size);
+    plot.current.setData([times, ...lines.map(({ values }) => values.map((each) => each ?? null))]);
+  });
+  return html`<div class="plot" ref=${box} />`;
 }
+
+function Chart({ id, empty, ...plotted }) {
+  const hasValues = plotted.lines.some(({ values }) => values.some((each) => each != null));
+  return html`<div id=${id} class="chart">
+    ${hasValues ? html`<${Plot} ...${plotted} />` : html`<p>${empty}</p>`}
+  </div>`;
+}
+
+const overFrames = (pick) => view.frames.map(pick);
+const frameTimes = () => overFrames((frame) => frame.t);

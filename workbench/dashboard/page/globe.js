@@ -32,23 +32,24 @@ function placesOf(frame) {
   return [...satellites, ...scene.sky.stations];
 }
 
-// The links that routes may use, those that carried something, and those that are cut.
+// The links that are up, and those that carried something in the frame. Some may have failed.
 function linksOf(frame, faults) {
   const lit = bytesOf(frame.lit);
   const lasers = scene.sky.lasers.filter((_, index) => (lit[index >> 3] >> (index & 7)) & 1);
   const links = new Map();
   const link = (a, b) => {
-    if (!links.has(linkKey(a, b))) links.set(linkKey(a, b), { a, b, load: 0, drops: 0 });
+    if (!links.has(linkKey(a, b))) links.set(linkKey(a, b), { a, b, load: 0, drops: 0, queued: 0 });
     return links.get(linkKey(a, b));
   };
-  for (const [a, b] of [...lasers, ...frame.ground]) link(a, b);
-  for (const [a, b, load, drops] of frame.loads) {
+  for (const [a, b] of [...lasers, ...frame.ground]) link(a, b).isUp = true;
+  for (const { a, b, ...figures } of frame.loads) {
     // A long frame remembers links whose satellites have since moved far away.
     const current = links.has(linkKey(a, b)) || scene.step_s * scene.time_scale <= 100;
-    if (current) Object.assign(link(a, b), { load, drops });
+    if (current) Object.assign(link(a, b), figures);
   }
-  const dead = faults.filter(([kind]) => kind === "satellite").map(([, node]) => node);
-  const cut = new Set(faults.filter(([kind]) => kind === "link").map(([, a, b]) => linkKey(a, b)));
+  const nodesOf = (kind) => faults.filter((each) => each.kind === kind).map(({ nodes }) => nodes);
+  const dead = nodesOf("satellite").flat();
+  const cut = new Set(nodesOf("link").map((ends) => linkKey(...ends)));
   for (const [name, each] of links) {
     each.failed = cut.has(name) || dead.includes(each.a) || dead.includes(each.b);
   }

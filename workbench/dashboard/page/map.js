@@ -49,6 +49,16 @@ class WorldMap {
     if (this.shown) this.draw(this.shown);
   }
 
+  // Turns the map so that a path lies whole in the middle, also across the date line.
+  centreOn(nodes) {
+    const lons = [];
+    for (const node of nodes) {
+      const [lon, last = lon] = [this.shown.places[node][0], lons.at(-1)];
+      lons.push(last + wrapped(lon - last));
+    }
+    this.look([(Math.min(...lons) + Math.max(...lons)) / 2, this.centre[1]]);
+  }
+
   get scale() {
     return (this.canvas.clientWidth / 360) * this.zoom;
   }
@@ -69,7 +79,7 @@ class WorldMap {
     return best;
   }
 
-  // `shown` has places, links, topLoad, paths, handovers, faults and the selected node.
+  // `shown` has places, links, topLoad, paths, handovers, faults, the master and the selected node.
   draw(shown) {
     const { canvas, pen } = this;
     this.shown = shown;
@@ -172,7 +182,7 @@ class WorldMap {
     });
     for (const path of traced) this.stroke(path, this.colour("--sea"), width + 2);
     traced.forEach((path, at) =>
-      this.stroke(path, this.colour(sliceColour(paths[at].slice)), width),
+      this.stroke(path, sliceColour(paths[at].slice), width),
     );
   }
 
@@ -186,11 +196,15 @@ class WorldMap {
     return path;
   }
 
-  drawNodes({ paths, handovers, faults, selected }) {
+  drawNodes({ paths, handovers, faults, selected, master }) {
     const { pen } = this;
-    const { satellites, gateways } = scene.sky;
+    const { satellites, gateways, pops, controllers } = scene.sky;
     const nodes = [...this.pixels.keys()];
     const stations = nodes.slice(satellites + gateways);
+    const troubled = (...kinds) =>
+      faults.filter(({ kind }) => kinds.includes(kind)).map((fault) => fault.nodes[0]);
+    pen.fillStyle = this.colour("--rain");
+    pen.fill(this.discs(troubled("rain", "weather"), 15 * this.weight));
     const dishes = this.discs(nodes.slice(satellites, satellites + gateways), 1.6 * this.weight);
     this.stroke(dishes, this.colour("--ink"), 0.6 * this.weight);
     pen.fillStyle = this.colour("--satellite");
@@ -207,20 +221,24 @@ class WorldMap {
       this.stroke(this.trace(new Path2D(), station, next), this.colour("--warn"), 2);
       this.stroke(this.discs([station], 11 * this.weight), this.colour("--warn"), 2);
     }
-    const troubled = faults.filter(([kind]) => kind !== "link").map(([, node]) => node);
-    this.stroke(this.discs(troubled, 8), this.colour("--bad"), 2, { dash: [3, 2] });
-    const marks = this.discs(stations, (stations.length > 30 ? 2.8 : 4.2) * this.weight);
+    const failed = this.discs(troubled("satellite", "control", "controller"), 8);
+    this.stroke(failed, this.colour("--bad"), 2, { dash: [3, 2] });
+    const radius = (stations.length > 30 ? 2.8 : 4.2) * this.weight;
+    const marks = this.discs(stations.slice(0, stations.length - pops), radius);
+    for (const [x, y] of this.pixels.slice(nodes.length - pops))
+      marks.rect(x - radius, y - radius, 2 * radius, 2 * radius);
     pen.fillStyle = this.colour("--card");
     pen.fill(marks);
     this.stroke(marks, this.colour("--ink"), 2 * this.weight);
     const chosen = selected === null ? [] : [selected];
     this.stroke(this.discs(chosen, 8), this.colour("--ink"), 1.5);
     const ends = paths.flatMap((path) => [path.nodes[0], path.nodes.at(-1)]);
-    this.label(new Set([...chosen, ...ends, ...stations]));
+    const star = (node) => (node === master ? "★ " : controllers.includes(node) ? "☆ " : "");
+    this.label(new Set([...chosen, ...ends, ...controllers, ...stations]), star);
   }
 
   // Names, the most wanted first. One that would cover another is left out.
-  label(nodes) {
+  label(nodes, prefixOf) {
     const { pen } = this;
     const size = this.weight < 0.7 ? 10 : 12;
     const taken = [];
@@ -233,7 +251,8 @@ class WorldMap {
     });
     for (const node of nodes) {
       const letters = [...scene.names[node]];
-      const text = letters.length > 24 ? `${letters.slice(0, 23).join("")}…` : scene.names[node];
+      const name = letters.length > 24 ? `${letters.slice(0, 23).join("")}…` : scene.names[node];
+      const text = prefixOf(node) + name;
       const [[x, y], { width }] = [this.pixels[node], pen.measureText(text)];
       const free = (left) =>
         left > 0 &&
