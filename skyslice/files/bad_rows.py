@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from skyslice.errors import InputError
 from skyslice.scenario.files import DescribedFile
 
-_LISTED = 10
+#: How many have their causes shown.
+LISTED = 10
 
 
 class BadRows(InputError):
@@ -32,5 +33,5 @@ class BadRows(InputError):
 
     def _listed(self) -> list[str]:
         places = sorted(self.causes)
-        lines = [f"{self.unit} {place}: {self.causes[place]}" for place in places[:_LISTED]]
-        return lines + [f"and {len(places) - _LISTED:,} more"] * (len(places) > _LISTED)
+        lines = [f"{self.unit} {place}: {self.causes[place]}" for place in places[:LISTED]]
+        return lines + [f"and {len(places) - LISTED:,} more"] * (len(places) > LISTED)

@@ -13,7 +13,7 @@ import numpy as np
 
 from skyslice.arrays import Bools, Floats, Ints
 from skyslice.errors import InputError, suggest
-from skyslice.files.bad_rows import BadRows
+from skyslice.files.bad_rows import LISTED, BadRows
 from skyslice.files.grids import Texts
 from skyslice.files.numbers import OTHER_MARK, decimal_marks, doubtful_mark, split_ending, value_of
 from skyslice.files.units import Quantity, Unit, parse_unit
@@ -23,7 +23,6 @@ Result = TypeVar("Result")
 
 #: Where a number may be left out, these are as good as an empty cell.
 _NOTHING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
-_EXPLAINED = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ class Table:
         """Raise for the rows that are wrong in themselves, if any is."""
         wrong = np.flatnonzero(rows).tolist()
         causes = dict.fromkeys(self.lines[wrong].tolist(), "")
-        for row in wrong[:_EXPLAINED]:
+        for row in wrong[:LISTED]:
             causes[int(self.lines[row])] = cause if isinstance(cause, str) else cause(row)
         if causes:
             raise BadRows(self.source, self.unit, causes)

@@ -208,6 +208,9 @@ def test_a_clean_end_gives_the_report_and_a_crash_its_cause(going, browser):
         with serve_dashboard(going.emulation) as address:
             page = pages.enter_context(visit(browser, address))
             wait_for_state(page, "live")
+            # The operator is looking at the terminal when the run ends.
+            with page.expect_request("**/end"):
+                page.evaluate("Object.defineProperty(document, 'hidden', { value: true }); 0")
         wait_for_state(page, "ended")
         with page.expect_popup() as opened:
             page.click("#report")

@@ -29,6 +29,8 @@ _LAG_S, _RESENT = 0.6, 6
 #: A page that has not asked for this long is closed or hidden.
 _ABSENT_S = 4.0
 _WATCH_S, _API_TIMEOUT_S = 0.5, 40
+#: A hidden page asks only for the end, and is kept waiting for it this long each time.
+_HELD_S = 20
 
 
 class Watch:
@@ -37,11 +39,11 @@ class Watch:
     def __init__(self, emulation: Emulation) -> None:
         self._emulation = emulation
         self.judge = Judge(emulation.folder)
-        self.polled_s = -math.inf
+        self.polled_s = self._held_until_s = -math.inf
         self.controller: dict[str, Any] = {"status": "unknown"}
         #: Once the run is over, what the pages are told.
         self.ending: dict[str, Any] | None = None
-        self.is_delivered = threading.Event()
+        self._is_over, self.is_delivered = threading.Event(), threading.Event()
 
     @property
     def has_audience(self) -> bool:
@@ -57,13 +59,18 @@ class Watch:
                     self.controller = {"status": "unknown"}
                 time.sleep(_WATCH_S)
 
+    def hold(self) -> bool:
+        """Wait a while for the end, and say whether it has come."""
+        self._held_until_s = time.monotonic() + _HELD_S + _ABSENT_S
+        return self._is_over.wait(_HELD_S)
+
     def end(self, error: BaseException | None) -> None:
         """Wait until an open page has been told, and has taken the report if there is one."""
         has_report = (self._emulation.folder / "report.html").exists()
-        self.ending = {"phase": "ended", "has_report": has_report}
-        if isinstance(error, Exception):
-            self.ending |= {"phase": "failed", "error": str(error)}
-        if self.has_audience:
+        failure = {"phase": "failed", "error": str(error)} if isinstance(error, Exception) else {}
+        self.ending = {"phase": "ended", "has_report": has_report} | failure
+        self._is_over.set()
+        if self.has_audience or time.monotonic() < self._held_until_s:
             self.is_delivered.wait(_ABSENT_S)
 
 
@@ -115,6 +122,10 @@ def dashboard_app(emulation: Emulation, token: str, watch: Watch) -> Flask:
         if not watch.ending["has_report"]:
             response.call_on_close(watch.is_delivered.set)
         return response
+
+    @app.get("/end")
+    def end() -> dict[str, bool]:
+        return {"is_over": watch.hold()}
 
     @app.get("/report")
     def report() -> Response:

@@ -1,4 +1,4 @@
-// The dashboard: asks for news once a second, and not at all while its tab is hidden.
+// The dashboard: asks for news once a second. While its tab is hidden, it only waits for the end.
 
 const POLL_MS = 1000;
 const TIMEOUT_MS = 5000;
@@ -171,6 +171,13 @@ const live = {
     this.refresh();
   },
 
+  // Whether the run has ended, once it has, or a while has passed, or the tab is shown again.
+  hiddenUntilEnd() {
+    const shown = new Promise((resolve) => (document.onvisibilitychange = () => resolve(false)));
+    const ended = ask("end", {}, 60_000).then((reply) => reply.json());
+    return Promise.race([shown, ended.then(({ is_over }) => is_over, () => false)]);
+  },
+
   async start() {
     view.onselect = () => this.inspect();
     view.onpair = () => {
@@ -185,7 +192,7 @@ const live = {
     view.draw();
     while (!this.isOver) {
       const pause = new Promise((resolve) => setTimeout(resolve, POLL_MS));
-      if (!document.hidden) await this.refresh();
+      if (!document.hidden || (await this.hiddenUntilEnd())) await this.refresh();
       await pause;
     }
   },
