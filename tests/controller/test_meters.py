@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from controller.openflow import shapes
 from controller.openflow.encoding import Shape, serialise
+from controller.openflow.families import FAMILIES
 from controller.openflow.framework import ofp
 from controller.openflow.meters import StationMeters
 from skyslice.addresses import FEW_STATIONS_MASK, STATION_MASK
@@ -64,11 +65,14 @@ def test_a_meter_has_the_rate_that_was_allocated(rate_bps):
 def test_packed_rules_are_the_librarys_own_bytes(data):
     every = [each for each in vars(shapes).values() if isinstance(each, Shape)]
     every.append(shapes.admit_path_probe(10 << 24))
-    named = shapes.for_stations(
-        mask := data.draw(st.sampled_from([STATION_MASK, FEW_STATIONS_MASK]))
-    )
-    every += [each for each in vars(named).values() if isinstance(each, Shape)]
-    every += [named.admit(10 << 24), named.enter_overlay(range(8, 16))]
+    mask = data.draw(st.sampled_from([STATION_MASK, FEW_STATIONS_MASK]))
+    family, is_metered = data.draw(st.sampled_from(FAMILIES)), data.draw(st.booleans())
+    every += [*shapes.PASS_ARRIVING, shapes.enter_overlay(range(8, 16))]
+    every += [
+        shapes.admit(family, 10 << 24, mask, is_metered),
+        shapes.deliver(family, mask, is_metered),
+    ]
+    every += [each(family) for each in (shapes.admit_onboard, shapes.pop_label, shapes.pop_onboard)]
     assert len(every) > 15
     for shape in every:
         numbers = {name: data.draw(st.integers(0, mask)) for name in ("priority", *shape.fields)}

@@ -87,7 +87,9 @@ def limits(whole):
 
 
 def test_every_number_of_the_schema_has_both_limits():
-    found = [limits_of(each) for each in numbers_in(Scenario.model_json_schema())]
+    schema = Scenario.model_json_schema()
+    del schema["$defs"]["DescribedFile"]["properties"]["where"]  # Those are only compared.
+    found = [limits_of(each) for each in numbers_in(schema)]
     assert len(found) > 150
     assert all(-(2**63) < low <= high < 2**63 and not 0 < low < 1e-9 for low, high in found)
 

@@ -122,7 +122,10 @@ def test_results_are_data_frames_and_figures():
 
 def test_a_run_without_slas_has_verdicts_with_the_same_columns():
     verdicts = api.simulate(SMALL, 20, overrides={"slices.0.sla": None}).verdicts
-    assert (len(verdicts), list(verdicts)[-3:]) == (0, ["cause", "pool", "met"])
+    assert (len(verdicts), list(verdicts)[-5:]) == (
+        0,
+        ["cause", "pool", "detail", "since_s", "met"],
+    )
 
 
 @pytest.mark.parametrize(

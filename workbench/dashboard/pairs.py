@@ -42,6 +42,8 @@ class Pairs:
         series: dict[str, list[list[Any]]] = {}
         paths: dict[str, int] = {}
         for k, name, a, b, *figures, path in rows:
+            if a not in self._nodes or b not in self._nodes:
+                continue  # The scenario's file of stations has changed since the run.
             key = "{} {}".format(*sorted((self._nodes[a], self._nodes[b])))
             place = paths.setdefault(path, len(paths)) if path else None
             series.setdefault(key, []).append([k * step_s, self._slices[name], *figures, place])
