@@ -377,6 +377,7 @@ def test_priorities_start_again_in_a_new_era_without_loss(monkeypatch):
     assert lost(carry(made, 20)) == []
 
 
+@pytest.mark.thorough
 def test_rule_counts_stay_flat():
     made = model(4, [{"name": "base"}, {"name": "restless", "routing": f"{__name__}:Restless"}])
     counts = []

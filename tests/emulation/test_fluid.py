@@ -142,6 +142,7 @@ def test_a_fault_elsewhere_does_not_take_the_blame_for_a_handovers_losses(run):
     assert faulty.summary["fault_lost_packets"] == 0
 
 
+@pytest.mark.thorough
 def test_a_long_runs_sparse_samples_miss_no_bytes_and_no_retransmissions(run):
     bulk = {"kind": "bulk", "size_kb": 300, "arrivals_per_s": 0.2}
     done = run(900, slices=[{"name": "s", "max_mbps": 1, "traffic": [bulk]}])

@@ -38,6 +38,7 @@ def test_a_scripts_own_class_and_function_control_a_live_run(ring, tmp_path):
     assert (again.summary["mean_resource_blocks"], again.caveats) == (13, [])
 
 
+@pytest.mark.thorough
 def test_a_block_uses_the_network_and_rain_limits_a_traced_link(ring, tmp_path, until):
     (trace := tmp_path / "trace.csv").write_text("t_s,capacity_mbps,owd_ms\n0,50,5\n1,50,5\n")
 

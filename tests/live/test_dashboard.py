@@ -119,6 +119,7 @@ def test_changes_and_reports_reach_the_network_and_spare_the_other_slice(up, unt
 def test_the_page_changes_the_run_and_shows_what_became_of_the_controller(up):
     with chromium() as browser, visit(browser, up.address, requests_may_fail=True) as page:
         page.get_by_text("Change the run").click()
+        page.select_option("[name=slice]", "second")
         page.fill("#change-slice [name=guaranteed_mbps]", "9000")
         page.get_by_role("button", name="Change the slice").click()
         page.wait_for_selector("#answer:has-text('the guarantees need')")

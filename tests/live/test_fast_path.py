@@ -27,6 +27,7 @@ def test_the_share_says_which_way_the_frames_went(start, ring_both_ways):
     assert summary["live_satellites"] == 10
 
 
+@pytest.mark.thorough
 def test_rules_changed_under_traffic_lose_nothing_and_count_their_frames(start, ring_both_ways):
     run = start(ring_both_ways(time_scale=10, probes={"path_interval_ms": 10}))
     nodes, rule = range(run.network.nodes), "table=0,priority=50,mpls"

@@ -113,6 +113,7 @@ def test_rain_lowers_the_rate_per_block(run):
     run.wait_for(f"SELECT count(*) FROM windows WHERE rate_per_block_bps < {dry_bps / 5}")
 
 
+@pytest.mark.thorough
 def test_the_audit_mends_rules_changed_behind_the_controllers_back(run):
     ofctl(run, 20, "mod-flows", "table=6,ip,actions=drop")
     ofctl(run, 21, "del-meters")

@@ -132,6 +132,7 @@ def test_mininets_prompt(scenario, tmp_path):
 
 
 @pytest.mark.parametrize(("satellites", "planes"), [(1, 1), (4, 2)])
+@pytest.mark.thorough
 def test_the_smallest_shells_run(start, ring, satellites, planes):
     shell = {"inclination_deg": 10, "satellites": satellites, "planes": planes, "altitude_km": 8000}
     # Under the first satellite at the start.

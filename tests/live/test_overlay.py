@@ -3,6 +3,8 @@
 import sys
 import textwrap
 
+import pytest
+
 from skyslice.scenario import parse_scenario
 
 POLICIES = """
@@ -81,6 +83,7 @@ def test_weighted_paths_split_udp_and_tcp_flows_alike(start, ring, tmp_path, unt
         assert 0.1 < east / (east + west) < 0.42
 
 
+@pytest.mark.thorough
 def test_bad_policies_give_way_visibly_and_delay_no_handover(start, ring, tmp_path):
     slices = [{"name": name, "routing": f"trial_policies:{name}"} for name in ("Loops", "Hangs")]
     table = ring(slices=slices, slicing={"allocator": "trial_policies:Worsens"})

@@ -110,6 +110,7 @@ def test_a_priority_that_the_api_changes_reaches_the_links(start, ring, until):
     until(lambda: leader() == [("second",)])
 
 
+@pytest.mark.thorough
 def test_an_apps_meter_is_a_grant_only_if_it_meters_a_whole_host(start, ring):
     run = start(ring(time_scale=1, slices=[{"name": "a"}], probes={"slice_interval_ms": 0}))
     switch = f"unix:{run.emulation.runtime}/s11/s11.mgmt"

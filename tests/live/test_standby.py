@@ -70,6 +70,7 @@ def test_a_standby_takes_over_with_all_that_the_master_had(start, ring, until):
     assert not run.rows(twice)
 
 
+@pytest.mark.thorough
 def test_a_lone_controller_keeps_changes_and_chains_over_a_restart(start, ring, until):
     slices = [{"name": "chained", "chain": CHAIN}]
     run = start(ring(slices=slices, time_scale=0.1, chaining={"placer": "search"}))

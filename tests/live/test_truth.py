@@ -246,6 +246,7 @@ def test_a_switch_that_dies_by_itself_ends_the_run(start, ring, until):
     assert summarise(run.folder)["complete"] == 0
 
 
+@pytest.mark.thorough
 def test_openflow_errors_and_dropped_rows_are_counted_once(start, ring, tmp_path):
     (app := tmp_path / "wrong.py").write_text(WRONG_APP)
     run = start(ring(), controller=["controller.app", str(app)])

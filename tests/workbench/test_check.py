@@ -28,6 +28,7 @@ def inert(name, *overrides):
     return [each.key for each in inert_keys(Network(load_scenario(name, overrides)))]
 
 
+@pytest.mark.thorough
 def test_the_stretch_shows_a_long_way_round(skyslice):
     short = report(skyslice, "starlink")
     long = report(skyslice, "starlink", "ground.antennas=2", "handover.choice=nearest")

@@ -62,6 +62,7 @@ def test_federated_training_on_the_cluster_gives_the_serial_weights(cluster):
     subprocess.run([sys.executable, __file__, cluster[0]], check=True, timeout=200)
 
 
+@pytest.mark.thorough
 def test_a_sweep_loses_nothing_with_a_node_and_equals_the_local_one(cluster, skyslice, tmp_path):
     address, *raylets = cluster
     for name in ("scenario.toml", "peak_hold.py"):

@@ -180,6 +180,7 @@ def test_models_that_cannot_run_are_refused(tmp_path):
 
 
 @pytest.mark.parametrize("mode", [None, "sync", "async"])
+@pytest.mark.thorough
 def test_every_way_to_vectorise_steps_past_an_episodes_end(mode):
     keys = {"scenario": BUSY, "duration_s": 20, "vector_kwargs": {}}
     if mode == "async":

@@ -45,6 +45,7 @@ def test_the_router_goes_around_the_busy_path(summary):
     assert own["slice.video.delivered_mbps"] > 0.9 > 0.75 > base["slice.video.delivered_mbps"]
 
 
+@pytest.mark.thorough
 def test_the_placer_moves_less_than_the_search(summary):
     own = summary(EXAMPLES / "placer", seconds=1500)
     search = summary(EXAMPLES / "placer", "chaining.placer=search", seconds=1500)

@@ -108,6 +108,7 @@ def test_bad_options_are_refused(run, line, message):
     assert message in err
 
 
+@pytest.mark.thorough
 def test_trained_weights_are_the_ones_used(run):
     save(incident=[[1e-3], [2e-3]], onward=[[1e-3, -1e-3], [3e-3j, 1e-3]], indoor=[1, 0])
     code, out, _ = run("train starris --steps 1 --elements 16 --out w")

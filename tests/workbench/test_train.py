@@ -36,6 +36,7 @@ def arrays(path):
         return {key: stored[key].tolist() for key in stored}
 
 
+@pytest.mark.thorough
 def test_the_recorded_command_makes_the_same_file_again(run):
     run(f"train qlcc {LIGHT} --generations 2 --links 1 --workers 1 --set time_scale=5")
     record = read_provenance(Path("qlcc.npz"))

@@ -35,6 +35,7 @@ def test_the_command_trains_repeatably(skyslice, tmp_path):
     assert read_control(tmp_path / "qlcc.npz").record() == again.record()
 
 
+@pytest.mark.thorough
 def test_the_search_lifts_a_table_that_starves_the_link():
     space = LearnerSpace(np.full(np.prod(SHAPE), 900.0))
     unseen = Links().draw_each(np.random.default_rng(1), 3)

@@ -104,6 +104,7 @@ def test_bad_input(line, make_demands, demand, router, message):
         simulate_packets(line, make_demands(demand), router, 1)
 
 
+@pytest.mark.thorough
 def test_the_environment_passes_the_checker_and_rewards_a_short_journey():
     env = gymnasium.make("skyslice/Routing-v0").unwrapped
     check_env(env, skip_render_check=True)

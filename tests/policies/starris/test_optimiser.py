@@ -169,6 +169,7 @@ def test_a_hopeless_user_is_named_and_the_others_are_still_served():
     assert answer.rates(channels)[[0, 2, 3]].min() >= 5 - 1e-9
 
 
+@pytest.mark.thorough
 def test_margins_keep_minimum_rates_under_channel_error():
     rng, kept = np.random.default_rng(0), {0.0: [], 0.2: []}
     for channels in reference(800):

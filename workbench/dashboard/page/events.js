@@ -27,7 +27,7 @@ function EventRow({ event }) {
     <td class="number"><button class="link">${duration(t)}</button></td>
     <td class="tight ${EVENT_TONES.get(kind) ?? ""}">${kind.replaceAll("_", " ")}</td>
     <td>${subject}</td>
-    <td>${["change", "policy"].includes(kind) ? changes().join(", ") : detail}</td>
+    <td>${kind === "change" ? changes().join(", ") : detail}</td>
   </tr>`;
 }
 
