@@ -51,6 +51,13 @@ function setPrinting(isPrinting) {
   Object.assign(view, { isPrinting }).draw();
 }
 
+// A page that has stopped must not go on saying "live".
+function showOwnFailure() {
+  const badge = { textContent: "this page has failed; reload it", className: "badge bad" };
+  Object.assign(document.getElementById("phase") ?? {}, badge);
+}
+
+addEventListener("unhandledrejection", showOwnFailure);
 addEventListener("resize", () => view.draw());
 addEventListener("beforeprint", () => setPrinting(true));
 addEventListener("afterprint", () => setPrinting(false));
