@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from skyslice.arrays import Bools, Ints
 from skyslice.errors import InputError, suggest
 from skyslice.files.headers import plain
-from skyslice.files.opening import PARQUET, WORKBOOKS, decoded
+from skyslice.files.opening import MAX_BYTES, PARQUET, WORKBOOKS, check_size, decoded
 from skyslice.files.records import json_records, kml_records
 from skyslice.files.units import parse_unit
 from skyslice.scenario.files import DescribedFile
@@ -90,6 +90,8 @@ def _parquet(source: DescribedFile, data: bytes) -> Grid:
     try:
         file = parquet.ParquetFile(io.BytesIO(data))
         check_count(source, file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+        check_size(source, sum(each.total_byte_size for each in groups), MAX_BYTES)
         frame = file.read().to_pandas()
     except (ArrowException, OSError) as error:
         raise InputError(f"{source.path}: cannot be read as Parquet: {error}") from None

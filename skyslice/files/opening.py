@@ -23,7 +23,7 @@ def read_bytes(source: DescribedFile, max_bytes: int = MAX_BYTES) -> bytes:
     try:
         with xopen(path, "rb", threads=0) as file:
             data = file.read(max_bytes + 1)
-        _check_size(source, len(data), max_bytes)
+        check_size(source, len(data), max_bytes)
         return _unzipped(source, data, max_bytes) if data.startswith(_ZIP) else data
     except InputError:
         raise
@@ -54,18 +54,18 @@ def _unzipped(source: DescribedFile, data: bytes, max_bytes: int) -> bytes:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         members = [each for each in archive.infolist() if not each.is_dir()]
         if _WORKBOOK_PARTS & set(archive.namelist()):
-            _check_size(source, sum(x.file_size for x in members), _WORKBOOK_TIMES * max_bytes)
+            check_size(source, sum(x.file_size for x in members), _WORKBOOK_TIMES * max_bytes)
             return data
         members = [each for each in members if not each.filename.startswith("__MACOSX/")]
         # A KMZ file has icons beside its KML.
         members = [each for each in members if each.filename.endswith(".kml")] or members
         if len(members) != 1:
             raise InputError(f"{source.path}: holds {len(members)} files; unpack the one to read")
-        _check_size(source, members[0].file_size, max_bytes)
+        check_size(source, members[0].file_size, max_bytes)
         return archive.read(members[0])
 
 
-def _check_size(source: DescribedFile, size: int, max_bytes: int) -> None:
+def check_size(source: DescribedFile, size: int, max_bytes: int) -> None:
     if size > max_bytes:
         raise InputError(
             f"{source.path}: larger than the limit of {max_bytes / 1e6:g} MB, unpacked; trim it"

@@ -216,6 +216,13 @@ def test_a_packed_file_is_held_to_its_unpacked_size(read, pack):
         read(pack(b"name,rate\n" + b"a,1\n" * 300_000), max_bytes=10**6)
 
 
+def test_parquet_is_held_to_its_unpacked_size(read):
+    packed = pd.DataFrame({"name": ["a" * 101_000_000], "rate": [1]}).to_parquet()
+    assert len(packed) < 10**7
+    with pytest.raises(InputError, match="limit of 100 MB, unpacked"):
+        read(packed)
+
+
 def test_too_many_rows_are_refused_before_they_are_parsed(read):
     text = b"name,rate\n" + b"a,1\n" * 2_100_000
     tracemalloc.start()
